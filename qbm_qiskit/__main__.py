@@ -1,0 +1,5 @@
+"""`python -m qbm_qiskit`."""
+
+from .cli import main
+
+raise SystemExit(main())

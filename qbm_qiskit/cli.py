@@ -1,0 +1,114 @@
+"""The `qbm-qiskit` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from .comparison import DEFAULT_METHODS, compare
+from .errors import TooLargeError
+from .files import read_hamiltonian, require_writable
+from .model import QBM
+from .plots import picture_format, save_figure
+from .solving import METHOD_NAMES
+from .tables import printable
+
+_BAD_INPUT, _NO_RESULT, _INTERRUPTED = 2, 1, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="qbm-qiskit", description="Thermal expectations of qubit Hamiltonians.")
+    parser.add_argument("--version", action="version", version=version("qbm-qiskit"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    summary = "solve one Hamiltonian by several methods and print a table"
+    command = commands.add_parser("compare", help=summary, description=summary)
+    command.set_defaults(run=_compare)
+    command.add_argument(
+        "--beta",
+        type=float,
+        required=True,
+        metavar="B",
+        help="inverse temperature, in the inverse units of H",
+    )
+    _add_shared_options(command, ", ".join(DEFAULT_METHODS))
+    command.add_argument(
+        "--per-qubit",
+        action="store_true",
+        help="also print every magnetisation, and write those to --csv",
+    )
+    command.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    command.add_argument("--csv", metavar="OUT", help="write the table as CSV")
+    command.add_argument(
+        "--time-limit",
+        type=float,
+        default=60.0,
+        metavar="SECONDS",
+        help="skip a method that would take longer (default: 60)",
+    )
+    return parser
+
+
+def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) -> None:
+    command.add_argument("file", metavar="FILE", help="Pauli labels and their coefficients")
+    command.add_argument("--key", metavar="K", help="the entry of a larger JSON file to read")
+    command.add_argument(
+        "--methods",
+        nargs="+",
+        choices=METHOD_NAMES,
+        metavar="NAME",
+        help=f"any of {', '.join(METHOD_NAMES)} (default: {default_methods})",
+    )
+    command.add_argument("--seed", type=int, metavar="S", help="seeds every random choice")
+    command.add_argument("--plot", metavar="OUT", help="draw the result, as PNG, PDF or SVG")
+
+
+def _check_outputs(source: str, table: str | None, plot: str | None) -> None:
+    if plot is not None:
+        picture_format(plot)
+    taken = {Path(source).resolve()}
+    for path in (table, plot):
+        if path is not None:
+            require_writable(path)
+            if Path(path).resolve() in taken:
+                raise ValueError(f"cannot write {path}: this command already uses that file")
+            taken.add(Path(path).resolve())
+
+
+def _compare(options: argparse.Namespace) -> int:
+    _check_outputs(options.file, options.csv, options.plot)
+    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), options.beta)
+    report = compare(model, options.methods, seed=options.seed, time_limit=options.time_limit)
+    print(report.to_json() if options.json else report.to_text(options.per_qubit), flush=True)
+    if options.csv is not None:
+        report.to_csv(options.csv, per_qubit=options.per_qubit)
+    if options.plot is not None and report.estimates:
+        save_figure(report.plot(), options.plot)
+    return 0 if report.estimates else _NO_RESULT
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    try:
+        options = _parser().parse_args(arguments)
+        return int(options.run(options))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _NO_RESULT
+    except (ValueError, TypeError, OSError, TooLargeError) as error:
+        named = isinstance(error, OSError) and error.filename is not None
+        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        print(f"qbm-qiskit: {printable(message)}", file=sys.stderr)
+        return _BAD_INPUT

@@ -1,0 +1,117 @@
+"""One sector without diagonalising: Tr(e^K O) = sum_x <v_x|O|v_x>, with v_x = e^(K/2) |x>.
+
+A Chebyshev series gives e^(K/2) on one cache-sized block of basis vectors at a time.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import sparse, special
+
+from .. import lanczos
+from ..checks import Array
+from ..resources import slices, thread_count, threaded_map
+from .ensemble import PartialTrace
+from .pauli_sum import PauliSum
+from .symmetry import Sectors
+
+BLOCK = 32
+_TOLERANCE = 1e-14
+
+
+def series(radius: float, tolerance: float = _TOLERANCE) -> Array:
+    """Return the Chebyshev coefficients of exp(radius (x - 1)) on [-1, 1]."""
+    coefficients = 2 * special.ive(np.arange(2 * degree(radius) + 10), radius)
+    coefficients[0] /= 2
+    tails = np.cumsum(coefficients[::-1])[::-1]
+    kept: Array = coefficients[: max(2, np.count_nonzero(tails > tolerance))]
+    return kept
+
+
+def degree(radius: float) -> int:
+    """Estimate the length of `series`."""
+    return math.ceil(7.7 * math.sqrt(radius) + 8)
+
+
+def typical_radius(operator: PauliSum) -> float:
+    """Guess a quarter of the width of the spectrum, which is the radius for e^(K/2)."""
+    typical = 1.1 * math.sqrt(operator.num_qubits) * float(np.linalg.norm(operator.coefficients))
+    return min(operator.norm_bound, typical) / 2
+
+
+def chebyshev_cost(operator: PauliSum, size: int, observed_flips: int) -> float:
+    """Predict the seconds for one sector."""
+    products = degree(typical_radius(operator)) * (len(operator.flips) + 2) + 2 * observed_flips
+    return 0.04 + (6e-11 if operator.is_real else 1.2e-10) * products * float(size) ** 2
+
+
+def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:
+    """Return the bytes for one sector: the matrix, and the blocks and bands in flight."""
+    in_flight = thread_count() * (3 * BLOCK + 4 * observed_flips)
+    return 16.0 * size * (6 * len(operator.flips) + in_flight)
+
+
+def sector_matrix(operator: PauliSum, sectors: Sectors, states: Array) -> sparse.csr_array:
+    """Return the operator inside one sector."""
+    columns, entries = sectors.partners(operator.flips, states).T, operator.bands(states).T
+    keep = (columns >= 0) & (entries != 0)
+    starts = np.append(0, np.cumsum(keep.sum(axis=1)))
+    return sparse.csr_array((entries[keep], columns[keep], starts), shape=(len(states),) * 2)
+
+
+def spectral_interval(operator: lanczos.Operator, start: Array) -> tuple[float, float]:
+    """Enclose the spectrum. Slack at the top costs digits, so that end is tight."""
+
+    def done(found: lanczos.Extremes) -> bool:
+        # A level that this many steps have missed is too close to upset a series of that degree.
+        enough = found.steps >= degree((found.highest - found.lowest) / 4)
+        return enough and found.highest_residual < 0.2
+
+    found = lanczos.extremes(operator, start, done, max_steps=100_000)
+    slack = 0.01 * (found.highest - found.lowest) + found.lowest_residual + 1e-3
+    return found.lowest - slack, found.highest + found.highest_residual + 1e-3
+
+
+def trace_by_series(
+    operator: PauliSum, observables: PauliSum, sectors: Sectors, states: Array
+) -> PartialTrace:
+    """Trace over the sector of `states`."""
+    from . import kernels
+
+    size = len(states)
+    matrix = sector_matrix(operator, sectors, states)
+    start = np.random.default_rng(0).normal(size=size).astype(matrix.dtype)
+    bottom, top = spectral_interval(matrix.dot, start)
+    coefficients = series((top - bottom) / 4)
+    doubled = (matrix - (top + bottom) / 2 * sparse.eye_array(size)) * (4 / (top - bottom))
+    arrays = doubled.indptr.astype(np.int64), doubled.indices.astype(np.uint32), doubled.data
+    flips = np.union1d(observables.flips, operator.flips)
+    partners = sectors.partners(flips, states).astype(np.int32)
+    step, planes = (kernels.step_real, 1) if operator.is_real else (kernels.step_complex, 2)
+
+    def bands_of(columns: slice) -> Array:
+        # Clenshaw's recurrence needs only two blocks, because the start vectors are sparse.
+        block, older = kernels.zero_block(size, planes), kernels.zero_block(size, planes)
+        ones = np.arange(columns.start, columns.stop), np.arange(columns.stop - columns.start)
+        block[ones] = coefficients[-1]
+        for order in range(len(coefficients) - 2, -1, -1):
+            if order == 0:
+                block *= 0.5
+            step(*arrays, block, older)
+            older[ones] += coefficients[order]
+            block, older = older, block
+        bands = np.zeros(partners.shape, dtype=matrix.dtype)
+        (kernels.bands_real if operator.is_real else kernels.bands_complex)(partners, block, bands)
+        return bands
+
+    bands = np.zeros(partners.shape, dtype=matrix.dtype)
+    for part in threaded_map(bands_of, slices(size, BLOCK), "exact"):
+        bands += part
+    values, terms = (
+        strings.traces(bands[np.searchsorted(flips, strings.flips)], states)
+        for strings in (observables, operator)
+    )
+    weight = float(bands[0].real.sum())
+    return PartialTrace(top, weight, top * weight - terms.sum(), values)

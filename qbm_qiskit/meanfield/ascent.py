@@ -1,0 +1,136 @@
+"""Climbing a landscape to a stable solution.
+
+The climb is L-BFGS in m, with each qubit's own susceptibility as the first guess of the inverse
+Hessian, and with steps taken in b so that they cannot leave the Bloch ball. Its first step is the
+plain mean-field update. SciPy's L-BFGS takes no such metric, and stalls as spins saturate.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import lanczos
+from ..checks import Array
+from ..errors import ConvergenceError
+from ..resources import progress
+from .landscape import Landscape, Point
+
+UNSTABLE = -1e-6
+_ESCAPES = 8
+
+
+class Solution(NamedTuple):
+    """Where a climb ended. `stability` is the lowest eigenvalue of 1 - chi^1/2 J chi^1/2."""
+
+    point: Point
+    residual: float
+    iterations: int
+    stability: float = np.nan
+
+
+class _Step(NamedTuple):
+    b: Array
+    m: Array
+    fall: Array
+    curvature: float
+
+
+def _largest(array: Array) -> float:
+    return float(max(array.max(), -array.min()))
+
+
+def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
+    """Climb from the fields `b` until an undamped update would move no m by over `tolerance`."""
+    point = landscape.at(b)
+    history: deque[_Step] = deque(maxlen=12 if b.size < 100_000 else 3)
+    for iteration in progress(iter(range(max_iterations + 1)), "iterating"):
+        landscape.require_hope(point, iteration)
+        state = point.state
+        residual = _largest(landscape.susceptibility(state, point.residual))
+        # m hides the field of a saturated spin, so that has to have settled too.
+        if residual <= tolerance + min(1e-15 * state.a.max(), 1e-7) and (
+            _largest(point.residual / (1 + state.a[:, None])) <= max(1e-6, tolerance)
+        ):
+            return Solution(point, residual, iteration)
+        moved = _line_search(landscape, point, _direction(landscape, point, history))
+        if moved is None:
+            if not history:
+                break
+            history.clear()
+            continue
+        change, fall = moved.state.m - state.m, point.residual - moved.residual
+        if (curvature := float(np.vdot(change, fall))) > 1e-30:
+            history.append(_Step(moved.state.b - state.b, change, fall, curvature))
+        else:
+            history.clear()
+        point = moved
+    raise ConvergenceError(
+        f"no fixed point after {iteration} iterations (residual {residual:.1e})", point.state.m
+    )
+
+
+def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Array:
+    direction, weights = point.residual.copy(), []
+    for step in reversed(history):
+        weights.append(np.vdot(step.m, direction) / step.curvature)
+        direction -= weights[-1] * step.fall
+    if point.damping is not None:
+        direction = point.state.scaled(direction, point.damping, 1.0)
+    if history:
+        change = landscape.susceptibility(point.state, direction)
+        for step, weight in zip(history, reversed(weights), strict=True):
+            weight = weight - np.vdot(step.fall, change) / step.curvature
+            change += weight * step.m
+            direction += weight * step.b
+    return direction
+
+
+def _line_search(landscape: Landscape, point: Point, direction: Array) -> Point | None:
+    rounding = 1e-12 * (abs(point.value) + len(direction))
+    for _ in range(60):
+        moved = landscape.at(point.state.b + direction)
+        change, gain = moved.state.m - point.state.m, moved.value - point.value
+        slope = np.vdot(point.residual, change)
+        size = _largest(change)
+        if abs(gain) < rounding and size < 1e-3:
+            # The slopes still resolve a gain that psi itself has lost in rounding.
+            gain = float(slope + np.vdot(moved.residual, change)) / 2
+            gain += 4e-16 * float(np.abs(point.residual).sum())
+        if gain >= 1e-4 * abs(slope) and size <= landscape.largest_move:
+            return moved
+        direction = direction * 0.4
+    return None
+
+
+def _feedback_operator(landscape: Landscape, point: Point) -> lanczos.Operator:
+    def apply(vectors: Array) -> Array:
+        change = landscape.susceptibility(point.state, vectors, 0.5)
+        return landscape.susceptibility(point.state, landscape.feedback(point, change), 0.5)
+
+    return apply
+
+
+def settle(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
+    """Climb to a solution, leaving any saddle along its unstable direction."""
+    start = np.random.default_rng(0).random(b.shape) - 0.5
+    # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
+    precision, steps = (1e-6, 200) if b.size < 1000 else (1e-3, 60) if b.size < 1e5 else (0.03, 24)
+    iterations = 0
+    for _ in range(_ESCAPES):
+        point, residual, count, _ = climb(landscape, b, tolerance, max_iterations)
+        iterations += count
+        operator = _feedback_operator(landscape, point)
+        found = lanczos.extremes(
+            operator, start, lambda f: f.steps >= 12 and f.highest_residual < precision, steps
+        )
+        if 1 - found.highest > UNSTABLE - 10 * tolerance:
+            return Solution(point, residual, iterations, 1 - found.highest)
+        mode = lanczos.highest_vector(operator, start, found)
+        kick = landscape.feedback(point, landscape.susceptibility(point.state, mode, 0.5))
+        b = point.state.b + kick * (0.2 / _largest(landscape.susceptibility(point.state, kick)))
+    raise ConvergenceError(
+        f"found only unstable solutions (stability {1 - found.highest:.2g})", point.state.m
+    )

@@ -1,0 +1,154 @@
+"""Finding the mean-field solutions, from starts that between them cover the usual orders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from .. import lanczos
+from ..checks import Array
+from ..errors import ConvergenceError
+from ..graphs import find_edges, part_labels
+from ..model import QBM
+from ..product_state import ProductState, row_dot
+from ..resources import progress
+from .ascent import Solution, climb, settle
+from .landscape import Landscape
+
+SAME_SOLUTION = 1e-3
+
+
+def default_starts(model: QBM) -> int:
+    """Return as many starts as the model's size affords."""
+    return int(np.clip(200_000 // (model.num_qubits + len(model.edges)), 3, 20))
+
+
+def has_one_solution(landscape: Landscape) -> bool:
+    """Tell whether all eigenvalues of W are below 1, which makes psi_MF concave."""
+
+    def decided(found: lanczos.Extremes) -> bool:
+        clear = found.highest + 2 * found.highest_residual < 1
+        return found.highest >= 1 or (found.steps >= 8 and clear)
+
+    start = np.random.default_rng(0).random(landscape.model.h.shape) - 0.5
+    found = lanczos.extremes(landscape.fields_from, start, decided, 40)
+    return found.highest + 2 * found.highest_residual < 1
+
+
+def tree_order(model: QBM, rng: np.random.Generator) -> Array:
+    """Return unit vectors that satisfy the bonds of a strongest spanning forest.
+
+    In a model without frustration this is the ordered state, free of domain walls.
+    """
+    n, strengths = model.num_qubits, np.einsum("est,est->e", model.w, model.w)
+    forest = csgraph.minimum_spanning_tree(sparse.csr_array((-strengths, model.edges.T), (n, n)))
+    bonds = np.stack(forest.nonzero(), axis=1)
+    roots = np.unique(part_labels(bonds, n), return_index=True)[1]
+    parent = csgraph.dijkstra(
+        abs(forest), directed=False, indices=roots, min_only=True, return_predecessors=True
+    )[1].astype(np.int64)
+    parent[roots] = roots
+    child = np.flatnonzero(parent != np.arange(n))
+    transfer = np.tile(np.eye(3), (n, 1, 1))
+    blocks = model.w[find_edges(model.edges, np.stack([child, parent[child]], axis=1), n)]
+    transfer[child] = np.where(
+        (child < parent[child])[:, None, None], blocks, blocks.swapaxes(1, 2)
+    )
+    # Each pass doubles the stretch of the path to the root that `transfer` covers.
+    while True:
+        transfer /= np.sqrt(np.einsum("ist,ist->i", transfer, transfer) + 1e-200)[:, None, None]
+        if np.array_equal(parent, parent[parent]):
+            return ProductState(transfer @ rng.normal(size=3)).direction
+        transfer, parent = transfer @ transfer[parent], parent[parent]
+
+
+def _starts(model: QBM, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield magnetisations to start from, without end."""
+    yield np.zeros_like(model.h)
+    order = tree_order(model, rng)
+    yield from (order, -order)
+    for axis in np.eye(3)[model.w.any(axis=(0, 1)) | model.w.any(axis=(0, 2))]:
+        yield from (np.broadcast_to(sign * axis, model.h.shape) for sign in (1, -1))
+    while True:
+        yield ProductState(rng.normal(size=model.h.shape)).direction * rng.uniform(0.1, 1)
+
+
+def _candidates(
+    landscape: Landscape, starts: int | None, seed: int | None, max_iterations: int
+) -> Iterator[ProductState]:
+    """Yield a roughly converged state from each start."""
+    model, rng = landscape.model, np.random.default_rng(seed)
+    count = starts or default_starts(model)
+    for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
+        b = model.h + landscape.fields_from(m)
+        try:
+            yield climb(landscape, b, 1e-7, min(max_iterations, 500)).point.state
+        except ConvergenceError as error:
+            yield ProductState(model.h + landscape.fields_from(error.last_iterate))
+
+
+def _best_of_both(landscape: Landscape, first: ProductState, second: ProductState) -> ProductState:
+    """Take from `second` each connected region of disagreement in which it has the larger psi."""
+    model, change = landscape.model, second.m - first.m
+    differs = row_dot(change, change) > SAME_SOLUTION**2
+    links = differs[model.edges].all(axis=1) & model.w.any(axis=(1, 2))
+    region = part_labels(model.edges[links], model.num_qubits)
+    change[~differs] = 0
+    fields = model.h + landscape.fields_from(first.m + change / 2)
+    gains = np.bincount(
+        region, differs * (second.entropies - first.entropies) + row_dot(change, fields)
+    )
+    return ProductState(np.where((gains > 1e-9)[region, None], second.b, first.b))
+
+
+def best_solution(
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    tolerance: float,
+    max_iterations: int,
+) -> Solution:
+    """Return the stable solution with the largest psi that the starts lead to."""
+    if has_one_solution(landscape):
+        return settle(landscape, landscape.model.h, tolerance, max_iterations)
+    candidates = _candidates(landscape, starts, seed, max_iterations)
+    best = next(candidates)
+    for candidate in candidates:
+        best = _best_of_both(landscape, best, candidate)
+    return settle(landscape, best.b, tolerance, max_iterations)
+
+
+def distinct_solutions(
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    tolerance: float,
+    max_iterations: int,
+) -> list[Solution]:
+    """Return the distinct stable solutions that the starts lead to, best first."""
+    if has_one_solution(landscape):
+        return [settle(landscape, landscape.model.h, tolerance, max_iterations)]
+    found: list[Solution] = []
+
+    def is_new(state: ProductState) -> bool:
+        return all(np.abs(state.m - old.point.state.m).max() > SAME_SOLUTION for old in found)
+
+    def add(state: ProductState) -> None:
+        if is_new(state):
+            solution = settle(landscape, state.b, tolerance, max_iterations)
+            if is_new(solution.point.state):
+                found.append(solution)
+
+    best = None
+    for candidate in _candidates(landscape, starts, seed, max_iterations):
+        best = candidate if best is None else _best_of_both(landscape, best, candidate)
+        with suppress(ConvergenceError):
+            add(candidate)
+    assert best is not None
+    add(best)
+    return sorted(found, key=lambda solution: -round(solution.point.value, 9))

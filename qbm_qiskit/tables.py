@@ -1,0 +1,65 @@
+"""Rows of values as aligned text, HTML and CSV. Text stays text in each."""
+
+from __future__ import annotations
+
+import csv
+import html
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def printable(text: str) -> str:
+    """Put text on one line, without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Align the first column left and the rest right. A short row's last cell runs on."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [
+        max(len(line[column]) for line in lines if column == 0 or len(line) == len(header))
+        for column in range(len(header))
+    ]
+    lines.insert(1, ["-" * width for width in widths])
+
+    def aligned(line: list[str]) -> str:
+        rest = map(str.rjust, line[1:], widths[1:]) if len(line) == len(header) else line[1:]
+        return "  ".join([line[0].ljust(widths[0]), *rest]).rstrip()
+
+    return "\n".join(map(aligned, lines))
+
+
+def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
+    """Lay out the same cells for a notebook."""
+
+    def line(row: Sequence[str], tag: str) -> str:
+        cells = [f'<th style="text-align:left">{html.escape(row[0])}</th>']
+        span = (
+            f' colspan="{len(header) - 1}" style="text-align:left"'
+            if len(row) < len(header)
+            else ""
+        )
+        cells += [f"<{tag}{span}>{html.escape(cell)}</{tag}>" for cell in row[1:]]
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows)
+    return (
+        f"<table><caption>{html.escape(caption)}</caption>"
+        f"<thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>"
+    )
+
+
+def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Write one line for each row. Text that a spreadsheet would run gets a leading apostrophe."""
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
+
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return buffer.getvalue()

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import brentq
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+
+import slow
+
+
+def test_reference_values():
+    methods = {
+        "mean_field": qq.MeanField(),
+        "plefka_2": qq.Plefka(2),
+        "plefka_3": qq.Plefka(3),
+        "plefka_2_coupled": qq.Plefka(constrain="coupled"),
+    }
+    for model, entry in slow.reference_models():
+        for key in methods.keys() & entry.keys():
+            for name, value in entry[key].items():
+                assert_allclose(getattr(qq.solve(model, methods[key]), name), value, atol=1e-7)
+
+
+@pytest.mark.parametrize("beta", [0.3, 2, 50, 1e7])
+@pytest.mark.parametrize("draw", [models.random_generic, models.random_transverse_ising])
+def test_mean_field_is_a_stable_fixed_point_below_psi(draw, beta):
+    model = draw(models.complete(6), beta=beta, seed=int(beta))
+    estimate, (i, j) = qq.solve(model, qq.MeanField()), model.edges.T
+    m, b = estimate.magnetization, model.h.copy()
+    np.add.at(b, i, np.einsum("est,et->es", model.w, m[j]))
+    np.add.at(b, j, np.einsum("est,es->et", model.w, m[i]))
+    a = np.linalg.norm(b, axis=1, keepdims=True)
+    assert_allclose(m, b * np.tanh(a) / a, atol=1e-6 if beta > 100 else 1e-9)
+    assert estimate.details["stability"] > 0
+    assert estimate.log_partition <= qq.solve(model, "exact").log_partition
+    assert estimate.error is None
+
+
+@pytest.mark.parametrize("starts", [1, None])
+def test_a_symmetric_start_does_not_stay_on_the_saddle(starts):
+    estimate = qq.solve(models.transverse_ising([(0, 1)], -2, 0), qq.MeanField(starts=starts))
+    m = brentq(lambda m: np.tanh(2 * m) - m, 0.1, 1)
+    assert_allclose(np.sort(estimate.magnetization[:, 2]), [-m, m], atol=1e-9)
+
+
+def test_a_ferromagnet_in_disguise_has_no_domain_walls():
+    edges, gauge = models.lattice(30, 30), np.random.default_rng(0).choice([-1, 1], 900)
+    hidden = models.transverse_ising(edges, gauge[edges].prod(axis=1), beta=2)
+    plain = qq.MeanField(initial=np.tile([0, 0, 1], (900, 1))).solve(
+        models.transverse_ising(edges, beta=2)
+    )
+    assert qq.MeanField(starts=2).solve(hidden).log_partition == pytest.approx(plain.log_partition)
+
+
+def test_each_part_gets_its_own_best_solution():
+    def pairs(signs):
+        fields = np.outer(signs, [0.3, -0.2]).ravel()
+        return models.transverse_ising(np.arange(len(fields)).reshape(-1, 2), 3, 0, fields)
+
+    signs = np.random.default_rng(0).choice([-1, 1], 100)
+    assert_allclose(np.sign(qq.solve(pairs(signs), "mean-field").magnetization[::2, 2]), signs)
+
+
+def test_order_2_of_a_classical_model_solves_the_tap_equations():
+    rng = np.random.default_rng(0)
+    w, h = np.triu(rng.normal(0, 0.25, (8, 8)), 1), np.append(rng.normal(size=7), 40)
+    m, w = qq.solve(models.boltzmann_machine(h, w), "plefka2").magnetization[:, 2], w + w.T
+    assert_allclose(m, np.tanh(h + w @ m - m * (w**2 @ (1 - m**2))), atol=1e-9)
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_the_false_maximum_of_a_cold_ferromagnet_is_avoided(order):
+    model = models.transverse_ising(models.lattice(3, 3), 1, 0, 0.1, beta=4)
+    estimate = qq.solve(model, qq.Plefka(order))
+    assert estimate.log_partition == pytest.approx(qq.solve(model, "exact").log_partition, abs=0.01)
+
+
+@pytest.mark.parametrize("beta", [6, 1e6])
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_negative_entropy_is_refused(order, beta):
+    with pytest.raises(qq.ConvergenceError, match="entropy") as caught:
+        qq.solve(models.random_generic(models.chain(6), beta=beta, seed=0), qq.Plefka(order))
+    assert caught.value.last_iterate.shape == (6, 3)
+
+
+def test_impossible_correlations_are_withheld():
+    estimate = qq.solve(models.transverse_ising([(0, 1)], 1.2, 0), "plefka2")
+    assert (estimate.correlations, estimate.energy) == (None, None)
+    assert "1.2" in estimate.details["note"]
+
+
+def test_too_few_iterations_raise():
+    with pytest.raises(qq.ConvergenceError, match="no fixed point"):
+        qq.MeanField(max_iterations=2).solve(models.random_generic(models.chain(5), seed=0))
+
+
+@pytest.mark.parametrize("options", [{"order": 4}, {"constrain": "z"}, {"starts": 0}, {"seed": -1}])
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        qq.Plefka(**options)

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from qbm_qiskit.cli import main
+
+import slow
+
+
+def test_the_main_job(tmp_path, capsys):
+    plot, table = tmp_path / "out.png", tmp_path / "out.csv"
+    source = str(slow.ROOT / "examples" / "spin_ladder.json")
+    assert main(["compare", source, "--beta", "0.5", "--plot", str(plot), "--csv", str(table)]) == 0
+    names = [line.split()[0] for line in capsys.readouterr().out.splitlines()[4:10]]
+    assert names == ["exact", "aer", "measured", "mean-field", "plefka2", "plefka3"]
+    assert plot.read_bytes().startswith(b"\x89PNG")
+    assert [line.split(",")[0] for line in table.read_text().splitlines()[1:]] == names
+
+
+def test_a_repeated_key_adds_up_and_only_json_is_printed(tmp_path, capsys):
+    (source := tmp_path / "h.json").write_text('{"Z": -0.3, "Z": -0.4}')
+    assert main(["compare", str(source), "--beta", "1", "--json", "--seed", "3"]) == 0
+    for name, values in json.loads(capsys.readouterr().out)["methods"].items():
+        tolerance = 0.03 if name == "measured" else 1e-6
+        assert values["magnetization"][0][2] == pytest.approx(0.604368, abs=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ('{"ZZZ": 1}', [], "term ZZZ"),
+        ('{"Z": "0.2+0.7j"}', [], "not Hermitian"),
+        ('{"Z": 1}', ["--beta", "-1"], "beta"),
+        ('{"Z": 1}', ["--beta", "warm"], "--beta"),
+        ('{"Z": 1}', ["--methods", "tap"], "invalid choice"),
+        ('{"Z": 1}', ["--plot", "missing/out.png"], "no folder"),
+        ('{"Z": 1}', ["--plot", "out.txt"], ".png"),
+        ('{"Z": 1}', ["--csv", "h.json"], "already uses"),
+        (None, [], "No such file"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(text, options, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if text:
+        (tmp_path / "h.json").write_text(text)
+    assert main(["compare", "h.json", "--beta", "1", *options]) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err

@@ -1,0 +1,51 @@
+"""The code in the manual and the examples runs."""
+
+import re
+import runpy
+import subprocess
+import sys
+
+import matplotlib
+import pytest
+
+import slow
+
+PAGES = [slow.ROOT / "README.md", *sorted((slow.ROOT / "docs").glob("*.md"))]
+SCRIPTS = sorted(
+    path
+    for path in (slow.ROOT / "examples").rglob("*.py")
+    if "--quick" in (text := path.read_text(encoding="utf-8")) or "from timing" in text
+    if path.name != "timing.py"
+)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_page(page):
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(compile(block, page.name, "exec"), names)
+    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
+def test_example(script, monkeypatch, capsys):
+    if "in_fresh_process" in script.read_text(encoding="utf-8"):
+        command = [sys.executable, script, "--quick"]
+        assert subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        return
+    monkeypatch.setattr(sys, "argv", [str(script), "--quick"])
+    monkeypatch.syspath_prepend(script.parent)
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_ci_runs_the_readmes_test_command():
+    command = re.search(r"^python3 .*pytest$", PAGES[0].read_text(encoding="utf-8"), re.MULTILINE)
+    assert command[0] in (slow.ROOT / ".ci" / "run").read_text().splitlines()
