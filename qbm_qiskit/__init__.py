@@ -2,6 +2,7 @@
 
 from . import models
 from .circuits import GibbsCircuit, train_gibbs_circuit
+from .clusters import Clusters, LinkedClusters
 from .comparison import Comparison, compare
 from .errors import ConvergenceError, TooLargeError
 from .estimate import Estimate
@@ -11,16 +12,19 @@ from .hardware import AerDensityMatrix, Measured
 from .meanfield import MeanField, Plefka, mean_field_solutions
 from .method import Method
 from .model import QBM
-from .solving import solve
+from .solving import Auto, pair_correlations, solve, susceptibility
 
 __all__ = [
     "QBM",
     "AerDensityMatrix",
+    "Auto",
+    "Clusters",
     "Comparison",
     "ConvergenceError",
     "Estimate",
     "Exact",
     "GibbsCircuit",
+    "LinkedClusters",
     "MeanField",
     "Measured",
     "Method",
@@ -29,8 +33,10 @@ __all__ = [
     "compare",
     "mean_field_solutions",
     "models",
+    "pair_correlations",
     "read_hamiltonian",
     "solve",
+    "susceptibility",
     "thermal_expectation",
     "thermal_state",
     "train_gibbs_circuit",

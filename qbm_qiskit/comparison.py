@@ -14,13 +14,15 @@ import numpy as np
 from . import checks, plots, tables
 from .checks import Array
 from .errors import failure_reason
-from .estimate import Estimate
+from .estimate import Estimate, rms
 from .files import PathLike, replacing
+from .meanfield import mean_field_solutions
 from .method import Method
 from .model import QBM, require_model
 from .operators import AXES
 from .resources import duration, progress
-from .solving import named_methods, solve
+from .solving import Auto, named_methods, solve
+from .symmetries import Symmetries
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,16 +33,13 @@ _RAW_SHOTS = ("outcomes", "bases")
 _HEADER = ("method", "RMS error", "max error", "log partition", "time")
 
 
-def _rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(values**2)))
-
-
 @dataclass(frozen=True)
 class Row:
     """One method's outcome: an `estimate`, or the `reason` why there is none.
 
     The errors are of the magnetisations, against the comparison's reference. For a measurement,
-    `error_budget` splits the RMS error into circuit bias, device bias and shot noise.
+    `error_budget` splits the RMS error into circuit bias, device bias and shot noise. `note`
+    explains an error that comes from a broken symmetry.
     """
 
     name: str
@@ -49,6 +48,7 @@ class Row:
     rms_error: float | None = None
     max_error: float | None = None
     error_budget: dict[str, float] | None = None
+    note: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +79,10 @@ class Comparison:
     @property
     def reference_is_approximate(self) -> bool:
         """Whether the errors are measured against something short of the true values."""
-        return self.reference is not None and _own_error(self[self.reference]) > _APPROXIMATE_ABOVE
+        if self.reference is None:
+            return False
+        chosen = self.estimates[self.reference].details.get("chosen", "exact")
+        return chosen != "exact" or _own_error(self[self.reference]) > _APPROXIMATE_ABOVE
 
     @property
     def notes(self) -> list[str]:
@@ -101,8 +104,11 @@ class Comparison:
                     for part, size in row.error_budget.items()
                 )
                 notes.append(f"{row.name}: {', '.join(parts)}.")
-            if row.estimate is not None and "note" in row.estimate.details:
-                notes.append(f"{row.name}: {row.estimate.details['note']}.")
+            details = row.estimate.details if row.estimate is not None else {}
+            chosen = f"chose {details['chosen']}" if "chosen" in details else None
+            notes += [
+                f"{row.name}: {note}." for note in (chosen, details.get("note"), row.note) if note
+            ]
         return notes
 
     def _title(self) -> str:
@@ -215,7 +221,7 @@ def _also_write(text: str, path: PathLike | None) -> str:
 def _own_error(row: Row) -> float:
     if row.estimate is None or row.estimate.error is None:
         return math.inf
-    return _rms(row.estimate.error)
+    return rms(row.estimate.error)
 
 
 def _run(model: QBM, name: str, method: Method, time_limit: float) -> Row:
@@ -231,20 +237,52 @@ def _run(model: QBM, name: str, method: Method, time_limit: float) -> Row:
         return Row(name, reason=failure_reason(error))
 
 
-def _scored(row: Row, truth: Array) -> Row:
+def _symmetry_note(model: QBM, estimate: Estimate, truth: Array) -> str | None:
+    """Say so if an average over symmetric copies of the estimate removes much of its error."""
+    m = estimate.magnetization
+    if estimate.standard_error is not None or (error := rms(m - truth)) < 1e-3:
+        return None
+    averaged = Symmetries(model).average(m)
+    # Symmetries that permute the qubits show up as solutions of equal psi.
+    if (
+        "stability" in estimate.details
+        and rms(m - averaged) < error / 2
+        and model.num_qubits <= 200
+    ):
+        best, *others = mean_field_solutions(model)
+        twins = [
+            s.magnetization
+            for s in others
+            if np.isclose(s.log_partition or 0, best.log_partition or 0, rtol=1e-12, atol=1e-8)
+        ]
+        if twins:
+            averaged = np.mean([best.magnetization, *twins], axis=0)
+    if rms(m - averaged) < error / 2 or rms(averaged - truth) > 0.9 * error:
+        return None
+    return (
+        "breaks a symmetry that the true state keeps; averaged over it, the RMS error is "
+        f"{rms(averaged - truth):.1e}"
+    )
+
+
+def _scored(model: QBM, row: Row, truth: Array) -> Row:
     if (estimate := row.estimate) is None:
         return row
     gaps, budget = estimate.magnetization - truth, None
     ideal = estimate.details.get("noiseless_magnetization")
     if ideal is not None and estimate.standard_error is not None:
-        noise, drift = _rms(estimate.standard_error), _rms(estimate.magnetization - ideal)
+        noise, drift = rms(estimate.standard_error), rms(estimate.magnetization - ideal)
         budget = {
-            "circuit_bias": _rms(ideal - truth),
+            "circuit_bias": rms(ideal - truth),
             "device_bias": math.sqrt(max(drift**2 - noise**2, 0)),
             "shot_noise": noise,
         }
     return replace(
-        row, rms_error=_rms(gaps), max_error=float(np.abs(gaps).max()), error_budget=budget
+        row,
+        rms_error=rms(gaps),
+        max_error=float(np.abs(gaps).max()),
+        error_budget=budget,
+        note=_symmetry_note(model, estimate, truth),
     )
 
 
@@ -260,7 +298,8 @@ def compare(
     Args:
         model: What to solve.
         methods: Methods or their names, or a mapping from your own labels to them. The default is
-            exact, Aer, measured, mean field, and Plefka of orders 2 and 3.
+            exact, Aer, measured, mean field, and Plefka of orders 2 and 3, with `Auto` as the
+            reference where the true values are out of reach.
         seed: Replaces the default seed of the methods that are given by name.
         time_limit: A method that is predicted to take more seconds than this is skipped.
     """
@@ -268,9 +307,12 @@ def compare(
     checks.positive("time_limit", time_limit)
     chosen = named_methods(DEFAULT_METHODS if methods is None else methods, seed)
     rows = [_run(model, *item, time_limit) for item in progress(chosen.items(), "methods")]
+    if methods is None and min(map(_own_error, rows)) == math.inf:
+        auto = Auto(budget=min(time_limit, Auto.budget), seed=seed or 0)
+        rows.insert(0, _run(model, auto.name, auto, time_limit))
     best = min(rows, key=_own_error)
     if best.estimate is None or best.estimate.error is None:
         return Comparison(model, tuple(rows), None)
     return Comparison(
-        model, tuple(_scored(row, best.estimate.magnetization) for row in rows), best.name
+        model, tuple(_scored(model, row, best.estimate.magnetization) for row in rows), best.name
     )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
+from . import checks
 from .checks import Array, read_only
 from .graphs import find_edges
-from .operators import NotTwoLocalError, read_two_local
+from .operators import AXES, NotTwoLocalError, read_two_local
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +84,11 @@ class Estimate:
             value += np.vdot(on_pairs[used], self.correlations[place])
         return float(value)
 
+    def spin_glass_order(self, axis: str = "Z") -> float:
+        """Return the Edwards-Anderson order parameter q, the mean of m^2 along an axis."""
+        checks.choice("axis", axis, tuple(AXES))
+        return float(np.mean(self.magnetization[:, AXES.index(axis)] ** 2))
+
     def to_dict(self) -> dict[str, Any]:
         """Return all fields as lists, numbers and text, ready for JSON."""
         return {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
@@ -111,3 +117,8 @@ def product_correlations(magnetization: Array, edges: Array) -> Array:
     ends = magnetization.take(edges.T, axis=0)
     products: Array = np.einsum("es,et->est", ends[0], ends[1])
     return products
+
+
+def rms(values: Array) -> float:
+    """Return the root mean square, which is 0 for no values."""
+    return float(np.sqrt(np.vdot(values, values) / max(values.size, 1)))

@@ -23,9 +23,11 @@ __all__ = [
     "boltzmann_machine",
     "chain",
     "complete",
+    "edwards_anderson",
     "lattice",
     "random_generic",
     "random_transverse_ising",
+    "sherrington_kirkpatrick",
     "transverse_ising",
     "xyz",
 ]
@@ -148,3 +150,31 @@ def random_transverse_ising(
     longitudinal = rng.normal(0, 0.3, n)
     coupling = rng.normal(0, math.sqrt(n / (2 * max(len(edges), 1))), len(edges))
     return transverse_ising(edges, coupling, 1.0, longitudinal, beta=beta, num_qubits=n)
+
+
+def sherrington_kirkpatrick(
+    num_qubits: int, transverse: ArrayLike = 1.0, *, beta: float = 1.0, seed: int | None = None
+) -> QBM:
+    """Return the Ising glass on all pairs, of coupling variance 1/n, in a transverse field."""
+    edges = complete(num_qubits)
+    coupling = np.random.default_rng(seed).normal(0, num_qubits**-0.5, len(edges))
+    return transverse_ising(edges, coupling, transverse, beta=beta)
+
+
+def edwards_anderson(
+    graph: Any,
+    transverse: ArrayLike = 1.0,
+    *,
+    bimodal: bool = False,
+    beta: float = 1.0,
+    seed: int | None = None,
+    num_qubits: int | None = None,
+) -> QBM:
+    """Return the Ising glass on a graph, in a transverse field.
+
+    The couplings are standard normal, or +-1 if `bimodal`.
+    """
+    n, edges = read_graph(graph, num_qubits)
+    coupling = np.random.default_rng(seed).normal(size=len(edges))
+    coupling = np.sign(coupling) if bimodal else coupling
+    return transverse_ising(edges, coupling, transverse, beta=beta, num_qubits=n)

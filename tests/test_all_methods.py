@@ -15,6 +15,9 @@ DETERMINISTIC = [
     qq.MeanField(),
     qq.Plefka(2),
     qq.Plefka(3),
+    qq.Clusters(3),
+    qq.LinkedClusters(3),
+    qq.Auto(),
 ]
 SAMPLED = [qq.Measured(shots=10_000)]
 deterministic = pytest.mark.parametrize("method", DETERMINISTIC, ids=lambda method: method.name)

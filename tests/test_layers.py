@@ -9,7 +9,7 @@ import slow
 
 LAYERS = [
     "checks errors resources lanczos graphs operators product_state tables",
-    "model models estimate method files plots",
+    "model models estimate method files plots parts symmetries",
     "exact meanfield sampling",
     "circuits clusters",
     "hardware",

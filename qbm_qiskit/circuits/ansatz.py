@@ -15,6 +15,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..checks import Array
 from ..model import QBM
 from ..operators import PAULIS
+from ..parts import coupled_edges
 
 
 @cache
@@ -127,7 +128,7 @@ def strongest_paths(model: QBM) -> list[list[int]]:
 def brick_rows(model: QBM, paths: list[list[int]], rings: bool) -> list[list[tuple[int, int]]]:
     """Return one layer, as rows of disjoint bonds. With `rings`, coupled path ends get one too."""
     rows: list[list[tuple[int, int]]] = [[], [], []]
-    coupled = set(map(tuple, model.edges[model.w.any(axis=(1, 2))].tolist())) if rings else set()
+    coupled = set(map(tuple, coupled_edges(model).tolist())) if rings else set()
     for path in paths:
         for place in range(len(path) - 1):
             rows[place % 2].append((path[place], path[place + 1]))

@@ -10,9 +10,10 @@ import numpy as np
 from .. import checks
 from ..checks import Array
 from ..estimate import Estimate, product_correlations
-from ..graphs import groups_by_size, part_labels
+from ..graphs import groups_by_size
 from ..method import BuiltInMethod
 from ..model import QBM
+from ..parts import connected_parts
 from ..resources import progress, require_budget, slices, threaded_map
 from . import batches
 from .diagonalization import diagonalization_cost
@@ -49,7 +50,7 @@ class Exact(BuiltInMethod):
         return sum(parts.seconds for parts in self._plan(model))
 
     def _plan(self, model: QBM) -> list[_EqualParts]:
-        labels = part_labels(model.edges[model.w.any(axis=(1, 2))], model.num_qubits)
+        labels = connected_parts(model)
         require_size(np.bincount(labels).max())
         return [_EqualParts(model, sites, self.algorithm) for sites in groups_by_size(labels)]
 

@@ -11,6 +11,7 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, minres
 
 from .. import lanczos
 from ..checks import Array
@@ -113,22 +114,43 @@ def _feedback_operator(landscape: Landscape, point: Point) -> lanczos.Operator:
     return apply
 
 
+def respond(landscape: Landscape, point: Point, fields: Array) -> Array:
+    """Return the change in a solution's m that small extra `fields` cause."""
+    feedback = _feedback_operator(landscape, point)
+    operator = LinearOperator(
+        (fields.size,) * 2, lambda v: v - feedback(v.reshape(-1, 3)).ravel(), dtype=float
+    )
+    source = landscape.susceptibility(point.state, fields, 0.5).ravel()
+    scaled = minres(operator, source, rtol=1e-11, maxiter=2000)[0]
+    return landscape.susceptibility(point.state, scaled.reshape(-1, 3), 0.5)
+
+
+def _probe(point: Point) -> Array:
+    return np.random.default_rng(0).random(point.residual.shape) - 0.5
+
+
+def strongest_feedback(landscape: Landscape, point: Point) -> lanczos.Extremes:
+    """Find the top of the spectrum of chi^1/2 J chi^1/2. Stability is 1 minus that."""
+    size = point.residual.size
+    # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
+    precision, steps = (1e-6, 200) if size < 1000 else (1e-3, 60) if size < 1e5 else (0.03, 24)
+
+    def done(found: lanczos.Extremes) -> bool:
+        return found.steps >= 12 and found.highest_residual < precision
+
+    return lanczos.extremes(_feedback_operator(landscape, point), _probe(point), done, steps)
+
+
 def settle(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
     """Climb to a solution, leaving any saddle along its unstable direction."""
-    start = np.random.default_rng(0).random(b.shape) - 0.5
-    # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
-    precision, steps = (1e-6, 200) if b.size < 1000 else (1e-3, 60) if b.size < 1e5 else (0.03, 24)
     iterations = 0
     for _ in range(_ESCAPES):
         point, residual, count, _ = climb(landscape, b, tolerance, max_iterations)
         iterations += count
-        operator = _feedback_operator(landscape, point)
-        found = lanczos.extremes(
-            operator, start, lambda f: f.steps >= 12 and f.highest_residual < precision, steps
-        )
+        found = strongest_feedback(landscape, point)
         if 1 - found.highest > UNSTABLE - 10 * tolerance:
             return Solution(point, residual, iterations, 1 - found.highest)
-        mode = lanczos.highest_vector(operator, start, found)
+        mode = lanczos.highest_vector(_feedback_operator(landscape, point), _probe(point), found)
         kick = landscape.feedback(point, landscape.susceptibility(point.state, mode, 0.5))
         b = point.state.b + kick * (0.2 / _largest(landscape.susceptibility(point.state, kick)))
     raise ConvergenceError(

@@ -129,7 +129,10 @@ class PlefkaLandscape(Landscape):
         state, correction = plain.state, self.expansion.at(plain.state)
         residual = plain.residual + self.reaction(state, correction)
         damping = self.damping(state, correction, residual)
-        return Point(state, plain.value + correction.value, residual, damping, correction.entropy)
+        entropy = correction.entropy - np.vdot(
+            self.model.h, self.magnetization(state, correction) - state.m
+        )
+        return Point(state, plain.value + correction.value, residual, damping, float(entropy))
 
     def require_hope(self, point: Point, iteration: int) -> None:
         # The start may lie lower than the solution will, so the allowance begins wide.
@@ -177,6 +180,13 @@ class CoupledLandscape(PlefkaLandscape):
         along = state.T * free + np.maximum(state.L, SMALLEST_L) * share
         along = np.where(state.a > 1e-150, along, 1.0)
         return part.scaled(vectors * self.held, along**power, state.T**power)
+
+    def fields_for(self, m: Array) -> Array:
+        # The free components pin the length of b, which a nearly saturated m cannot tell.
+        free_fields, free_m = (np.linalg.norm(v * ~self.held, axis=1) for v in (self.model.h, m))
+        pinned = m * (free_fields / np.maximum(free_m, 1e-300))[:, None]
+        b = np.where((free_m > 0.1)[:, None], pinned, super().fields_for(m))
+        return np.where(self.held, b, self.model.h)
 
     def _slope_by_b(self, state: ProductState, correction: Correction) -> Array:
         return state.scaled(correction.reaction, np.maximum(state.L, SMALLEST_L), state.T)

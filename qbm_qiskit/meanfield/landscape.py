@@ -71,6 +71,10 @@ class Landscape:
         fields: Array = (self.matrix @ m.ravel()).reshape(-1, 3)
         return fields
 
+    def fields_for(self, m: Array) -> Array:
+        """Return the local fields of the state with these magnetisations."""
+        return ProductState.with_magnetization(m).b
+
     def at(self, b: Array) -> Point:
         """Evaluate psi and its slope."""
         state, h = ProductState(b), self.model.h

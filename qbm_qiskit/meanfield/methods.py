@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Array
 from ..estimate import Estimate, product_correlations
 from ..method import BuiltInMethod
 from ..model import QBM, require_model
-from ..product_state import ProductState
 from ..resources import require_memory
 from . import search
-from .ascent import Solution, settle
+from .ascent import Solution, respond, settle, strongest_feedback
 from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
 from .landscape import Landscape
 
@@ -36,6 +38,30 @@ class _Iterated(BuiltInMethod):
         checks.seed(self.seed)
         checks.positive("tolerance", self.tolerance)
         checks.integer("max_iterations", self.max_iterations, 1)
+
+    @abstractmethod
+    def fixed_point(self, model: QBM) -> tuple[Landscape, Solution]:
+        """Return the landscape and the solution on it."""
+
+    def _landscape(self, plain: Landscape) -> Landscape:
+        return plain
+
+    def responder(self, model: QBM) -> tuple[Array, Callable[[Array], Array]] | None:
+        """Return m and the map from small extra fields to the change in m, if that is analytic."""
+        landscape, (point, *_) = self.fixed_point(model)
+        if isinstance(landscape, CoupledLandscape):
+            return None
+        return point.state.m, partial(respond, landscape, point)
+
+    def stability(self, model: QBM, magnetization: ArrayLike) -> float:
+        """Return the stability figure at given magnetisations, such as those of a paramagnet.
+
+        It is negative where that state is unstable, and so would never be returned by `solve`.
+        """
+        require_model(model)
+        m = checks.real_array("magnetization", magnetization, (model.num_qubits, 3))
+        landscape = self._landscape(mean_field_landscape(model))
+        return 1 - strongest_feedback(landscape, landscape.at(landscape.fields_for(m))).highest
 
     def _initial_magnetization(self, model: QBM) -> Array:
         given = self.initial.magnetization if isinstance(self.initial, Estimate) else self.initial
@@ -70,9 +96,12 @@ class MeanField(_Iterated):
     def name(self) -> str:
         return "mean-field"
 
+    def fixed_point(self, model: QBM) -> tuple[Landscape, Solution]:
+        landscape = mean_field_landscape(model)
+        return landscape, self._mean_field(landscape, self.tolerance)
+
     def _solve(self, model: QBM) -> Estimate:
-        solution = self._mean_field(mean_field_landscape(model), self.tolerance)
-        return _mean_field_estimate(model, solution)
+        return _mean_field_estimate(model, self.fixed_point(model)[1])
 
 
 def mean_field_solutions(
@@ -87,7 +116,8 @@ def mean_field_solutions(
     solutions = search.distinct_solutions(
         mean_field_landscape(model), starts, seed, options.tolerance, options.max_iterations
     )
-    return [replace(_mean_field_estimate(model, s), method=options.name) for s in solutions]
+    ranked = sorted(solutions, key=lambda solution: -round(solution.point.value, 9))
+    return [replace(_mean_field_estimate(model, s), method=options.name) for s in ranked]
 
 
 def mean_field_landscape(model: QBM) -> Landscape:
@@ -144,15 +174,18 @@ class Plefka(_Iterated):
     def name(self) -> str:
         return f"plefka{self.order}" + ("-coupled" if self.constrain == "coupled" else "")
 
-    def fixed_point(self, model: QBM) -> tuple[PlefkaLandscape, Solution]:
-        """Return the landscape and the solution on it."""
-        plain = mean_field_landscape(model)
-        size = 500.0 * model.num_qubits + 250.0 * (self.order - 1) ** 2 * len(model.edges)
-        require_memory(size, f"{self.name} on {model.num_qubits} qubits", "use MeanField")
+    def _landscape(self, plain: Landscape) -> PlefkaLandscape:
+        n, edges = plain.model.num_qubits, len(plain.model.edges)
+        size = 500.0 * n + 250.0 * (self.order - 1) ** 2 * edges
+        require_memory(size, f"{self.name} on {n} qubits", "use MeanField")
         kind = PlefkaLandscape if self.constrain == "all" else CoupledLandscape
-        landscape = kind(plain, int(self.order))
-        if self.initial is not None and self.constrain == "all":
-            b = ProductState.with_magnetization(self._initial_magnetization(model)).b
+        return kind(plain, int(self.order))
+
+    def fixed_point(self, model: QBM) -> tuple[PlefkaLandscape, Solution]:
+        plain = mean_field_landscape(model)
+        landscape = self._landscape(plain)
+        if self.initial is not None:
+            b = landscape.fields_for(self._initial_magnetization(model))
         else:
             m = self._mean_field(plain, max(self.tolerance, 1e-6)).point.state.m
             b = model.h + plain.fields_from(m)
@@ -163,7 +196,7 @@ class Plefka(_Iterated):
         state = solution.point.state
         correction = landscape.expansion.at(state, correlations=True)
         m, correlations = landscape.magnetization(state, correction), correction.correlations
-        entropy = state.entropies.sum() + correction.entropy - np.vdot(model.h, m - state.m)
+        entropy = state.entropies.sum() + solution.point.entropy_change
         correlations += product_correlations(state.m, model.edges)
         if entropy < LOWEST_ENTROPY * len(m):
             raise too_cold(m)

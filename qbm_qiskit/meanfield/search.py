@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
@@ -87,9 +87,16 @@ def _candidates(
     for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
         b = model.h + landscape.fields_from(m)
         try:
-            yield climb(landscape, b, 1e-7, min(max_iterations, 500)).point.state
+            yield climb(landscape, b, 1e-6, min(max_iterations, 200)).point.state
         except ConvergenceError as error:
             yield ProductState(model.h + landscape.fields_from(error.last_iterate))
+
+
+def site_gains(landscape: Landscape, first: ProductState, second: ProductState) -> Array:
+    """Share out among the qubits what psi_MF gains from the first state to the second."""
+    fields = landscape.model.h + landscape.fields_from((first.m + second.m) / 2)
+    gains: Array = second.entropies - first.entropies + row_dot(second.m - first.m, fields)
+    return gains
 
 
 def _best_of_both(landscape: Landscape, first: ProductState, second: ProductState) -> ProductState:
@@ -98,11 +105,8 @@ def _best_of_both(landscape: Landscape, first: ProductState, second: ProductStat
     differs = row_dot(change, change) > SAME_SOLUTION**2
     links = differs[model.edges].all(axis=1) & model.w.any(axis=(1, 2))
     region = part_labels(model.edges[links], model.num_qubits)
-    change[~differs] = 0
-    fields = model.h + landscape.fields_from(first.m + change / 2)
-    gains = np.bincount(
-        region, differs * (second.entropies - first.entropies) + row_dot(change, fields)
-    )
+    second = ProductState(np.where(differs[:, None], second.b, first.b))
+    gains = np.bincount(region, site_gains(landscape, first, second))
     return ProductState(np.where((gains > 1e-9)[region, None], second.b, first.b))
 
 
@@ -117,9 +121,7 @@ def best_solution(
     if has_one_solution(landscape):
         return settle(landscape, landscape.model.h, tolerance, max_iterations)
     candidates = _candidates(landscape, starts, seed, max_iterations)
-    best = next(candidates)
-    for candidate in candidates:
-        best = _best_of_both(landscape, best, candidate)
+    best = reduce(partial(_best_of_both, landscape), candidates)
     return settle(landscape, best.b, tolerance, max_iterations)
 
 
@@ -129,26 +131,26 @@ def distinct_solutions(
     seed: int | None,
     tolerance: float,
     max_iterations: int,
-) -> list[Solution]:
-    """Return the distinct stable solutions that the starts lead to, best first."""
+) -> Iterator[Solution]:
+    """Yield the distinct stable solutions that the starts lead to, roughly best first."""
     if has_one_solution(landscape):
-        return [settle(landscape, landscape.model.h, tolerance, max_iterations)]
-    found: list[Solution] = []
+        yield settle(landscape, landscape.model.h, tolerance, max_iterations)
+        return
+    candidates = list(_candidates(landscape, starts, seed, max_iterations))
+    best = reduce(partial(_best_of_both, landscape), candidates)
+    candidates.sort(key=lambda state: -landscape.at(state.b).value)
+    seen: list[Array] = []
 
     def is_new(state: ProductState) -> bool:
-        return all(np.abs(state.m - old.point.state.m).max() > SAME_SOLUTION for old in found)
+        return all(np.abs(state.m - m).max() > SAME_SOLUTION for m in seen)
 
-    def add(state: ProductState) -> None:
-        if is_new(state):
+    for state in filter(is_new, [best, *candidates]):
+        try:
             solution = settle(landscape, state.b, tolerance, max_iterations)
-            if is_new(solution.point.state):
-                found.append(solution)
-
-    best = None
-    for candidate in _candidates(landscape, starts, seed, max_iterations):
-        best = candidate if best is None else _best_of_both(landscape, best, candidate)
-        with suppress(ConvergenceError):
-            add(candidate)
-    assert best is not None
-    add(best)
-    return sorted(found, key=lambda solution: -round(solution.point.value, 9))
+        except ConvergenceError:
+            if state is best:
+                raise
+            continue
+        if is_new(solution.point.state):
+            seen.append(solution.point.state.m)
+            yield solution

@@ -99,3 +99,37 @@ def test_too_few_iterations_raise():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         qq.Plefka(**options)
+
+
+def test_solutions_are_distinct_stable_and_ranked():
+    solutions = qq.mean_field_solutions(
+        models.transverse_ising([(0, 1), (2, 3)], 2, 0, [0.2, 0, 0.1, 0]), starts=40
+    )
+    signs = [np.sign(s.magnetization[::2, 2]).tolist() for s in solutions]
+    assert signs == [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    assert all(s.details["stability"] > 0 for s in solutions)
+    assert len(qq.mean_field_solutions(models.transverse_ising([(0, 1)], 0.5))) == 1
+
+
+def test_coupled_plefka_puts_the_square_lattice_transition_at_3_225():
+    def q(field):
+        model = models.transverse_ising(models.lattice(4, 4, periodic=True), 1, field, beta=200)
+        return qq.Plefka(constrain="coupled", starts=2).solve(model).spin_glass_order()
+
+    assert q(3.23) < 1e-10
+    assert q(3.22) > 1e-4
+
+
+def test_a_spin_glass_orders_when_cold():
+    hot, cold = (
+        qq.Plefka(constrain="coupled").solve(
+            models.sherrington_kirkpatrick(60, 0.5, beta=beta, seed=1)
+        )
+        for beta in (0.5, 4)
+    )
+    assert hot.spin_glass_order() < 1e-12
+    assert 0.3 < cold.spin_glass_order() < 1
+    assert set(models.edwards_anderson(models.lattice(4, 4), bimodal=True, seed=0).w[:, 2, 2]) == {
+        -1,
+        1,
+    }

@@ -8,15 +8,27 @@ from dataclasses import fields, replace
 from itertools import count
 from typing import Any
 
-from . import checks
-from .estimate import Estimate
-from .exact import Exact
-from .hardware import AerDensityMatrix, Measured
-from .meanfield import MeanField, Plefka
-from .method import Method, method_name
-from .model import QBM, require_model
+from .. import checks
+from ..clusters import Clusters, LinkedClusters
+from ..estimate import Estimate
+from ..exact import Exact
+from ..hardware import AerDensityMatrix, Measured
+from ..meanfield import MeanField, Plefka
+from ..method import Method, method_name
+from ..model import QBM, require_model
+from .auto import Auto
 
-_BUILT_IN: list[Any] = [Exact(), AerDensityMatrix(), Measured(), MeanField(), Plefka(2), Plefka(3)]
+_BUILT_IN: list[Any] = [
+    Exact(),
+    AerDensityMatrix(),
+    Measured(),
+    MeanField(),
+    Plefka(2),
+    Plefka(3),
+    Clusters(),
+    LinkedClusters(),
+    Auto(),
+]
 METHOD_NAMES = tuple(method.name for method in _BUILT_IN)
 
 
@@ -57,9 +69,9 @@ def named_methods(methods: Any, seed: int | None = None) -> dict[str, Method]:
 
 
 def solve(model: QBM, method: Method | str | None = None) -> Estimate:
-    """Return the model's thermal expectations by a method or a method's name."""
+    """Return the model's thermal expectations by a method or its name. The default is `Auto()`."""
     require_model(model)
-    chosen = Exact() if method is None else as_method(method)
+    chosen = Auto() if method is None else as_method(method)
     start = time.perf_counter()
     estimate, name = chosen.solve(model), method_name(chosen)
     if not isinstance(estimate, Estimate):

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+
+import slow
+
+APPROXIMATE = qq.Auto(exact=False, max_size=4)
+
+
+def test_each_part_gets_the_method_that_fits_it():
+    edges = [(0, 1), *(models.chain(80) + 3)]
+    model = models.transverse_ising(edges, 0.6, 1, beta=0.8)
+    model = qq.QBM(model.h, [*model.edges, (0, 50)], [*model.w, np.zeros((3, 3))], offset=2)
+    estimate = qq.solve(model)
+    x, _, psi = slow.free_fermions(np.array([0.6, 0, 0, *[0.6] * 79]), np.ones(83), 0.8)
+    assert estimate.details["chosen"] == "exact, clusters(4)"
+    assert_allclose(estimate.magnetization[:3, 0], x[:3], atol=1e-12)
+    assert (np.abs(estimate.magnetization[:, 0] - x) < 2 * estimate.error[:, 0]).all()
+    assert estimate.log_partition == pytest.approx(
+        psi + 2, abs=2 * estimate.other_errors["log_partition"]
+    )
+    assert estimate.correlations[1, 0, 0] == pytest.approx(x[0] * x[50], abs=1e-5)
+
+
+@pytest.mark.parametrize("beta", [0.5, 3])
+@pytest.mark.parametrize("draw", [models.random_generic, models.random_transverse_ising])
+def test_beats_mean_field_and_knows_its_error(draw, beta):
+    model = draw(models.lattice(2, 4), beta=beta, seed=11)
+    report = qq.compare(model, ["exact", "mean-field", APPROXIMATE])
+    assert report["auto"].rms_error < report["mean-field"].rms_error / (50 if beta < 1 else 2)
+    assert report["auto"].rms_error < 2 * slow.rms(report["auto"].estimate.error)
+
+
+def test_a_tighter_tolerance_takes_larger_clusters_and_a_small_budget_smaller_ones():
+    model = models.transverse_ising(models.chain(50))
+    sizes = [
+        qq.Auto(**options).solve(model).details["size"]
+        for options in ({"budget": 0.06}, {"tolerance": 1e-2}, {"tolerance": 1e-6})
+    ]
+    assert sizes[0] < sizes[1] < sizes[2]
+
+
+def test_a_dense_graph_drops_to_a_size_that_fits():
+    model = models.sherrington_kirkpatrick(100, beta=0.3, seed=0)
+    assert qq.Auto(budget=1).solve(model).details["size"] == 2
+    assert qq.Auto(budget=1e-3).solve(model).details["chosen"] == "plefka2"
+
+
+def test_averages_over_a_spin_flip_in_any_frame():
+    model = models.transverse_ising(models.lattice(3, 4, periodic=True), 1, 1.5)
+    turn = Rotation.random(random_state=0).as_matrix()
+    model = qq.QBM(model.h @ turn.T, model.edges, turn @ model.w @ turn.T)
+    estimate, truth = APPROXIMATE.solve(model), qq.Exact().solve(model)
+    assert_allclose(estimate.magnetization, truth.magnetization, atol=5e-3)
+    assert estimate.log_partition == pytest.approx(truth.log_partition, abs=0.05)
+    assert np.abs(estimate.details["branches"][0]["magnetization"] @ turn)[:, 2].min() > 0.8
+
+
+def test_averages_over_a_continuous_rotation():
+    model = models.xyz(models.chain(10, periodic=True), 1, 1, 0, hz=0.3, beta=2)
+    estimate, truth = APPROXIMATE.solve(model), qq.Exact().solve(model)
+    assert_allclose(estimate.magnetization[:, :2], 0, atol=1e-12)
+    assert_allclose(estimate.correlations[:, 0, 0], estimate.correlations[:, 1, 1], atol=1e-12)
+    assert (
+        slow.rms(estimate.correlations, truth.correlations)
+        < 2 * slow.rms(estimate.other_errors["correlations"])
+        < 0.1
+    )
+
+
+def test_a_strip_with_cheap_domain_walls_is_refused_or_covered():
+    strip = models.transverse_ising(models.lattice(3, 400), 0.8, 0, 0.001)
+    with pytest.raises(qq.ConvergenceError, match="2 branches"):
+        qq.Auto(max_size=2).solve(strip)
+    for method in (qq.Auto(max_size=2, max_error=2), qq.LinkedClusters(3, starts=3)):
+        estimate = method.solve(strip)
+        assert (np.abs(estimate.magnetization[:, 2] - 0.12) < estimate.error[:, 2]).all()
+
+
+def test_branches_are_weighed_where_walls_cost_too_much():
+    model = models.transverse_ising(models.lattice(12, 12, periodic=True), 1, 0, 0.003)
+    estimate, spontaneous = qq.Auto(max_size=2).solve(model), (1 - np.sinh(2.0) ** -4) ** 0.125
+    assert_allclose(
+        estimate.magnetization[:, 2], spontaneous * np.tanh(144 * 0.003 * spontaneous), atol=1e-3
+    )
+    assert estimate.error.max() < 0.05
+
+
+def test_is_the_labelled_reference_beyond_exact_sizes():
+    report = qq.compare(models.transverse_ising(models.chain(2100), 0.2, 1, 0.3))
+    assert report.reference == "auto"
+    assert "reference is approximate" in str(report)
+    assert report["plefka3"].rms_error < report["mean-field"].rms_error / 10
+
+
+@pytest.mark.parametrize(
+    "terms", [[("ZZ", -2), ("XI", 0.3)], [("ZZ", 2), ("ZI", -0.1), ("IZ", -0.1)]]
+)
+def test_compare_says_when_a_broken_symmetry_is_the_cause(terms):
+    assert "breaks a symmetry" in str(qq.compare(slow.from_terms(terms), ["exact", "mean-field"]))
+    assert "symmetry" not in str(
+        qq.compare(slow.from_terms([*terms, ("IZ", 1)]), ["exact", "mean-field"])
+    )

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+
+MODEL = models.random_generic([(0, 1), (1, 2), (0, 2), (2, 3)], beta=0.5, seed=0)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        qq.MeanField(),
+        qq.Plefka(2),
+        qq.Plefka(3),
+        qq.Plefka(constrain="coupled"),
+        qq.Clusters(2),
+        qq.Clusters(4),
+        qq.LinkedClusters(3),
+    ],
+    ids=lambda method: method.name,
+)
+def test_susceptibility_is_the_derivative_of_m(method):
+    push = np.zeros((4, 3))
+    push[3] = [1e-3, -2e-3, 1.5e-3]
+    ahead, behind = (
+        method.solve(qq.QBM(MODEL.h + s * push, MODEL.edges, MODEL.w)).magnetization
+        for s in (1, -1)
+    )
+    assert_allclose(
+        qq.susceptibility(MODEL, method, [3])[:, :, 0] @ push[3], (ahead - behind) / 2, atol=1e-8
+    )
+
+
+def test_the_whole_matrix_is_symmetric():
+    chi = qq.susceptibility(MODEL, "mean-field").reshape(12, 12)
+    assert_allclose(chi, chi.T, atol=1e-9)
+
+
+def test_distant_correlations_of_a_classical_chain():
+    coupling = np.linspace(0.5, 1.5, 29)
+    model, pairs = (
+        models.transverse_ising(models.chain(30), coupling, 0),
+        [(3, 20), (3, 9), (29, 0)],
+    )
+    expected = [np.tanh(coupling[min(pair) : max(pair)]).prod() for pair in pairs]
+    assert_allclose(
+        qq.pair_correlations(model, qq.Clusters(2), pairs)[:, 2, 2], expected, atol=1e-6
+    )
+
+
+def test_pairs_keep_their_orientation():
+    chi, m = qq.susceptibility(MODEL, "exact"), qq.solve(MODEL).magnetization
+    for pairs in ([(0, 3), (0, 1)], [(3, 0), (1, 0)]):
+        expected = [chi[i, :, j] + np.outer(m[i], m[j]) for i, j in pairs]
+        assert_allclose(qq.pair_correlations(MODEL, qq.Clusters(4), pairs), expected, atol=1e-6)
+
+
+def test_bad_sites():
+    with pytest.raises(ValueError, match="from 0 to 3"):
+        qq.susceptibility(MODEL, "mean-field", [4])
