@@ -122,3 +122,8 @@ def product_correlations(magnetization: Array, edges: Array) -> Array:
 def rms(values: Array) -> float:
     """Return the root mean square, which is 0 for no values."""
     return float(np.sqrt(np.vdot(values, values) / max(values.size, 1)))
+
+
+def jackknife_error(values: Array) -> Any:
+    """Return the standard error of `values[0]`, given in the other rows without each group."""
+    return np.sqrt((len(values) - 2) * values[1:].var(axis=0))

@@ -34,6 +34,14 @@ def edge_array(edges: Any, num_qubits: int | None = None) -> Array:
     return array
 
 
+def distinct_edges(edges: Any, num_qubits: int) -> Array:
+    """Do as `edge_array`, where a repeated pair could not be added up."""
+    pairs = edge_array(edges, num_qubits)
+    if len(np.unique(edge_keys(pairs, num_qubits))) < len(pairs):
+        raise ValueError("edges lists a pair twice")
+    return pairs
+
+
 def read_graph(graph: Any, num_qubits: int | None = None) -> tuple[int, Array]:
     """Return the qubit count and edges of an edge list, a `CouplingMap` or a rustworkx graph.
 

@@ -5,16 +5,20 @@ ARPACK would keep a basis of twenty vectors and, for complex matrices, need one 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from .checks import Array
+from .resources import slices
 
 Operator = Callable[[Array], Array]
+# Longer pieces would wake the threads of BLAS, which costs more than it gains.
+_PIECE = 2**13
 
 
 class Extremes(NamedTuple):
@@ -28,19 +32,31 @@ class Extremes(NamedTuple):
     highest_weights: Array
 
 
+def dot(left: Array, right: Array) -> Any:
+    """Return <left|right>, summed in pieces so that single precision stays accurate."""
+    left, right = left.ravel(), right.ravel()
+    return sum(np.vdot(left[rows], right[rows]).item() for rows in slices(left.size, _PIECE))
+
+
+def add_multiple(vector: Array, factor: Any, other: Array) -> None:
+    """Add `factor` times `other` in place, in pieces that stay in cache."""
+    for rows in slices(len(vector), _PIECE // (vector.size // len(vector))):
+        vector[rows] += factor * other[rows]
+
+
 def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float, float]]:
-    vector, previous, beta, scale = start / np.linalg.norm(start), start, 0.0, 0.0
+    vector, previous, beta, scale = start / math.sqrt(dot(start, start).real), start, 0.0, 0.0
     while True:
         image = operator(vector)
-        alpha = float(np.vdot(vector, image).real)
-        image -= alpha * vector
-        image -= beta * previous
-        beta = float(np.linalg.norm(image))
+        add_multiple(image, -beta, previous)
+        alpha = dot(vector, image).real
+        add_multiple(image, -alpha, vector)
+        beta = math.sqrt(dot(image, image).real)
         yield vector, alpha, beta
         scale = max(scale, abs(alpha), beta)
         if beta <= 1e-12 * scale:
             return
-        image /= beta
+        image *= 1 / beta
         vector, previous = image, vector
 
 

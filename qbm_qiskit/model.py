@@ -166,6 +166,14 @@ def require_model(model: object) -> None:
         )
 
 
+def on_edges(model: QBM, edges: Array) -> QBM:
+    """Return K on exactly these edges: its other couplings go, and new edges have zero weight."""
+    n = model.num_qubits
+    pairs = np.stack(np.divmod(np.unique(graphs.edge_keys(edges, n)), n), axis=1)
+    padded = np.concatenate([model.w, np.zeros((1, 3, 3))])
+    return QBM(model.h, pairs, padded[graphs.find_edges(model.edges, pairs, n)], model.offset)
+
+
 def _largest(array: Array) -> float:
     return float(max(array.max(initial=0), -array.min(initial=0)))
 

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from .checks import Array
+from .resources import in_cache
 
 # Past this field a spin is within 1e-10 of saturation, and 1 / L is held at its value here.
 SATURATED = 12.0
@@ -27,11 +28,12 @@ class ProductState:
     """The product state with the local fields `b`, shape (n, 3)."""
 
     def __init__(self, b: Array) -> None:
-        self.b = b
-        self.a = np.maximum(np.sqrt(row_dot(b, b)), 1e-150)
-        self.t = np.tanh(self.a)
-        self.T = self.t / self.a
-        self.m = b * self.T[:, None]
+        self.b, self.m = b, np.empty(b.shape)
+        self.a, self.t, self.T = np.empty((3, len(b)))
+        for rows in in_cache(len(b)):
+            a = np.maximum(np.sqrt(row_dot(b[rows], b[rows])), 1e-150, out=self.a[rows])
+            T = np.divide(np.tanh(a, out=self.t[rows]), a, out=self.T[rows])
+            np.multiply(b[rows], T[:, None], out=self.m[rows])
 
     @classmethod
     def with_magnetization(cls, m: Array) -> ProductState:
@@ -64,11 +66,16 @@ class ProductState:
         direction: Array = self.b / self.a[:, None]
         return direction
 
-    def scaled(self, vectors: Array, along: Array | float, across: Array | float) -> Array:
+    def scaled(self, vectors: Array, along: Array, across: Array | None = None) -> Array:
         """Scale the part of each vector along its field, and the part across it."""
-        extra = row_dot(self.direction, vectors) * (along - across)
-        result: Array = vectors * np.reshape(across, (-1, 1))
-        result += self.direction * extra[:, None]
+        result = np.empty(vectors.shape)
+        for rows in in_cache(len(result)):
+            b, v, a = self.b[rows], vectors[rows], self.a[rows]
+            rest = 1.0 if across is None else across[rows]
+            np.multiply(
+                b, (row_dot(b, v) / a / a * (along[rows] - rest))[:, None], out=result[rows]
+            )
+            result[rows] += v if across is None else v * across[rows, None]
         return result
 
     def susceptibility(self, vectors: Array, power: float = 1.0) -> Array:

@@ -7,9 +7,10 @@ a clock, so the same input takes the same path everywhere.
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from .errors import TooLargeError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_worker = threading.local()
 _NEGLIGIBLE_BYTES = 2**25
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -106,10 +108,10 @@ def threaded_map(
 
 
 def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    workers = thread_count()
+    workers, stop = thread_count(), threading.Event()
     pending: deque[Future[Result]] = deque()
     with single_threaded_blas():
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "stop", stop))
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -118,9 +120,38 @@ def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
             while pending:
                 yield pending.popleft().result()
         finally:
+            stop.set()
             pool.shutdown(cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """End a long task of `threaded_map` early if its result is no longer wanted."""
+    if (stop := getattr(_worker, "stop", None)) is not None and stop.is_set():
+        raise CancelledError
+
+
+def interruptible(function: Callable[[], Result]) -> Result:
+    """Wait for one long library call in such a way that Ctrl-C is heard.
+
+    The call cannot be stopped, and runs on unheeded until it or the process ends.
+    """
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome.result()
 
 
 def slices(length: int, step: int) -> list[slice]:
     """Cut range(length) into consecutive slices of at most `step`."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def in_cache(rows: int) -> list[slice]:
+    """Cut the rows of a large (n, 3) array into pieces whose temporaries stay in cache."""
+    return slices(rows, 2**13)

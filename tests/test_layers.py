@@ -8,10 +8,10 @@ import qbm_qiskit as qq
 import slow
 
 LAYERS = [
-    "checks errors resources lanczos graphs operators product_state tables",
+    "checks compiling errors resources lanczos graphs operators product_state tables",
     "model models estimate method files plots parts symmetries",
     "exact meanfield sampling",
-    "circuits clusters",
+    "circuits clusters plugin",
     "hardware",
     "solving geometry",
     "learn classical",
@@ -47,7 +47,7 @@ def test_no_module_shares_a_public_functions_name():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, qbm_qiskit; print(*sys.modules)"
+    code = "import sys, qbm_qiskit as qq; qq.compare, qq.GibbsState; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

@@ -157,9 +157,7 @@ class Trainer:
     def circuits(self, starts: int, seed: int | None) -> Iterator[GibbsCircuit]:
         """Yield the best circuit found with 0, 1, 2, ... layers."""
         rng, model = np.random.default_rng(seed), self.model
-        fields = model.h + Landscape(model).fields_from(
-            MeanField(tolerance=1e-6).solve(model).magnetization
-        )
+        fields = Landscape(model).fields_for(MeanField(tolerance=1e-6).solve(model).magnetization)
         bases, best = self._bases(fields), None
 
         def near_identity(gates: int, spread: float) -> Array:

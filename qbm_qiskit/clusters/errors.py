@@ -51,7 +51,7 @@ def truncation_errors(steps: list[Errors], geometric: bool) -> Errors:
         if before is None:
             return _spread(0.6 * last)
         if not geometric:
-            return _spread(np.hypot(0.6 * last, 0.25 * before))
+            return _spread(np.hypot(0.85 * last, 0.35 * before))
         ratio = min(0.6, 1.5 * (rms(last) / (rms(before) + 1e-300)) ** 0.8)
         return _spread(np.hypot(ratio * last, ratio * ratio * 0.2 * before))
 
@@ -69,11 +69,11 @@ def _spread(sizes: Array) -> Array:
     return shared
 
 
-def loop_errors(model: QBM, branch: Branch, size: int) -> Errors:
-    """Size up the loops that are too long for any cluster, which no step between sizes reveals.
+def loop_errors(model: QBM, branch: Branch, size: int) -> tuple[Errors, int]:
+    """Size up the loops that are too long for any cluster, and return the shortest loop's length.
 
     A loop weighs about the product of its bonds' correlation coefficients. The squares are summed
-    over closed walks that never turn back, from a sample of qubits.
+    over closed walks that never turn back, from a sample of qubits. No loop gives the length 0.
     """
     n, m, count = model.num_qubits, branch.m, len(model.edges)
     spreads = np.sqrt(product_correlations(np.maximum(1 - m**2, 1e-6), model.edges))
@@ -109,12 +109,18 @@ def loop_errors(model: QBM, branch: Branch, size: int) -> Errors:
     weight = min(0.5, weight)
     freedom = np.maximum(1 - (m**2).sum(axis=1, keepdims=True), 0)
     total = np.array(weight * n / (size + 1))
-    return Errors(
-        weight * _spread(np.abs(m)) * freedom,
-        weight * _spread(spreads * np.abs(np.sign(model.w))),
-        total,
-        (size + 1) * total,
-    )
+    on_edges = weight * _spread(spreads * (model.w != 0))
+    errors = Errors(weight * _spread(np.abs(m)) * freedom, on_edges, total, (size + 1) * total)
+    return errors, next((length for length, loop in enumerate(loops, 1) if loop > 1e-20), 0)
+
+
+def accelerated(last: Branch, before: Branch, earlier: Branch) -> Branch:
+    """Sum the rest of the series for m by Aitken's rule, if its last two steps are opposed."""
+    step, previous = last.m - before.m, before.m - earlier.m
+    if not np.vdot(step, previous) < -0.5 * np.linalg.norm(step) * np.linalg.norm(previous):
+        return last
+    ratio = max(np.vdot(step, previous) / np.vdot(previous, previous), -0.6)
+    return last._replace(m=last.m + ratio / (1 - ratio) * step)
 
 
 def branch_errors(model: QBM, symmetries: Symmetries, mixture: Mixture) -> Errors:

@@ -21,7 +21,7 @@ from ..resources import duration, require_memory
 from ..symmetries import Symmetries
 from .branches import Mixture, are_equivalent, mix
 from .enumeration import ClusterFamily
-from .errors import Errors, branch_errors, distance, loop_errors, truncation_errors
+from .errors import Errors, accelerated, branch_errors, distance, loop_errors, truncation_errors
 from .expansions import Branch, Resummation, linked, mean_field_messages
 from .states import ClusterBatch
 
@@ -218,35 +218,36 @@ class Ladder:
             raise found
         return found
 
-    def _errors(self, kind: str, size: int, mixture: Mixture) -> Errors:
+    def _limit(self, kind: str, size: int, mixture: Mixture) -> tuple[Branch, Errors]:
+        """Return the best guess of the thermal average from the sizes so far, and its errors."""
         model, average = self.model, mixture.average
         if (size >= self.largest_part and kind != PLEFKA) or self.largest_part == 1:
-            return distance(model, average, average)
-        lower = (self._attempt(kind, k) for k in range(size - 1, 0, -1))
+            return average, distance(model, average, average)
+        lower = [self._attempt(kind, k) for k in range(size - 1, 0, -1)]
         values = [average, *islice((r.average for r in lower if isinstance(r, Mixture)), 2)]
         steps = [distance(model, *pair) for pair in pairwise(values)]
-        errors = truncation_errors(steps, geometric=kind == RESUMMED)
-        errors = errors.plus(loop_errors(model, mixture.branches[0], size))
+        errors, girth = loop_errors(model, mixture.branches[0], size)
+        errors = errors.plus(truncation_errors(steps, geometric=kind == RESUMMED))
         errors = errors.plus(branch_errors(model, self.symmetries, mixture))
-        return errors._replace(m=errors.m * (self._part_sizes > size)[:, None])
+        unsolved = (self._part_sizes > size)[:, None] | (kind == PLEFKA)
+        # The step at which a lattice's first loops come in is no part of a geometric series.
+        regular = size >= 4 and (girth == 3 or girth not in (size - 1, size)) and unsolved.all()
+        if regular and all(isinstance(rung, Mixture) for rung in lower[:2]):
+            average = accelerated(*values)
+        return average, errors._replace(m=errors.m * unsolved)
 
     def estimate(self, kind: str, size: int, *, averaged: bool) -> Estimate:
         """Return the thermal average, or else the best branch with an error that reaches to it."""
         model = self.model
-        if size == 1 < self.largest_part:
-            # No smaller size exists to measure this one against.
-            mixture = self.rung(LINKED, 2)
-            errors, shown = (
-                self._errors(LINKED, 2, mixture),
-                self.rung(LINKED, 1).branches[0] if kind == LINKED else self._free_spins(),
-            )
-        else:
-            mixture = self.rung(kind, size)
-            errors, shown = (
-                self._errors(kind, size, mixture),
-                mixture.average if averaged else mixture.branches[0],
-            )
-        errors = errors.plus(distance(model, shown, mixture.average))
+        # No smaller size exists to measure size 1 against, so the pair correction does.
+        basis = (LINKED, 2) if size == 1 else (kind, size)
+        mixture = self.rung(*basis)
+        limit, errors = self._limit(*basis, mixture)
+        shown = limit if averaged else mixture.branches[0]
+        if size == 1:
+            shown = self.rung(LINKED, 1).branches[0] if kind == LINKED else self._free_spins()
+        # The truncation error already covers what the acceleration moved.
+        errors = errors.plus(distance(model, shown, limit if averaged else mixture.average))
         m, correlations = np.clip(shown.m, -1, 1), np.clip(shown.correlations, -1, 1)
         details: dict[str, Any] = {
             "size": min(size, self.largest_part),

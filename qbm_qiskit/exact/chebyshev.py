@@ -12,7 +12,7 @@ from scipy import sparse, special
 
 from .. import lanczos
 from ..checks import Array
-from ..resources import slices, thread_count, threaded_map
+from ..resources import checkpoint, slices, thread_count, threaded_map
 from .ensemble import PartialTrace
 from .pauli_sum import PauliSum
 from .symmetry import Sectors
@@ -97,6 +97,7 @@ def trace_by_series(
         ones = np.arange(columns.start, columns.stop), np.arange(columns.stop - columns.start)
         block[ones] = coefficients[-1]
         for order in range(len(coefficients) - 2, -1, -1):
+            checkpoint()
             if order == 0:
                 block *= 0.5
             step(*arrays, block, older)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ..checks import Array
+from ..resources import interruptible
 from .ensemble import PartialTrace, depths
 from .pauli_sum import PauliSum
 from .symmetry import Sectors
@@ -22,6 +25,12 @@ def diagonalization_memory(size: float, is_real: bool) -> float:
     return 5.5 * (8 if is_real else 16) * size**2
 
 
+def eigh(matrices: Array) -> tuple[Array, Array]:
+    """Diagonalise, and let Ctrl-C through if that takes more than a second or so."""
+    work = partial(np.linalg.eigh, matrices)
+    return interruptible(work) if matrices.shape[-1] > 1024 else work()
+
+
 def diagonalize(
     operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array
 ) -> PartialTrace:
@@ -31,7 +40,7 @@ def diagonalize(
     # The spare last column takes the entries that leave the sector, which are zero.
     matrices = np.zeros((len(states), size + 1), dtype=operator.phases.dtype)
     matrices[rows, sectors.partners(operator.flips, states)] = operator.bands(states)
-    levels, vectors = np.linalg.eigh(matrices[:, :size].reshape(-1, size, size))
+    levels, vectors = eigh(matrices[:, :size].reshape(-1, size, size))
     del matrices
 
     gaps = depths(levels, levels.max(), operator.norm_bound)

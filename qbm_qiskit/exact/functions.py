@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePauliOp
+from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePauliOp, Statevector
 
 from .. import checks
 from ..checks import Array
@@ -14,7 +14,7 @@ from ..errors import TooLargeError
 from ..model import QBM, require_model
 from ..operators import read_terms
 from ..resources import require_memory
-from .diagonalization import diagonalization_memory
+from .diagonalization import diagonalization_memory, eigh
 from .ensemble import boltzmann_weights
 from .pauli_sum import PauliSum
 from .planning import DEFAULT_BUDGET, Plan, require_size
@@ -30,7 +30,20 @@ def dense_spectrum(model: QBM) -> tuple[Array, Array]:
         raise TooLargeError(f"{job} is past the limit of {MAX_DENSE_QUBITS}; {advice}")
     operator = PauliSum.from_model(model).pruned()
     require_memory(diagonalization_memory(2**model.num_qubits, operator.is_real), job, advice)
-    return np.linalg.eigh(operator.matrix())
+    return eigh(operator.matrix())
+
+
+def dense_state(state: DensityMatrix | Statevector) -> Array:
+    """Check a user's state of qubits, and return its density matrix."""
+    if not isinstance(state, DensityMatrix | Statevector):
+        raise TypeError(f"expected a DensityMatrix or Statevector, not {type(state).__name__}")
+    if state.num_qubits is None:
+        raise ValueError(f"the state must be of qubits, not of the dimensions {state.dims()}")
+    if state.num_qubits > MAX_DENSE_QUBITS:
+        raise TooLargeError(f"a dense state is limited to {MAX_DENSE_QUBITS} qubits")
+    if not (np.isfinite(state.data).all() and state.is_valid()):
+        raise ValueError("this is no state: it must be normalised, Hermitian and not negative")
+    return np.asarray(DensityMatrix(state).data)
 
 
 def thermal_state(model: QBM) -> DensityMatrix:

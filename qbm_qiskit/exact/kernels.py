@@ -6,22 +6,11 @@ apart lets the loops vectorise, which SciPy's complex product does not.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from ..checks import Array
+from ..compiling import compiled
 from .chebyshev import BLOCK
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def compiled(function: Function) -> Function:
-    """Compile on first use and keep the result on disk."""
-    options = {"nogil": True, "cache": True, "fastmath": {"contract", "reassoc", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))
 
 
 def zero_block(size: int, planes: int) -> Array:

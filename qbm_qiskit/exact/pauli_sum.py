@@ -123,6 +123,11 @@ class PauliSum:
         values: Array = self.coefficients * (self.phases * sums[flip, pattern]).real
         return values
 
+    def matrix_traces(self, rho: Array) -> Array:
+        """Return Tr(rho term) for each term, from a dense Hermitian rho."""
+        states = np.arange(len(rho))
+        return self.traces(rho[states, states ^ self.flips[:, None]], states)
+
     def matrix(self) -> Array:
         """Return the dense matrix."""
         states = np.arange(2**self.num_qubits)

@@ -15,7 +15,7 @@ from .symmetry import Sectors, best_axes
 
 MAX_QUANTUM_QUBITS = 20
 DEFAULT_BUDGET = 1800.0
-ADVICE = "use MeanField or Plefka"
+ADVICE = "use Auto, Typicality or Plefka"
 
 
 def require_size(num_qubits: int, is_diagonal: bool = True) -> None:

@@ -2,5 +2,6 @@
 
 from .aer_density import AerDensityMatrix
 from .measured import Measured
+from .plan import MeasurementPlan
 
-__all__ = ["AerDensityMatrix", "Measured"]
+__all__ = ["AerDensityMatrix", "Measured", "MeasurementPlan"]

@@ -17,7 +17,7 @@ from ..estimate import Estimate
 from ..exact.pauli_sum import PauliSum, unit_strings
 from ..method import BuiltInMethod
 from ..model import QBM
-from ..resources import progress, require_budget, thread_count
+from ..resources import progress, require_budget, require_memory, thread_count
 
 MAX_QUBITS = 12
 _REFINEMENTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 26, 32, 40, 50, 64, 80, 100, 128)
@@ -57,6 +57,7 @@ class AerDensityMatrix(BuiltInMethod):
         splitting = _Splitting(model)
         job = f"evolving {model.num_qubits} qubits to this temperature in Aer"
         require_budget(splitting.seconds, self.budget, job, "use Exact")
+        require_memory(8 * 16 * 4.0**model.num_qubits, job, "use Exact")
         n, counts = model.num_qubits, splitting.steps * np.array(_REFINEMENTS)
         scales = np.append(np.ones(3 * n + model.w.size), max(1, splitting.norm / 100))
         results, best, error = [], np.zeros(0), math.inf
@@ -170,6 +171,4 @@ class _Splitting:
             rho = simulator.run(circuit, shots=1).result().data()["density_matrix"].data
             trace = rho.trace().real
             rho, log_partition, left = rho / trace, log_partition + math.log(trace), left - count
-        states = np.arange(2**n)
-        values = self._strings.traces(rho[states, states ^ self._strings.flips[:, None]], states)
-        return np.append(values, log_partition)
+        return np.append(self._strings.matrix_traces(rho), log_partition)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..checks import Array
 from ..errors import ConvergenceError
-from ..estimate import Estimate
+from ..estimate import Estimate, jackknife_error
 from ..model import QBM
 
 GROUPS = 200
@@ -69,10 +69,6 @@ def _jackknife_means(sums: Array, shots: int) -> Array:
     return means
 
 
-def _spread(values: Array) -> Any:
-    return np.sqrt((len(values) - 2) * values[1:].var(axis=0))
-
-
 def estimate_from(
     tally: Tally, shots: int, bases: Array, model: QBM, entropy: float, details: dict[str, Any]
 ) -> Estimate:
@@ -81,7 +77,7 @@ def estimate_from(
     if calibration.shape[1]:
         # A qubit reads out as gain * Z + shift.
         gain, shift = (calibration[:, 0] - calibration[:, 1]) / 2, calibration.mean(axis=1)
-        for qubit in np.flatnonzero(np.abs(gain[0]) <= 4 * _spread(gain))[:1]:
+        for qubit in np.flatnonzero(np.abs(gain[0]) <= 4 * jackknife_error(gain))[:1]:
             raise ConvergenceError(
                 f"the readout of qubit {qubit} cannot be told from a coin toss in {shots} shots, "
                 "so it cannot be corrected; take more shots, another layout or mitigation=None"
@@ -106,11 +102,11 @@ def estimate_from(
         log_partition=entropy - model.beta * energies[0],
         energy=energies[0],
         entropy=entropy,
-        standard_error=_spread(m),
+        standard_error=jackknife_error(m),
         other_errors={
-            "correlations": _spread(correlations),
-            "energy": float(_spread(energies)),
-            "log_partition": model.beta * float(_spread(energies)),
+            "correlations": jackknife_error(correlations),
+            "energy": float(jackknife_error(energies)),
+            "log_partition": model.beta * float(jackknife_error(energies)),
         },
         method="measured",
         details={**details, "log_partition_is_bound": True},

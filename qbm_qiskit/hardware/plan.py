@@ -13,7 +13,7 @@ from ..circuits import GibbsCircuit
 from ..estimate import Estimate
 from ..operators import AXES
 from .analysis import Tally, estimate_from, tally_shots
-from .templates import REGISTER, Templates, measured_qubits
+from .templates import Templates, measured_qubits
 
 
 class _Schedule(NamedTuple):
@@ -80,20 +80,17 @@ class MeasurementPlan:
     def analyze(self, result: Any) -> Estimate:
         """Return the estimate, given the sampler's result for `pubs`."""
         n, scales = self.gibbs.model.num_qubits, len(self.templates.circuits)
-        angles, repeats, runs = self._schedule
+        (angles, repeats, runs), register = self._schedule, self.templates.circuits[0].cregs[0].name
         expected = [(len(angles), repeats, n)] * scales + [(self.shots, n)] * len(
             self.templates.calibration
         )
         bits = [
-            item.data[REGISTER].to_bool_array(order="little").view(np.uint8)
+            item.data[register].to_bool_array(order="little").view(np.uint8)
             for item in result
-            if REGISTER in item.data
+            if register in item.data
         ]
         if [array.shape for array in bits] != expected:
-            raise ValueError(
-                f"this result is not of this plan: its bits have the shapes "
-                f"{[array.shape for array in bits]}, not {expected}"
-            )
+            raise ValueError("this result is not of this plan: its register or its shots differ")
         outcomes = np.array([array.reshape(-1, n)[runs] for array in bits[:scales]])
         return self.from_shots(outcomes, np.array(bits[scales:], dtype=np.uint8))
 

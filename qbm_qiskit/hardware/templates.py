@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from itertools import product
 
@@ -15,7 +16,6 @@ from ..checks import Array
 from ..circuits import GibbsCircuit
 from .device import ENTANGLERS, Device
 
-REGISTER = "bits"
 # u(theta, 0, lambda) turns X, Y and Z into Z.
 _BASIS_ANGLES = np.array([[-np.pi / 2, 0], [-np.pi / 2, -np.pi / 2], [0, 0]])
 
@@ -68,9 +68,11 @@ def compile_templates(
 ) -> Templates:
     """Transpile once. Every bit string then runs the same pulses, with other virtual phases."""
     n = gibbs.model.num_qubits
+    # The name of the register ties a result to the plan whose bit strings it ran.
+    tag = zlib.crc32(repr((seed, layout, round(gibbs.log_partition, 9))).encode())
     angle = ParameterVector("angle", 3 * n)
     tilts, turns, _ = np.array([OneQubitEulerDecomposer("U").angles(u) for u in gibbs.rotations]).T
-    circuit = QuantumCircuit(QuantumRegister(n, "q"), ClassicalRegister(n, REGISTER))
+    circuit = QuantumCircuit(QuantumRegister(n, "q"), ClassicalRegister(n, f"bits_{tag:08x}"))
     for qubit in range(n):
         circuit.u(angle[qubit], turns[qubit], 0, qubit)
     for instruction in gibbs.circuit().data[n:]:

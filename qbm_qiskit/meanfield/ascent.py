@@ -17,7 +17,7 @@ from .. import lanczos
 from ..checks import Array
 from ..errors import ConvergenceError
 from ..resources import progress
-from .landscape import Landscape, Point
+from .landscape import LARGE, Landscape, Point
 
 UNSTABLE = -1e-6
 _ESCAPES = 8
@@ -43,19 +43,24 @@ def _largest(array: Array) -> float:
     return float(max(array.max(), -array.min()))
 
 
+def _residual(landscape: Landscape, point: Point) -> float:
+    return _largest(landscape.susceptibility(point.state, point.residual))
+
+
 def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
     """Climb from the fields `b` until an undamped update would move no m by over `tolerance`."""
     point = landscape.at(b)
-    history: deque[_Step] = deque(maxlen=12 if b.size < 100_000 else 3)
+    history: deque[_Step] = deque(maxlen=12 if b.size < LARGE else 2)
     for iteration in progress(iter(range(max_iterations + 1)), "iterating"):
         landscape.require_hope(point, iteration)
         state = point.state
-        residual = _largest(landscape.susceptibility(state, point.residual))
         # m hides the field of a saturated spin, so that has to have settled too.
-        if residual <= tolerance + min(1e-15 * state.a.max(), 1e-7) and (
-            _largest(point.residual / (1 + state.a[:, None])) <= max(1e-6, tolerance)
-        ):
-            return Solution(point, residual, iteration)
+        loose, strongest = max(1e-6, tolerance), state.a.max()
+        if _largest(point.residual) <= loose * (1 + strongest):
+            residual = _residual(landscape, point)
+            settled = _largest(point.residual / (1 + state.a[:, None])) <= loose
+            if settled and residual <= tolerance + min(1e-15 * strongest, 1e-7):
+                return Solution(point, residual, iteration)
         moved = _line_search(landscape, point, _direction(landscape, point, history))
         if moved is None:
             if not history:
@@ -69,7 +74,8 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
             history.clear()
         point = moved
     raise ConvergenceError(
-        f"no fixed point after {iteration} iterations (residual {residual:.1e})", point.state.m
+        f"no fixed point after {iteration} iterations (residual {_residual(landscape, point):.1e})",
+        point.state.m,
     )
 
 
@@ -77,15 +83,15 @@ def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Arr
     direction, weights = point.residual.copy(), []
     for step in reversed(history):
         weights.append(np.vdot(step.m, direction) / step.curvature)
-        direction -= weights[-1] * step.fall
+        lanczos.add_multiple(direction, -weights[-1], step.fall)
     if point.damping is not None:
-        direction = point.state.scaled(direction, point.damping, 1.0)
+        direction = point.state.scaled(direction, point.damping)
     if history:
         change = landscape.susceptibility(point.state, direction)
         for step, weight in zip(history, reversed(weights), strict=True):
             weight = weight - np.vdot(step.fall, change) / step.curvature
-            change += weight * step.m
-            direction += weight * step.b
+            lanczos.add_multiple(change, weight, step.m)
+            lanczos.add_multiple(direction, weight, step.b)
     return direction
 
 
@@ -133,7 +139,7 @@ def strongest_feedback(landscape: Landscape, point: Point) -> lanczos.Extremes:
     """Find the top of the spectrum of chi^1/2 J chi^1/2. Stability is 1 minus that."""
     size = point.residual.size
     # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
-    precision, steps = (1e-6, 200) if size < 1000 else (1e-3, 60) if size < 1e5 else (0.03, 24)
+    precision, steps = (1e-6, 200) if size < 1000 else (1e-3, 60) if size < LARGE else (0.03, 12)
 
     def done(found: lanczos.Extremes) -> bool:
         return found.steps >= 12 and found.highest_residual < precision

@@ -27,7 +27,7 @@ from numpy.polynomial import polynomial
 from ..checks import Array
 from ..product_state import ProductState
 
-_SINHC = [0 if k % 2 else 1 / math.factorial(k + 1) for k in range(16)]
+_SINHC = [0 if k % 2 else 1 / math.factorial(k + 1) for k in range(12)]
 _SINHC_SERIES = [polynomial.polyder(_SINHC, order)[order % 2 :: 2][::-1] for order in range(3)]
 _COFACTOR_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[:, :, None]
 
@@ -44,7 +44,7 @@ def _scaled_sinhc(y: Array, derivatives: int) -> list[Array]:
     """Return exp(-|y|) times sinh(y) / y and times each of its first derivatives."""
     size = np.abs(y)
     decay = np.exp(-np.minimum(size, 300))
-    small = size < 0.5
+    small = size < 0.15
     divisor, near = np.where(small, 1, y), y[small]
     sinh, cosh = np.copysign(1 - decay**2, y) / 2, (1 + decay**2) / 2
     values: list[Array] = []
@@ -60,10 +60,16 @@ def _scaled_sinhc(y: Array, derivatives: int) -> list[Array]:
 def site_table(state: ProductState) -> Array:
     """Return the rows a, t, L, T, T' and T'' for all qubits."""
     a, t, L, T = state.a, state.t, state.L, state.T
-    _, first, second = (value * (1 + t) for value in _scaled_sinhc(a, 2))
-    far = a > 0.5
-    slope = np.where(far, (L - T) / a, first - t * T)
-    curvature = np.where(far, -2 * (t * L + slope) / a, second - 2 * t * first + (t * t - L) * T)
+    slope = (L - T) / a
+    curvature = -2 * (t * L + slope) / a
+    # Those forms cancel in weak fields, and these in strong ones.
+    if len(weak := np.flatnonzero(a < 0.1)):
+        t0, T0 = t[weak], T[weak]
+        _, first, second = (value * (1 + t0) for value in _scaled_sinhc(a[weak], 2))
+        slope[weak], curvature[weak] = (
+            first - t0 * T0,
+            second - 2 * t0 * first + (2 * t0**2 - 1) * T0,
+        )
     return np.array([a, t, L, T, slope, curvature])
 
 

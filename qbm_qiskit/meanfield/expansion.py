@@ -13,10 +13,10 @@ from ..model import QBM
 from ..product_state import SATURATED, SMALLEST_L, ProductState, row_dot
 from ..resources import slices, threaded_map
 from .edge_terms import Terms, edge_terms, site_table
-from .landscape import Landscape, Point
+from .landscape import LARGE, Landscape, Point
 from .triangle_terms import Triangles
 
-_CHUNK = 8192
+_CHUNK = 16384
 _SMALL_FIELD = 5e-4
 # Per qubit. Above this the magnetisations of random models still beat those of mean field.
 LOWEST_ENTROPY = -0.25
@@ -116,6 +116,11 @@ class PlefkaLandscape(Landscape):
         self.model, self.matrix = model, mean_field.matrix
         self.expansion = Expansion(model.edges, model.w, model.num_qubits, order)
 
+    def fields_for(self, m: Array) -> Array:
+        state = ProductState.with_magnetization(m)
+        # A saturated m has lost the size of its field, which is then close to the mean field.
+        return np.where(state.a[:, None] > SATURATED, super().fields_for(m), state.b)
+
     def reaction(self, state: ProductState, correction: Correction) -> Array:
         """Return what the correction adds to the local fields."""
         return correction.reaction
@@ -148,14 +153,15 @@ class PlefkaLandscape(Landscape):
 
     def feedback(self, point: Point, change: Array) -> Array:
         step = self.susceptibility(point.state, change, -1)
-        scale = 1e-4 / max(np.abs(step / (1 + point.state.a[:, None])).max(), 1e-100)
-        states = (
-            ProductState(point.state.b + scale * step),
-            ProductState(point.state.b - scale * step),
-        )
-        ahead, behind = (self.reaction(state, self.expansion.at(state)) for state in states)
-        feedback: Array = self.fields_from(change) + (ahead - behind) / (2 * scale)
-        return feedback
+        scale = 1 / max(np.abs(step / (1 + point.state.a[:, None])).max(), 1e-100)
+
+        def slope(size: float) -> Array:
+            return self.at(point.state.b + size * step).residual + size * step
+
+        # A one-sided difference is half the work, and ample for a large model's rough figure.
+        if step.size >= LARGE:
+            return np.asarray((slope(1e-6 * scale) - point.residual) / (1e-6 * scale))
+        return np.asarray((slope(1e-4 * scale) - slope(-1e-4 * scale)) / (2e-4 * scale))
 
 
 class CoupledLandscape(PlefkaLandscape):

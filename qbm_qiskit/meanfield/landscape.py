@@ -12,6 +12,9 @@ from ..checks import Array
 from ..model import QBM
 from ..product_state import ProductState
 
+# From this many magnetisations on, memory and time count for more than the last digits.
+LARGE = 100_000
+
 
 def block_matrix(edges: Array, blocks: Array, num_qubits: int) -> sparse.bsr_array:
     """Return the symmetric 3n x 3n matrix with `blocks[e]` at (i, j) = edges[e]."""
@@ -72,8 +75,9 @@ class Landscape:
         return fields
 
     def fields_for(self, m: Array) -> Array:
-        """Return the local fields of the state with these magnetisations."""
-        return ProductState.with_magnetization(m).b
+        """Return the local fields that go with magnetisations at or near a stationary point."""
+        fields: Array = self.model.h + self.fields_from(m)
+        return fields
 
     def at(self, b: Array) -> Point:
         """Evaluate psi and its slope."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import checks
@@ -54,7 +55,7 @@ class _Iterated(BuiltInMethod):
         return point.state.m, partial(respond, landscape, point)
 
     def stability(self, model: QBM, magnetization: ArrayLike) -> float:
-        """Return the stability figure at given magnetisations, such as those of a paramagnet.
+        """Return the stability figure at a stationary point, such as a paramagnet.
 
         It is negative where that state is unstable, and so would never be returned by `solve`.
         """
@@ -73,8 +74,7 @@ class _Iterated(BuiltInMethod):
             return search.best_solution(
                 landscape, self.starts, self.seed, tolerance, self.max_iterations
             )
-        model = landscape.model
-        b = model.h + landscape.fields_from(self._initial_magnetization(model))
+        b = landscape.fields_for(self._initial_magnetization(landscape.model))
         return settle(landscape, b, tolerance, self.max_iterations)
 
 
@@ -174,6 +174,19 @@ class Plefka(_Iterated):
     def name(self) -> str:
         return f"plefka{self.order}" + ("-coupled" if self.constrain == "coupled" else "")
 
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes."""
+        loops = 0.0
+        if self.order == 3:
+            degrees = np.bincount(model.edges.ravel(), minlength=model.num_qubits).astype(float)
+            loops = min(
+                3e-8 * float(model.num_qubits) ** 3,
+                1e-6 * float(degrees @ np.maximum(degrees - 4, 0)),
+            )
+        return 35 * (
+            loops + 2.5e-7 * (2 * self.order - 3) * len(model.edges) + 1.5e-7 * model.num_qubits
+        )
+
     def _landscape(self, plain: Landscape) -> PlefkaLandscape:
         n, edges = plain.model.num_qubits, len(plain.model.edges)
         size = 500.0 * n + 250.0 * (self.order - 1) ** 2 * edges
@@ -188,7 +201,7 @@ class Plefka(_Iterated):
             b = landscape.fields_for(self._initial_magnetization(model))
         else:
             m = self._mean_field(plain, max(self.tolerance, 1e-6)).point.state.m
-            b = model.h + plain.fields_from(m)
+            b = plain.fields_for(m)
         return landscape, settle(landscape, b, self.tolerance, min(self.max_iterations, 1000))
 
     def _solve(self, model: QBM) -> Estimate:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import islice
@@ -16,9 +17,9 @@ from ..errors import ConvergenceError
 from ..graphs import find_edges, part_labels
 from ..model import QBM
 from ..product_state import ProductState, row_dot
-from ..resources import progress
+from ..resources import in_cache, progress
 from .ascent import Solution, climb, settle
-from .landscape import Landscape
+from .landscape import LARGE, Landscape
 
 SAME_SOLUTION = 1e-3
 
@@ -28,8 +29,8 @@ def default_starts(model: QBM) -> int:
     return int(np.clip(200_000 // (model.num_qubits + len(model.edges)), 3, 20))
 
 
-def has_one_solution(landscape: Landscape) -> bool:
-    """Tell whether all eigenvalues of W are below 1, which makes psi_MF concave."""
+def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -> Solution | None:
+    """Return the solution if all eigenvalues of W are below 1, which makes psi_MF concave."""
 
     def decided(found: lanczos.Extremes) -> bool:
         clear = found.highest + 2 * found.highest_residual < 1
@@ -37,7 +38,36 @@ def has_one_solution(landscape: Landscape) -> bool:
 
     start = np.random.default_rng(0).random(landscape.model.h.shape) - 0.5
     found = lanczos.extremes(landscape.fields_from, start, decided, 40)
-    return found.highest + 2 * found.highest_residual < 1
+    if found.highest + 2 * found.highest_residual >= 1:
+        return None
+    b, coasted = landscape.model.h, 0
+    if b.size >= LARGE:
+        b, coasted = _heavy_ball(
+            landscape, 1 - found.highest, 1 - found.lowest, tolerance, max_iterations
+        )
+    solution = settle(landscape, b, tolerance, max_iterations)
+    return solution._replace(iterations=solution.iterations + coasted)
+
+
+def _heavy_ball(
+    landscape: Landscape, softest: float, stiffest: float, tolerance: float, max_iterations: int
+) -> tuple[Array, int]:
+    """Iterate with momentum for as long as that gains. A step costs a third of one of `climb`."""
+    low, high = math.sqrt(softest), math.sqrt(stiffest)
+    step, momentum = 4 / (low + high) ** 2, ((high - low) / (high + low)) ** 2
+    h = landscape.model.h
+    b, velocity, residuals = h.copy(), np.zeros(h.shape), [math.inf] * 6
+    for _ in progress(iter(range(max_iterations)), "iterating"):
+        fields, largest = landscape.fields_from(ProductState(b).m), 0.0
+        for rows in in_cache(len(b)):
+            residual = fields[rows] + h[rows] - b[rows]
+            largest = max(largest, np.abs(residual).max())
+            velocity[rows] = momentum * velocity[rows] + step * residual
+            b[rows] += velocity[rows]
+        if largest < tolerance or largest > 0.5 * residuals[-6]:
+            break
+        residuals.append(largest)
+    return b, len(residuals) - 5
 
 
 def tree_order(model: QBM, rng: np.random.Generator) -> Array:
@@ -85,11 +115,11 @@ def _candidates(
     model, rng = landscape.model, np.random.default_rng(seed)
     count = starts or default_starts(model)
     for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
-        b = model.h + landscape.fields_from(m)
+        b = landscape.fields_for(m)
         try:
             yield climb(landscape, b, 1e-6, min(max_iterations, 200)).point.state
         except ConvergenceError as error:
-            yield ProductState(model.h + landscape.fields_from(error.last_iterate))
+            yield ProductState(landscape.fields_for(error.last_iterate))
 
 
 def site_gains(landscape: Landscape, first: ProductState, second: ProductState) -> Array:
@@ -118,8 +148,8 @@ def best_solution(
     max_iterations: int,
 ) -> Solution:
     """Return the stable solution with the largest psi that the starts lead to."""
-    if has_one_solution(landscape):
-        return settle(landscape, landscape.model.h, tolerance, max_iterations)
+    if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
+        return only
     candidates = _candidates(landscape, starts, seed, max_iterations)
     best = reduce(partial(_best_of_both, landscape), candidates)
     return settle(landscape, best.b, tolerance, max_iterations)
@@ -133,8 +163,8 @@ def distinct_solutions(
     max_iterations: int,
 ) -> Iterator[Solution]:
     """Yield the distinct stable solutions that the starts lead to, roughly best first."""
-    if has_one_solution(landscape):
-        yield settle(landscape, landscape.model.h, tolerance, max_iterations)
+    if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
+        yield only
         return
     candidates = list(_candidates(landscape, starts, seed, max_iterations))
     best = reduce(partial(_best_of_both, landscape), candidates)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from ..method import BuiltInMethod
 from ..model import QBM
 from ..parts import connected_parts, join, piece
 from ..resources import progress
+from ..sampling import Typicality
 
 _ALWAYS_EXACT = 5
 _SMALLEST_TRUSTED_SIZE = 4
@@ -30,7 +32,8 @@ class Auto(BuiltInMethod):
 
     A part is solved exactly where that is affordable. Otherwise cluster expansions of rising size
     are tried, and the one with the smallest estimated error is averaged over its branches and the
-    model's symmetries. `details["chosen"]` says which.
+    model's symmetries. Typicality takes over where it can do better.
+    `details["chosen"]` says which.
 
     Attributes:
         tolerance: Clusters stop growing once every estimated error is below this.
@@ -95,9 +98,29 @@ class Auto(BuiltInMethod):
         return exact, max(left, self.budget / 2)
 
     def _approximate(self, model: QBM, budget: float) -> Estimate:
-        best = self._best_expansion(Ladder(model, MeanField(seed=self.seed)), budget)
+        sampler = Typicality(self.tolerance, self.seed, budget=0.75 * budget)
+        try:
+            vectors = sampler.affordable_vectors(model) if self.exact else 0
+        except TooLargeError:
+            vectors = 0
+        best = self._best_expansion(
+            Ladder(model, MeanField(seed=self.seed)), budget / 4 if vectors else budget
+        )
+        # One vector's noise is about the root of the purity, and low states take the worst of it.
+        noise = 0.5 * min(math.exp(-0.35 * (best.entropy or 0)), 0.1) / math.sqrt(vectors or 1e-300)
+        if (
+            _size(best) > self.tolerance / 3
+            and min(noise, self.max_error) < _size(best)
+            and vectors
+        ):
+            sampled = sampler.solve(model)
+            best = min(
+                best,
+                replace(sampled, details={**sampled.details, "chosen": sampler.name}),
+                key=_size,
+            )
         if (error := _size(best)) > self.max_error:
-            branches = len(best.details["branches"])
+            branches = len(best.details.get("branches", ()))
             cause = (
                 f"it cannot weigh the {branches} branches that it found"
                 if branches > 1

@@ -16,6 +16,7 @@ from ..hardware import AerDensityMatrix, Measured
 from ..meanfield import MeanField, Plefka
 from ..method import Method, method_name
 from ..model import QBM, require_model
+from ..sampling import Typicality
 from .auto import Auto
 
 _BUILT_IN: list[Any] = [
@@ -27,6 +28,7 @@ _BUILT_IN: list[Any] = [
     Plefka(3),
     Clusters(),
     LinkedClusters(),
+    Typicality(),
     Auto(),
 ]
 METHOD_NAMES = tuple(method.name for method in _BUILT_IN)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -133,3 +135,14 @@ def test_a_spin_glass_orders_when_cold():
         -1,
         1,
     }
+
+
+@pytest.mark.parametrize("method", [qq.MeanField(), qq.Plefka(2)], ids=lambda method: method.name)
+def test_a_large_model_takes_its_own_route_to_the_same_answer(method):
+    ring = models.random_generic(models.chain(10, periodic=True), beta=0.3, seed=0)
+    edges = (ring.edges + 10 * np.arange(3500)[:, None, None]).reshape(-1, 2)
+    copies = qq.QBM(np.tile(ring.h, (3500, 1)), edges, np.tile(ring.w, (3500, 1, 1)))
+    small, large = method.solve(ring), method.solve(copies)
+    assert_allclose(large.magnetization[-10:], small.magnetization, atol=1e-9)
+    assert large.details["stability"] == pytest.approx(small.details["stability"], abs=0.05)
+    assert replace(method, initial=large).solve(copies).details["iterations"] <= 1

@@ -1,0 +1,259 @@
+"""Time this library and its peers on the same models, and check that the answers agree.
+
+With `--out docs` it rewrites the tables and the picture of docs/performance.md.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from functools import partial
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+from qbm_qiskit.exact import chebyshev, kernels
+from qbm_qiskit.exact.pauli_sum import PauliSum
+from qbm_qiskit.meanfield.landscape import block_matrix
+from qbm_qiskit.sampling.matrix_free import MatrixFree
+
+import peers
+from timing import best_time, free_fermions, in_fresh_process, parser, rms, table
+
+FAMILIES = {
+    "generic chain": lambda n: models.random_generic(models.chain(n), seed=1),
+    "Ising chain": lambda n: models.transverse_ising(models.chain(n)),
+    "generic complete graph": lambda n: models.random_generic(models.complete(n), seed=1),
+}
+
+
+def race(model: qq.QBM, peer: str, only: str | None = None) -> tuple[float, str | None]:
+    """Return a peer's best time to form rho, and the setting that gave it."""
+    energy, times = model.to_hamiltonian().to_matrix(sparse=True), {}
+    expected = qq.Exact().solve(model).energy if model.num_qubits < 11 else None
+    for setting, work in peers.EXACT[peer](model).items():
+        if only in (None, setting):
+            times[setting], rho = best_time(work, patience=0.5)
+            expected = expected or qq.Exact().solve(model).energy
+            assert abs(energy.multiply(rho.T).sum().real - expected) < 1e-9, peer
+    return (min(times.values()), min(times, key=times.get)) if times else (np.nan, None)
+
+
+def exact(quick: bool, out: Path) -> str:
+    names, sizes = (["NumPy"], [6]) if quick else (list(peers.EXACT), [8, 9, 10, 12])
+    rows, (figure, panels) = (
+        [],
+        plt.subplots(1, 3, figsize=(11, 3.6), sharey=True, layout="constrained"),
+    )
+    for axes, (family, make) in zip(panels, FAMILIES.items(), strict=True):
+        best, curves = {}, []
+        for peer in names:
+            race(make(4), peer)  # Some compile on first use.
+        for n in sizes:
+            # At the largest size each peer runs only in the setting that was its best below.
+            skip = n > 10 and "complete" in family
+            timed = {
+                p: (np.nan, None)
+                if skip and p != "NumPy"
+                else race(make(n), p, best.get(p) if n > 10 else None)
+                for p in names
+            }
+            best = {peer: setting for peer, (_, setting) in timed.items()}
+            ours, theirs = (
+                best_time(partial(qq.Exact().solve, make(n)), patience=3)[0],
+                [t for t, _ in timed.values()],
+            )
+            curves.append([ours, *theirs])
+            if n >= 10 or quick:
+                rows.append(
+                    [
+                        family,
+                        n,
+                        ours,
+                        *(t if t > 0 else "-" for t in theirs),
+                        theirs[0] / ours,
+                        np.nanmin(theirs) / ours,
+                    ]
+                )
+        axes.semilogy(sizes, curves, "o-", markersize=4, label=["Exact", *names])
+        axes.set(title=family, xlabel="qubits", xticks=sizes)
+    panels[0].set_ylabel("seconds")
+    panels[0].legend(frameon=False)
+    figure.savefig(out / "performance.png", dpi=90)
+    return table(
+        ["model", "qubits", "`Exact`", *names, "gain on NumPy", "gain on the fastest"], rows
+    )
+
+
+def kernel_gains(model: qq.QBM, large: qq.QBM) -> tuple[float, float]:
+    """Time both compiled products against SciPy's CSR product in its best shape."""
+    matrix, other = (m.to_hamiltonian().to_matrix(sparse=True) for m in (model, large))
+    is_real, size = not matrix.data.imag.any(), matrix.shape[0]
+    matrix, other = (
+        (matrix.real.copy(), other.real.astype(np.float32))
+        if is_real
+        else (matrix, other.astype(np.complex64))
+    )
+    blocks = [kernels.zero_block(size, 2 - is_real) + 1 for _ in range(2)]
+    arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+    ours = best_time(
+        partial(kernels.step_real if is_real else kernels.step_complex, *arrays, *blocks), 9
+    )[0]
+    dense = [np.ones((size, width), matrix.dtype) for width in (8, 32, 64, 128)]
+    theirs = (
+        min(best_time(lambda v=v: matrix @ v - v)[0] / v.shape[1] for v in dense) * chebyshev.BLOCK
+    )
+    vector = np.ones(other.shape[0], other.dtype)
+    step = MatrixFree(PauliSum.from_model(large).pruned(), other.dtype).doubling_step()
+    return theirs / ours, best_time(lambda: other @ vector - vector)[0] / best_time(
+        partial(step, vector, vector.copy()), 9
+    )[0]
+
+
+def exact_limits(quick: bool, out: Path) -> str:
+    sizes, betas, n, large = (
+        ([6], [1], 6, 8) if quick else ([8, 9, 10], [0.1, 1, 30, 1e3, 1e6], 12, 17)
+    )
+    rows = []
+    for family, make in FAMILIES.items():
+        cases = [make(k).with_beta(beta) for k in sizes for beta in betas]
+        worst = max(
+            best_time(partial(qq.Exact().solve, m), 0.3)[0]
+            / best_time(peers.numpy_state(m)["eigh"], 0.3)[0]
+            for m in cases
+        )
+        rows.append([family, worst, *kernel_gains(make(n), make(large))])
+    return table(
+        ["model", "`Exact` / NumPy at worst", "block kernel gain", "matrix-free kernel gain"], rows
+    )
+
+
+def typicality(quick: bool, out: Path) -> str:
+    n, error, rows = (8, 0.05, []) if quick else (20, 0.01, [])
+    for family in list(FAMILIES)[:2]:
+        model = FAMILIES[family](n)
+        qq.Typicality(1.0).solve(model)
+        ours, theirs = qq.Typicality(error).solve(model), np.nan
+        if not quick:
+            sampler, start = peers.quspin_sampler(model), time.perf_counter()
+            m, spread = sampler(error, 0)
+            theirs = time.perf_counter() - start
+            assert (np.abs(m - ours.magnetization) <= 5 * np.hypot(spread, ours.error)).all()
+        rows.append(
+            [
+                f"{family} of {n}",
+                ours.details["vectors"],
+                ours.seconds,
+                theirs,
+                theirs / ours.seconds,
+            ]
+        )
+    return table(
+        [f"to a standard error of {error}", "vectors", "`Typicality`", "QuSpin", "gain"], rows
+    )
+
+
+def error_bars(quick: bool, out: Path) -> str:
+    n, seeds, rows = (6, 2, []) if quick else (14, 40, [])
+    coupling, transverse = np.random.default_rng(0).uniform(0.5, 1.5, (2, n))
+    for beta in (0.3, 1, 3, 8):
+        model = models.transverse_ising(models.chain(n), coupling[1:], transverse, beta=beta)
+        truth = free_fermions(coupling[1:], transverse, beta)[0]
+        runs = [qq.Typicality(0.01, seed).solve(model) for seed in range(seeds)]
+        scores = [(e.magnetization - truth)[:, 0] / e.standard_error[:, 0] for e in runs]
+        rows.append([beta, runs[0].details["low_states"], rms(scores)])
+    return table(
+        [f"beta, {n} qubits, {seeds} seeds", "low states", "RMS of error / error bar"], rows
+    )
+
+
+def lattice(side: int) -> qq.QBM:
+    edges, rng = models.lattice(side, side, periodic=True), np.random.default_rng(0)
+    return qq.QBM(
+        rng.normal(0, 0.3, (side * side, 3)), edges, rng.normal(0, 0.08, (len(edges), 3, 3))
+    )
+
+
+def on_lattice(side: int, method: str) -> tuple[float, float, float]:
+    """Return the seconds, the same in BSR products, and the residual."""
+    model = lattice(side)
+    estimate = qq.solve(model, method)
+    seconds, residual = estimate.seconds, estimate.details["residual"]
+    del estimate
+    matrix = block_matrix(model.edges, model.w, model.num_qubits)
+    return seconds, seconds / best_time(partial(matrix.dot, model.h.ravel()))[0], residual
+
+
+def million(quick: bool, out: Path) -> str:
+    small, large, rows = (3, 10, []) if quick else (316, 1000, [])
+    for method in ("mean-field", "plefka2")[: 1 if quick else 2]:
+        (less, (short, _, _)), (peak, (seconds, products, residual)) = (
+            in_fresh_process(on_lattice, k, method) for k in (small, large)
+        )
+        rows.append([method, seconds, products, residual, peak, seconds / short, peak / less])
+    return table(
+        [
+            f"{large} x {large}",
+            "seconds",
+            "BSR products",
+            "residual",
+            "GiB",
+            f"time / {small} x {small}",
+            "memory likewise",
+        ],
+        rows,
+    )
+
+
+LARGEST = {
+    "`Exact`, generic chain of 14": lambda: qq.Exact().solve(FAMILIES["generic chain"](14)),
+    "`Exact`, classical SK model of 28": lambda: qq.Exact().solve(
+        models.sherrington_kirkpatrick(28, 0, seed=0)
+    ),
+    "`Typicality`, Ising chain of 26": lambda: qq.Typicality().solve(FAMILIES["Ising chain"](26)),
+    "`MeanField`, generic complete graph of 2,000, beta 0.3": lambda: qq.MeanField().solve(
+        FAMILIES["generic complete graph"](2000).with_beta(0.3)
+    ),
+    "`Plefka(2)`, the same": lambda: qq.Plefka(2).solve(
+        FAMILIES["generic complete graph"](2000).with_beta(0.3)
+    ),
+    "`Plefka(3)`, the same of 200": lambda: qq.Plefka(3).solve(
+        FAMILIES["generic complete graph"](200).with_beta(0.3)
+    ),
+}
+
+
+def run_largest(name: str) -> float:
+    return LARGEST[name]().seconds
+
+
+def largest(quick: bool, out: Path) -> str:
+    rows = [
+        [name, *in_fresh_process(run_largest, name)[::-1]] for name in ([] if quick else LARGEST)
+    ]
+    return table(["job", "seconds", "GiB"], rows)
+
+
+def main() -> None:
+    sections = {
+        work.__name__: work
+        for work in (exact, exact_limits, typicality, error_bars, million, largest)
+    }
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    options = arguments.parse_args()
+    for name in options.only:
+        text, page = sections[name](options.quick, options.out), options.out / "performance.md"
+        if page.exists() and not options.quick:
+            old = page.read_text(encoding="utf-8")
+            page.write_text(
+                re.sub(f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1{text}\n\2", old),
+                encoding="utf-8",
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""The relative entropy D(a || b) = Tr a (ln a - ln b)."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from qiskit.quantum_info import DensityMatrix, Statevector
+
+from ..checks import Array
+from ..exact.functions import dense_state
+from ..model import QBM, on_edges
+from ..product_state import ProductState, row_dot
+from .coordinates import exact_state
+from .eigenbasis import Eigenbasis
+
+_DENSE_UP_TO = 10
+# A given matrix cannot tell eigenvalues below this from zero.
+_NULL = 1e-15
+
+
+def _between_products(a: ProductState, b: ProductState) -> float:
+    """ln 2cosh |b| - b.m_a - S_a, arranged so that nothing large cancels."""
+    turn = a.direction - b.direction
+    misalignment = a.odds * (1 + a.t) + a.t * row_dot(turn, turn) / 2
+    return float(np.sum(np.log1p(b.odds) + b.a * misalignment - a.entropies))
+
+
+def _spectrum(state: Any) -> tuple[Array, Array]:
+    """Return the logarithms of the eigenvalues, and the eigenvectors."""
+    if isinstance(state, QBM):
+        basis = Eigenbasis(state)
+        return basis.log_probabilities, basis.vectors
+    values, vectors = np.linalg.eigh(dense_state(state))
+    return np.log(values, out=np.full_like(values, -np.inf), where=values > _NULL), vectors
+
+
+def relative_entropy(
+    a: QBM | DensityMatrix | Statevector, b: QBM | DensityMatrix | Statevector
+) -> float:
+    """Return D(a || b), which is infinite where a given matrix `b` lacks some of a's support.
+
+    Two models may have any size that `Exact` can solve, so product states any size at all.
+    """
+    for state in (a, b):
+        if not isinstance(state, QBM | DensityMatrix | Statevector):
+            raise TypeError(
+                f"expected a QBM, DensityMatrix or Statevector, not {type(state).__name__}"
+            )
+    if a.num_qubits != b.num_qubits:
+        raise ValueError(f"the states have {a.num_qubits} and {b.num_qubits} qubits")
+    if isinstance(a, QBM) and isinstance(b, QBM):
+        if not (a.w.any() or b.w.any()):
+            return max(0.0, _between_products(ProductState(a.h), ProductState(b.h)))
+        if a.num_qubits > _DENSE_UP_TO:
+            edges = np.concatenate([a.edges, b.edges])
+            first, b = exact_state(on_edges(a, edges)), on_edges(b, edges)
+            mean = np.vdot(b.h, first.magnetization) + np.vdot(b.w, np.asarray(first.correlations))
+            return max(
+                0.0, float((exact_state(b).log_partition or 0) - mean - (first.entropy or 0))
+            )
+
+    (log_p, left), (log_q, right) = _spectrum(a), _spectrum(b)
+    p = np.exp(log_p)
+    seen, null = p @ np.abs(left.conj().T @ right) ** 2, np.isinf(log_q)
+    if seen[null].sum() > 1e-11:
+        return math.inf
+    return max(0.0, float(p[p > 0] @ log_p[p > 0] - seen[~null] @ log_q[~null]))

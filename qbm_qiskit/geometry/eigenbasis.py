@@ -1,0 +1,106 @@
+"""A model's operators in the eigenbasis of its state, where every tensor is a weighted sum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..checks import Array
+from ..exact.ensemble import boltzmann_weights
+from ..exact.functions import dense_spectrum
+from ..exact.pauli_sum import PauliSum, signs, unit_strings
+from ..model import QBM
+from ..resources import progress, require_memory
+
+Kernel = Callable[[Array], Array]
+
+
+def bkm_kernel(gaps: Array) -> Array:
+    """The logarithmic mean of two probabilities, over the larger, given the log of their ratio."""
+    return np.asarray(special.exprel(-gaps))
+
+
+def chosen_terms(model: QBM, terms: Any) -> Array:
+    """Turn None, a mask or a list of indices into indices of parameters."""
+    count = model.h.size + model.w.size
+    if terms is None:
+        return np.arange(count)
+    given = np.ravel(terms)
+    if given.dtype == bool and len(given) == count:
+        return np.flatnonzero(given)
+    if given.dtype.kind not in "iu" or not ((given >= 0) & (given < count)).all():
+        raise ValueError(
+            f"terms must be a mask of {count} parameters, or indices from 0 to {count - 1}"
+        )
+    return given
+
+
+class Eigenbasis:
+    """The spectrum of one model."""
+
+    def __init__(self, model: QBM) -> None:
+        self.levels, self.vectors = dense_spectrum(model)
+        self.probabilities, psi, entropy = boltzmann_weights(self.levels)
+        self.log_partition, self.entropy = float(psi), float(entropy)
+        self.log_probabilities = self.levels - self.levels[-1] + np.log(self.probabilities[-1])
+        self.strings = unit_strings(model.num_qubits, model.edges)
+        self._states = np.arange(len(self.levels))
+
+    def traces(self, matrix: Array) -> Array:
+        """Return Tr(matrix O) for each parameter's operator O."""
+        return self.strings.matrix_traces(matrix)
+
+    @cached_property
+    def expectations(self) -> Array:
+        """The mean of each parameter's operator."""
+        return self.traces((self.vectors * self.probabilities) @ self.vectors.conj().T)
+
+    def weights(self, kernel: Kernel) -> Array:
+        """Return the weight of each pair of levels in a metric."""
+        gaps = np.abs(self.levels[:, None] - self.levels)
+        return np.asarray(
+            np.maximum(self.probabilities[:, None], self.probabilities) * kernel(gaps)
+        )
+
+    def _centered(self, image: Array) -> Array:
+        rotated: Array = self.vectors.conj().T @ image
+        rotated[self._states, self._states] -= self.probabilities @ rotated.diagonal()
+        return rotated
+
+    def operator(self, term: int, packed: bool = False) -> Array:
+        """Return O - <O> for one parameter. `packed` gives its real plus its imaginary part.
+
+        One part is symmetric and the other antisymmetric, so the sum keeps all inner products.
+        """
+        strings = self.strings
+        values = strings.phases[term].conj() * signs(strings.z[[term]], self._states).T
+        images = self.vectors[self._states ^ strings.x[term]]
+        if packed and not np.iscomplexobj(self.vectors):
+            return self._centered((values.real + values.imag) * images)
+        rotated = self._centered(values * images)
+        return rotated.real + rotated.imag if packed else rotated
+
+    def metric(self, terms: Array, kernel: Kernel = bkm_kernel) -> Array:
+        """Return the metric over these parameters."""
+        size = len(self.levels) ** 2
+        require_memory(
+            8.0 * size * (len(terms) + 12),
+            f"the metric of {len(terms)} parameters on {self.strings.num_qubits} qubits",
+            "choose fewer `terms`, or use bkm_metric_product",
+        )
+        roots, rows = np.sqrt(self.weights(kernel)).ravel(), np.empty((len(terms), size))
+        roots[roots < 1e-150] = 0
+        for row, term in zip(rows, progress(terms, "metric"), strict=True):
+            np.multiply(self.operator(term, packed=True).ravel(), roots, out=row)
+        return np.asarray(rows @ rows.T)
+
+    def metric_product(self, direction: Array) -> Array:
+        """Return the BKM metric times a direction over all parameters."""
+        strings = self.strings
+        change = PauliSum(strings.num_qubits, strings.x, strings.z, direction).pruned().matrix()
+        response = self._centered(change @ self.vectors) * self.weights(bkm_kernel)
+        return self.traces(self.vectors @ response @ self.vectors.conj().T)

@@ -1,0 +1,45 @@
+"""Monotone metrics in the natural coordinates. Each is Fisher's metric on a classical model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array
+from ..model import QBM, require_model
+from .eigenbasis import Eigenbasis, Kernel, bkm_kernel, chosen_terms
+
+
+def _metric(model: QBM, terms: Any, kernel: Kernel) -> Array:
+    require_model(model)
+    chosen = chosen_terms(model, terms)
+    return Eigenbasis(model).metric(chosen, kernel)
+
+
+def bkm_metric(model: QBM, terms: Any = None) -> Array:
+    """Return the Bogoliubov-Kubo-Mori metric, which is the Hessian of psi.
+
+    `terms` picks some parameters, by a mask or by their indices.
+    """
+    return _metric(model, terms, bkm_kernel)
+
+
+def bures_metric(model: QBM, terms: Any = None) -> Array:
+    """Return the quantum Fisher information. The Bures line element is a quarter of it."""
+    return _metric(model, terms, lambda gaps: 2 * bkm_kernel(gaps) ** 2 / (1 + np.exp(-gaps)))
+
+
+def wigner_yanase_metric(model: QBM, terms: Any = None) -> Array:
+    """Return 4 Tr(d sqrt(rho) d sqrt(rho))."""
+    return _metric(model, terms, lambda gaps: (2 * bkm_kernel(gaps) / (1 + np.exp(-gaps / 2))) ** 2)
+
+
+def bkm_metric_product(model: QBM, vector: ArrayLike, terms: Any = None) -> Array:
+    """Return `bkm_metric(model, terms) @ vector`, in the time of a few matrix products."""
+    require_model(model)
+    chosen, direction = chosen_terms(model, terms), np.zeros(model.h.size + model.w.size)
+    np.add.at(direction, chosen, checks.real_array("vector", vector, (len(chosen),)))
+    return np.asarray(Eigenbasis(model).metric_product(direction)[chosen])

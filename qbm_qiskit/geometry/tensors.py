@@ -1,0 +1,141 @@
+"""The third derivatives of psi, the connections, and the tensors of Plefka's expansion."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Array
+from ..exact.pauli_sum import all_pairs
+from ..graphs import distinct_edges
+from ..model import QBM, require_model
+from ..resources import progress, require_budget, require_memory
+from .coordinates import product_fields
+from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
+
+_BUDGET = 1800.0
+
+
+def exp_second_difference(x: Array, y: Array, z: Array) -> Array:
+    """Return the divided difference exp[x, y, z], to full relative accuracy."""
+    low, middle, high = np.sort(np.broadcast_arrays(x, y, z), axis=0)
+    near, far = high - middle, high - low
+    close = far < 0.2
+    values = (bkm_kernel(near) - np.exp(-near) * bkm_kernel(middle - low)) / np.where(close, 1, far)
+    # Its series is a sum of complete symmetric polynomials.
+    u, v = -near[close], -far[close]
+    polynomial, series = np.zeros_like(u), np.zeros_like(u)
+    for power in range(12):
+        polynomial = polynomial * v + u**power
+        series += polynomial / math.factorial(power + 2)
+    values[close] = series
+    return np.asarray(np.exp(high) * values)
+
+
+def _third_cumulant(operators: Array, log_probabilities: Array) -> Array:
+    """Return 2 Re sum A_ab B_bc C_ca exp[x_a, x_b, x_c] for all triples of centred operators."""
+    x, count = log_probabilities, len(operators)
+    total = np.zeros((count, count, count))
+    flat = operators.reshape(-1, len(x))
+    for a in progress(range(len(x)), "third-order tensor"):
+        kernel = exp_second_difference(x[a], x[:, None], x[None, :])
+        inner = (flat.reshape(count, len(x), -1) * kernel).reshape(-1, len(x)) @ operators[
+            :, :, a
+        ].T
+        total += np.einsum(
+            "Ib,JbK->IJK", operators[:, a], inner.reshape(count, len(x), count), optimize=True
+        ).real
+    return 2 * total
+
+
+def third_order_tensor(model: QBM, terms: Any = None) -> Array:
+    """Return the third derivatives of psi: the third BKM cumulant, symmetric in its indices."""
+    require_model(model)
+    chosen = chosen_terms(model, terms)
+    count, size = float(len(chosen)), 2.0 ** min(model.num_qubits, 100)
+    job, advice = f"the third-order tensor of {len(chosen)} parameters", "choose fewer `terms`"
+    require_budget(
+        size**2 * (2e-10 * count**2 * (size + count) + 1e-7 * size), _BUDGET, job, advice
+    )
+    require_memory(48 * count * size**2 + 48 * count**3, job, advice)
+    basis = Eigenbasis(model)
+    return _third_cumulant(
+        np.array([basis.operator(term) for term in chosen]), basis.log_probabilities
+    )
+
+
+def alpha_connection(
+    model: QBM, alpha: float, terms: Any = None, *, coordinates: str = "natural"
+) -> Array:
+    """Return Gamma[I, J, K] = g(nabla_I d_J, d_K) of (1 + alpha)/2 e + (1 - alpha)/2 m.
+
+    The connections at alpha and -alpha are dual under the BKM metric, and alpha = 0 is its
+    Levi-Civita connection. `coordinates` is "natural" or "expectation".
+    """
+    alpha = float(checks.real_array("alpha", alpha, ()))
+    checks.choice("coordinates", coordinates, ("natural", "expectation"))
+    tensor = third_order_tensor(model, terms)
+    if coordinates == "natural":
+        return (1 - alpha) / 2 * tensor
+    inverse = np.linalg.inv(Eigenbasis(model).metric(chosen_terms(model, terms)))
+    raised = np.einsum("abc,aI,bJ,cK->IJK", tensor, inverse, inverse, inverse, optimize=True)
+    return np.asarray(-(1 + alpha) / 2 * raised)
+
+
+def e_connection(model: QBM, terms: Any = None, *, coordinates: str = "natural") -> Array:
+    """Return the exponential connection, which vanishes in the natural coordinates."""
+    return alpha_connection(model, 1, terms, coordinates=coordinates)
+
+
+def m_connection(model: QBM, terms: Any = None, *, coordinates: str = "natural") -> Array:
+    """Return the mixture connection, which vanishes in the expectation coordinates."""
+    return alpha_connection(model, -1, terms, coordinates=coordinates)
+
+
+def _centered_products(b: Array) -> tuple[Array, Eigenbasis]:
+    """Return (s - m)(t - m) for all pairs of a few free spins, in their eigenbasis."""
+    basis = Eigenbasis(QBM(b, [], []))
+    sites = np.array([basis.operator(term) + 0j for term in range(b.size)]).reshape(
+        len(b), 3, *basis.vectors.shape
+    )
+    products = [s @ t for i, j in all_pairs(len(b)) for s, t in product(sites[i], sites[j])]
+    return np.array(products), basis
+
+
+def plefka_tensors(magnetization: ArrayLike, edges: Any) -> tuple[Array, Array]:
+    """Return g_IJ and h_IJK, with G2 = g w w / 2 and G3 = h w w w / 6 for w = `w.ravel()`.
+
+    They are the BKM metric and third cumulant of (s - m)(t - m) in the product state. Indices
+    follow `edges` as given.
+    """
+    b = product_fields(magnetization)
+    pairs = distinct_edges(edges, len(b))
+    count = len(pairs)
+    require_memory(
+        8.0 * (9 * count) ** 3, f"h_IJK on {count} edges", "Plefka uses these terms at any size"
+    )
+    g, h = np.zeros((9 * count,) * 2), np.zeros((9 * count,) * 3)
+    slots = {}
+    for index, (i, j) in zip(np.arange(9 * count).reshape(-1, 3, 3), pairs.tolist(), strict=True):
+        slots[i, j], slots[j, i] = index.ravel(), index.T.ravel()
+
+    # Only terms on one edge, or on the three sides of one triangle, have a cumulant.
+    triangles = {
+        tuple(sorted((i, j, k)))
+        for i, j in slots
+        for k in range(len(b))
+        if {(i, k), (j, k)} <= slots.keys()
+    }
+    for sites in [*pairs.tolist(), *triangles]:
+        operators, basis = _centered_products(b[list(sites)])
+        index = np.concatenate([slots[sites[i], sites[j]] for i, j in all_pairs(len(sites))])
+        h[np.ix_(index, index, index)] = _third_cumulant(operators, basis.log_probabilities)
+        g[np.ix_(index, index)] = np.einsum(
+            "Iab,Jba,ab->IJ", operators, operators, basis.weights(bkm_kernel)
+        ).real
+    return g, h

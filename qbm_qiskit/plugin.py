@@ -1,0 +1,48 @@
+"""The `qiskit.synthesis` plugins for `GibbsState`.
+
+Every `transpile` on a machine with this package imports this module, so it imports only Qiskit.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qiskit import QuantumCircuit
+from qiskit.transpiler.passes.synthesis.plugin import HighLevelSynthesisPlugin
+
+
+class ShallowSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
+    """`gibbs_state.default`: the trained shallow circuit. Its one option is `fidelity`."""
+
+    def run(
+        self,
+        high_level_object: Any,
+        coupling_map: Any = None,
+        target: Any = None,
+        qubits: Any = None,
+        **options: Any,
+    ) -> QuantumCircuit | None:
+        from .circuits.gate import read_gate
+        from .circuits.purification import DEFAULT_FIDELITY, shallow_purification
+
+        if (found := read_gate(high_level_object)) is None:
+            return None
+        return shallow_purification(*found, options.get("fidelity", DEFAULT_FIDELITY)).copy()
+
+
+class ExactSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
+    """`gibbs_state.exact`: the true state, at a cost that grows as 4^n."""
+
+    def run(
+        self,
+        high_level_object: Any,
+        coupling_map: Any = None,
+        target: Any = None,
+        qubits: Any = None,
+        **options: Any,
+    ) -> QuantumCircuit | None:
+        from .circuits.gate import read_gate
+        from .circuits.purification import exact_purification
+
+        found = read_gate(high_level_object)
+        return None if found is None else exact_purification(found[0])

@@ -1,0 +1,79 @@
+"""Limits are quick refusals, also under a memory cap, and Ctrl-C is heard."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and signals")
+
+CAPPED = """
+import resource, psutil, qbm_qiskit as qq
+from qbm_qiskit.models import *
+
+chain_of = lambda n, beta=1: random_generic(chain(n), beta=beta, seed=0)
+big = transverse_ising(lattice(900, 900))
+jobs = [
+    (qq.Exact(budget=1e9), chain_of(19)),
+    (qq.Exact(algorithm="diagonalization"), chain_of(13)),
+    (qq.Exact(), big),
+    (qq.AerDensityMatrix(), chain_of(12)),
+    (qq.Typicality(), chain_of(25)),
+    (qq.Typicality(), big),
+    (qq.Measured(shots=10**8, budget=1e9), chain_of(3)),
+    (qq.Measured(), big),
+    (qq.MeanField(), big),
+    (qq.Plefka(3), big),
+    (qq.Clusters(4, budget=1e9), transverse_ising(lattice(200, 200))),
+    (qq.LinkedClusters(13), chain_of(20)),
+]
+jobs = [(method.solve, model) for method, model in jobs]
+jobs += [(qq.thermal_state, chain_of(13)), (qq.QBM.to_hamiltonian, big)]
+import qiskit_aer
+cap = psutil.Process().memory_info().vms + 400 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for job, model in jobs:
+    try:
+        job(model)
+    except qq.TooLargeError:
+        continue
+    raise SystemExit(f"{job} was not refused")
+"""
+
+
+def test_every_limit_is_a_too_large_error_under_a_memory_cap():
+    result = subprocess.run(
+        [sys.executable, "-c", CAPPED], capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "qq.Exact(budget=1e9).solve(chain_of(16, 900))",
+        "qq.thermal_state(chain_of(12, 1))",
+        "qq.Typicality().solve(chain_of(24, 1))",
+    ],
+)
+def test_ctrl_c_ends_a_job_that_would_take_minutes(job):
+    code = (
+        "import qbm_qiskit as qq, signal\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from qbm_qiskit.models import chain, random_generic\n"
+        "chain_of = lambda n, beta: random_generic(chain(n), beta=beta, seed=0)\n"
+        f"qq.solve; print(flush=True); {job}"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(2)
+            process.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in process.communicate(timeout=20)[1]
+            assert process.returncode == -signal.SIGINT
+        finally:
+            process.kill()
