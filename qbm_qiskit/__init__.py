@@ -11,19 +11,22 @@ _HOMES = {
     "errors": "ConvergenceError TooLargeError",
     "estimate": "Estimate",
     "exact": "Exact thermal_expectation thermal_state",
-    "files": "read_hamiltonian",
+    "files": "load read_hamiltonian save",
     "hardware": "AerDensityMatrix Measured MeasurementPlan",
     "meanfield": "MeanField Plefka mean_field_solutions",
     "method": "Method",
     "model": "QBM",
-    "sampling": "Typicality",
+    "sampling": "GibbsSampler Typicality",
+    "sweeps": "SweepTable sweep",
     "solving": "Auto pair_correlations solve susceptibility",
 }
-_SUBPACKAGES = ["geometry", "models"]
+_SUBPACKAGES = ["classical", "geometry", "learn", "models"]
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
+    from . import classical as classical
     from . import geometry as geometry
+    from . import learn as learn
     from . import models as models
     from .circuits import *
     from .clusters import *
@@ -40,8 +43,10 @@ if TYPE_CHECKING:
     from .model import QBM as QBM
     from .sampling import *
     from .solving import *
+    from .sweeps import *
 else:
-    __all__ = sorted([*_HOME_OF, *_SUBPACKAGES])
+    # A star import must not need an extra.
+    __all__ = sorted({*_HOME_OF, *_SUBPACKAGES} - {"classical"})
 
     def __getattr__(name: str) -> Any:
         if name in _SUBPACKAGES or name in _HOMES:
@@ -52,4 +57,4 @@ else:
         return value
 
     def __dir__() -> list[str]:
-        return __all__
+        return sorted([*_HOME_OF, *_SUBPACKAGES])

@@ -6,6 +6,8 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -16,6 +18,8 @@ from .files import read_hamiltonian, require_writable
 from .model import QBM
 from .plots import picture_format, save_figure
 from .solving import METHOD_NAMES
+from .sweeps import sweep
+from .sweeps.workers import dask_cluster
 from .tables import printable
 
 _BAD_INPUT, _NO_RESULT, _INTERRUPTED = 2, 1, 130
@@ -56,6 +60,22 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="skip a method that would take longer (default: 60)",
     )
+
+    summary = "solve one Hamiltonian at many temperatures, resuming from the results file"
+    command = commands.add_parser("sweep", help=summary, description=summary)
+    command.set_defaults(run=_sweep)
+    command.add_argument(
+        "--beta", type=float, nargs="+", required=True, metavar="B", help="inverse temperatures"
+    )
+    _add_shared_options(command, "auto")
+    command.add_argument(
+        "--out", required=True, metavar="RESULTS.csv", help="takes each result as it comes"
+    )
+    place = command.add_mutually_exclusive_group()
+    place.add_argument(
+        "--workers", type=int, metavar="N", help="local processes (default: all cores)"
+    )
+    place.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     return parser
 
 
@@ -97,6 +117,28 @@ def _compare(options: argparse.Namespace) -> int:
     return 0 if report.estimates else _NO_RESULT
 
 
+def _sweep(options: argparse.Namespace) -> int:
+    _check_outputs(options.file, options.out, options.plot)
+    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), max(options.beta))
+    with (
+        nullcontext() if options.scheduler is None else dask_cluster(options.scheduler) as executor
+    ):
+        seeds = None if options.seed is None else [options.seed]
+        table = sweep(
+            model,
+            {"beta": options.beta},
+            list(dict.fromkeys(options.methods or ["auto"])),
+            seeds=seeds,
+            out=options.out,
+            executor=executor,
+            workers=options.workers,
+        )
+    print(table, flush=True)
+    if options.plot is not None:
+        save_figure(table.plot(), options.plot)
+    return 0 if any(row["reason"] is None for row in table) else _NO_RESULT
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     try:
@@ -107,7 +149,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _NO_RESULT
-    except (ValueError, TypeError, OSError, TooLargeError) as error:
+    except BrokenExecutor:
+        print(
+            "qbm-qiskit: a worker died, perhaps out of memory; run again to resume", file=sys.stderr
+        )
+        return _NO_RESULT
+    except (ValueError, TypeError, OSError, ImportError, TooLargeError) as error:
         named = isinstance(error, OSError) and error.filename is not None
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
         print(f"qbm-qiskit: {printable(message)}", file=sys.stderr)

@@ -15,7 +15,7 @@ from . import checks, plots, tables
 from .checks import Array
 from .errors import failure_reason
 from .estimate import Estimate, rms
-from .files import PathLike, replacing
+from .files import PathLike, also_write
 from .meanfield import mean_field_solutions
 from .method import Method
 from .model import QBM, require_model
@@ -179,12 +179,12 @@ class Comparison:
 
     def to_json(self, path: PathLike | None = None) -> str:
         """Return `to_dict` as JSON, and write it to `path` if one is given."""
-        return _also_write(json.dumps(self.to_dict(), default=str), path)
+        return also_write(json.dumps(self.to_dict(), default=str), path)
 
     def to_csv(self, path: PathLike | None = None, *, per_qubit: bool = False) -> str:
         """Return a line for each method, or for each qubit and axis, and write it to any `path`."""
         if per_qubit:
-            return _also_write(
+            return also_write(
                 tables.csv_text([["qubit", "axis", *self.estimates], *self._per_qubit()]), path
             )
         scalars = ("log_partition", "energy", "entropy", "seconds")
@@ -196,7 +196,7 @@ class Comparison:
             lines.append(
                 [row.name, row.rms_error, row.max_error, *values, self.reference, row.reason]
             )
-        return _also_write(tables.csv_text(lines), path)
+        return also_write(tables.csv_text(lines), path)
 
     def plot(self) -> Figure:
         """Draw the estimates against the reference, or against the first row if there is none."""
@@ -209,13 +209,6 @@ class Comparison:
         return plots.comparison_figure(
             self._title(), label, estimates[base].magnetization, others, budgets
         )
-
-
-def _also_write(text: str, path: PathLike | None) -> str:
-    if path is not None:
-        with replacing(path) as file:
-            file.write(text.encode())
-    return text
 
 
 def _own_error(row: Row) -> float:

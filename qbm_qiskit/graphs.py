@@ -93,6 +93,16 @@ def part_labels(edges: Array, num_qubits: int) -> Array:
     return labels
 
 
+def colors(edges: Array, num_qubits: int) -> Array:
+    """Colour the qubits, greedily with few colours, so that no edge joins two of one colour."""
+    graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
+    graph.add_nodes_from([None] * num_qubits)
+    graph.add_edges_from_no_data(list(map(tuple, edges.tolist())))
+    strategies = rustworkx.ColoringStrategy.Degree, rustworkx.ColoringStrategy.Saturation
+    found = (rustworkx.graph_greedy_color(graph, strategy=each) for each in strategies)
+    return min((np.array([color[q] for q in range(num_qubits)]) for color in found), key=np.max)
+
+
 def ragged_arange(starts: Array, counts: Array) -> Array:
     """Concatenate arange(start, start + count) over all starts and counts."""
     ends = np.cumsum(counts)

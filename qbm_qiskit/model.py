@@ -113,6 +113,11 @@ class QBM:
         """The number of qubits."""
         return len(self.h)
 
+    @property
+    def per_beta(self) -> TwoLocal:
+        """-H as (offset, h, edges, w): the parameters of K at beta = 1."""
+        return self._per_beta
+
     def with_beta(self, beta: float) -> QBM:
         """Return the same Hamiltonian at another inverse temperature."""
         return self._from_parts(self._per_beta, beta)

@@ -8,22 +8,27 @@ A `graph` is an edge list, a `CouplingMap` or a rustworkx graph. A pair listed t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import checks
+from .binary import BinaryModel
 from .checks import Array
 from .graphs import read_graph
 from .model import QBM
+from .resources import require_memory
 
 __all__ = [
     "boltzmann_machine",
     "chain",
     "complete",
     "edwards_anderson",
+    "from_ising",
+    "from_qubo",
     "lattice",
     "random_generic",
     "random_transverse_ising",
@@ -178,3 +183,82 @@ def edwards_anderson(
     coupling = np.random.default_rng(seed).normal(size=len(edges))
     coupling = np.sign(coupling) if bimodal else coupling
     return transverse_ising(edges, coupling, transverse, beta=beta, num_qubits=n)
+
+
+def _read_dictionaries(
+    linear: Mapping[Hashable, float],
+    quadratic: Mapping[Any, float],
+    variables: Iterable[Hashable] | None,
+) -> tuple[Array, Array, Array, Array]:
+    """Return the linear biases, the diagonal, and the other pairs with their values."""
+    for pair in quadratic:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise ValueError(f"a key must be a pair of variables, not {pair!r}")
+    names = dict.fromkeys([*linear, *(name for pair in quadratic for name in pair)])
+    if variables is None:
+        indices = [int(name) for name in names if isinstance(name, Integral) and int(name) >= 0]
+        if len(indices) == len(names):
+            require_memory(
+                200.0 * max(indices, default=0), "a qubit for each index", "give `variables`"
+            )
+            variables = range(max(indices, default=-1) + 1)
+        elif len(set(map(type, names))) == 1:
+            variables = sorted(names)  # type: ignore[type-var]
+        else:
+            raise ValueError(
+                "the variables are of several types, so give their order in `variables`"
+            )
+    variables = list(variables)
+    place = {name: qubit for qubit, name in enumerate(variables)}
+    if not variables or len(place) < len(variables) or not place.keys() >= names.keys():
+        raise ValueError("there must be a variable, and `variables` must name each one once")
+    pairs = np.array([(place[u], place[v]) for u, v in quadratic], dtype=int).reshape(-1, 2)
+    values, biases = (
+        checks.real_array("the couplings", list(quadratic.values())),
+        np.zeros(len(place)),
+    )
+    biases[[place[name] for name in linear]] = checks.real_array("h", list(linear.values()))
+    same = pairs[:, 0] == pairs[:, 1]
+    return (
+        biases,
+        np.bincount(pairs[same, 0], values[same], len(place)),
+        pairs[~same],
+        values[~same],
+    )
+
+
+def from_qubo(
+    Q: Mapping[Any, float],
+    offset: float = 0.0,
+    *,
+    beta: float = 1.0,
+    variables: Iterable[Hashable] | None = None,
+) -> QBM:
+    """Return H = offset + sum Q[u, v] x_u x_v, where x is the measured bit: x = (1 - Z) / 2.
+
+    `from_qubo(*bqm.to_qubo())` reads a dimod model. Variables that are whole numbers are qubit
+    indices. Others take the qubits in sorted order, or in that of `variables`.
+    """
+    _, diagonal, edges, values = _read_dictionaries({}, Q, variables)
+    return BinaryModel(-diagonal, edges, -values, -offset).to_qbm().with_beta(beta)
+
+
+def from_ising(
+    h: Mapping[Hashable, float] | Sequence[float],
+    J: Mapping[Any, float],
+    offset: float = 0.0,
+    *,
+    beta: float = 1.0,
+    variables: Iterable[Hashable] | None = None,
+) -> QBM:
+    """Return H = offset + sum h[u] s_u + sum J[u, v] s_u s_v, where s is the value of Z.
+
+    `from_ising(*bqm.to_ising())` reads a dimod model. dimod itself takes s = 2x - 1, so its Ising
+    form of a QUBO gives the opposite Z to `from_qubo`. Variables are placed as there.
+    """
+    linear: Mapping[Hashable, float] = h if isinstance(h, Mapping) else dict(enumerate(h))
+    biases, diagonal, edges, values = _read_dictionaries(linear, J, variables)
+    z = np.array([0, 0, -1.0])
+    return QBM(
+        np.outer(biases, z), edges, values[:, None, None] * np.diag(z), -offset - diagonal.sum()
+    ).with_beta(beta)

@@ -11,14 +11,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from .checks import Array
 from .errors import TooLargeError
 
 Item = TypeVar("Item")
@@ -73,6 +76,8 @@ def duration(seconds: float) -> str:
 
 def thread_count() -> int:
     """Return the cores that this process may use. `OMP_NUM_THREADS` lowers the number."""
+    if getattr(_worker, "alone", False):
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(cores or 1, int(wanted))) if wanted.isdigit() else cores or 1
@@ -88,8 +93,21 @@ def single_threaded_blas() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep all work of this thread on one core, and quiet."""
+    before, _worker.alone = getattr(_worker, "alone", False), True
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        _worker.alone = before
+
+
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Iterate, with a bar on standard error if that is a terminal and the work lasts."""
+    if getattr(_worker, "alone", False):
+        return iter(items)
     bar: Iterable[Item] = tqdm(items, desc=label, total=total, delay=1.5, leave=False, disable=None)
     return iter(bar)
 
@@ -101,7 +119,7 @@ def threaded_map(
 
     Only a few items are in flight, which bounds memory and lets Ctrl-C stop the work promptly.
     """
-    if len(items) < 2:
+    if len(items) < 2 or getattr(_worker, "alone", False):
         return map(function, items)
     results = _run_ahead(function, items)
     return progress(results, label, len(items)) if label else results
@@ -111,7 +129,9 @@ def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     workers, stop = thread_count(), threading.Event()
     pending: deque[Future[Result]] = deque()
     with single_threaded_blas():
-        pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "stop", stop))
+        pool = ThreadPoolExecutor(
+            workers, initializer=lambda: vars(_worker).update(stop=stop, alone=True)
+        )
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -155,3 +175,10 @@ def slices(length: int, step: int) -> list[slice]:
 def in_cache(rows: int) -> list[slice]:
     """Cut the rows of a large (n, 3) array into pieces whose temporaries stay in cache."""
     return slices(rows, 2**13)
+
+
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    """Return zeros that start on a cache line, which vector loads are twice as fast from."""
+    memory = np.zeros(count * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
+    skip = -memory.ctypes.data % 64
+    return np.asarray(memory[skip : skip - 64].view(dtype))

@@ -20,13 +20,17 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Align the first column left and the rest right. A short row's last cell runs on."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [
-        max(len(line[column]) for line in lines if column == 0 or len(line) == len(header))
+        max(len(line[column]) for line in lines if column < len(line) - (len(line) < len(header)))
         for column in range(len(header))
     ]
     lines.insert(1, ["-" * width for width in widths])
 
     def aligned(line: list[str]) -> str:
-        rest = map(str.rjust, line[1:], widths[1:]) if len(line) == len(header) else line[1:]
+        whole = len(line) == len(header)
+        rest = [
+            *map(str.rjust, line[1 : None if whole else -1], widths[1:]),
+            *line[-1:] * (not whole),
+        ]
         return "  ".join([line[0].ljust(widths[0]), *rest]).rstrip()
 
     return "\n".join(map(aligned, lines))
@@ -36,13 +40,13 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: st
     """Lay out the same cells for a notebook."""
 
     def line(row: Sequence[str], tag: str) -> str:
-        cells = [f'<th style="text-align:left">{html.escape(row[0])}</th>']
-        span = (
-            f' colspan="{len(header) - 1}" style="text-align:left"'
-            if len(row) < len(header)
-            else ""
-        )
-        cells += [f"<{tag}{span}>{html.escape(cell)}</{tag}>" for cell in row[1:]]
+        left = ' style="text-align:left"'
+        span = f' colspan="{len(header) - len(row) + 1}"{left}' if len(row) < len(header) else ""
+        extras = [left, *[""] * (len(row) - 2), span]
+        cells = [
+            f"<{tag}{extra}>{html.escape(cell)}</{tag}>"
+            for cell, extra in zip(row, extras, strict=True)
+        ]
         return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(line(row, "td") for row in rows)

@@ -47,3 +47,19 @@ def test_bad_input_is_one_line_and_status_2(text, options, message, tmp_path, ca
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+def test_sweep_resumes_and_keeps_to_its_own_file(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "h.txt").write_text("-1 [Z0]")
+    command = ["sweep", "h.txt", "--out", "out.csv", "--plot", "out.png", "--beta", "0.5"]
+    assert main(command) == 0
+    before = (tmp_path / "out.csv").read_text()
+    assert main([*command, "1"]) == 0
+    assert "0.761594" in capsys.readouterr().out
+    assert (after := (tmp_path / "out.csv").read_text()).startswith(before)
+    assert after.count("\n") == 3
+    (tmp_path / "h.txt").write_text("-2 [Z0]")
+    assert main([*command[:-1], "7"]) == 2
+    assert "another model" in capsys.readouterr().err
+    assert (tmp_path / "out.csv").read_text() == after

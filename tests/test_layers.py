@@ -8,8 +8,9 @@ import qbm_qiskit as qq
 import slow
 
 LAYERS = [
-    "checks compiling errors resources lanczos graphs operators product_state tables",
-    "model models estimate method files plots parts symmetries",
+    "adam lines extras checks compiling errors resources lanczos graphs operators "
+    "product_state tables",
+    "model models estimate method files plots parts symmetries binary",
     "exact meanfield sampling",
     "circuits clusters plugin",
     "hardware",

@@ -47,3 +47,21 @@ def test_random_models_are_seeded_and_have_the_stated_variances():
     assert generic == models.random_generic(graph, seed=1) != models.random_generic(graph, seed=2)
     variances = generic.h.var(), generic.w.var(), ising.h[:, 2].var(), ising.w[:, 2, 2].var()
     assert_allclose(variances, [1 / 3, 1 / 12, 0.09, 1 / 4], rtol=0.08)
+
+
+def test_qubo_and_ising_dictionaries_give_their_energies_on_each_bit_string():
+    Q = {("b", "b"): -1.5, ("a", "b"): 2, ("b", "a"): 0.5, ("c", "a"): -3, ("a", "a"): 0.25}
+    h, bits = {"c": 0.7}, (np.arange(8)[:, None] >> np.arange(3) & 1).T
+    x, s = dict(zip("abc", bits, strict=True)), dict(zip("abc", 1 - 2 * bits, strict=True))
+    for model, energies in (
+        (models.from_qubo(Q, 4, beta=2), 4 + sum(v * x[a] * x[b] for (a, b), v in Q.items())),
+        (
+            models.from_ising(h, Q, 4),
+            4 + 0.7 * s["c"] + sum(v * s[a] * s[b] for (a, b), v in Q.items()),
+        ),
+    ):
+        assert_allclose(model.to_hamiltonian().to_matrix().diagonal(), energies)
+    assert models.from_qubo({(2, 2): 1}).num_qubits == 3
+    assert models.from_ising([1, 0], {}, variables=[1, 0]).h[:, 2].tolist() == [0, -1]
+    with pytest.raises(ValueError, match="several types"):
+        models.from_qubo({("a", 1): 1})

@@ -15,9 +15,10 @@ import numpy as np
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.exact import chebyshev, kernels
+from qbm_qiskit.exact import kernels
 from qbm_qiskit.exact.pauli_sum import PauliSum
 from qbm_qiskit.meanfield.landscape import block_matrix
+from qbm_qiskit.resources import aligned_zeros
 from qbm_qiskit.sampling.matrix_free import MatrixFree
 
 import peers
@@ -97,16 +98,18 @@ def kernel_gains(model: qq.QBM, large: qq.QBM) -> tuple[float, float]:
         if is_real
         else (matrix, other.astype(np.complex64))
     )
-    blocks = [kernels.zero_block(size, 2 - is_real) + 1 for _ in range(2)]
+    blocks = aligned_zeros(2 * size * 64, float).reshape(2, size, 64)
+    blocks += 1
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
     ours = best_time(
         partial(kernels.step_real if is_real else kernels.step_complex, *arrays, *blocks), 9
     )[0]
     dense = [np.ones((size, width), matrix.dtype) for width in (8, 32, 64, 128)]
-    theirs = (
-        min(best_time(lambda v=v: matrix @ v - v)[0] / v.shape[1] for v in dense) * chebyshev.BLOCK
+    theirs = min(best_time(lambda v=v: matrix @ v - v)[0] / v.shape[1] for v in dense) * (
+        64 if is_real else 32
     )
-    vector = np.ones(other.shape[0], other.dtype)
+    vector = aligned_zeros(other.shape[0], other.dtype)
+    vector += 1
     step = MatrixFree(PauliSum.from_model(large).pruned(), other.dtype).doubling_step()
     return theirs / ours, best_time(lambda: other @ vector - vector)[0] / best_time(
         partial(step, vector, vector.copy()), 9

@@ -138,8 +138,14 @@ class Resummation:
 
     def solve(self, messages: Array, tolerance: float, max_iterations: int) -> Branch:
         """Iterate from clusters that feel `messages` from outside."""
-        batches, h = self._batches, self._batches[0].model.h
-        fields, best, stalled = [batch.cavity_fields(messages) for batch in batches], np.inf, 0
+        fields = [batch.cavity_fields(messages) for batch in self._batches]
+        return self.iterate(fields, messages, tolerance, max_iterations)
+
+    def iterate(
+        self, fields: list[Array], messages: Array, tolerance: float, max_iterations: int
+    ) -> Branch:
+        """Iterate from the clusters' `fields`, which are updated in place."""
+        batches, h, best, stalled = self._batches, self._batches[0].model.h, np.inf, 0
         for _ in range(max_iterations):
             states, inverses, m = self._linearize(fields)
             lags = [m[batch.sites] - state.m for batch, state in zip(batches, states, strict=True)]

@@ -12,12 +12,12 @@ from scipy import sparse, special
 
 from .. import lanczos
 from ..checks import Array
-from ..resources import checkpoint, slices, thread_count, threaded_map
+from ..resources import aligned_zeros, checkpoint, slices, thread_count, threaded_map
 from .ensemble import PartialTrace
 from .pauli_sum import PauliSum
 from .symmetry import Sectors
 
-BLOCK = 32
+_LINE_BYTES = 512
 _TOLERANCE = 1e-14
 
 
@@ -44,12 +44,12 @@ def typical_radius(operator: PauliSum) -> float:
 def chebyshev_cost(operator: PauliSum, size: int, observed_flips: int) -> float:
     """Predict the seconds for one sector."""
     products = degree(typical_radius(operator)) * (len(operator.flips) + 2) + 2 * observed_flips
-    return 0.04 + (6e-11 if operator.is_real else 1.2e-10) * products * float(size) ** 2
+    return 0.04 + (4.5e-11 if operator.is_real else 8e-11) * products * float(size) ** 2
 
 
 def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:
     """Return the bytes for one sector: the matrix, and the blocks and bands in flight."""
-    in_flight = thread_count() * (3 * BLOCK + 4 * observed_flips)
+    in_flight = thread_count() * (3 * _LINE_BYTES // 16 + 4 * observed_flips)
     return 16.0 * size * (6 * len(operator.flips) + in_flight)
 
 
@@ -89,26 +89,27 @@ def trace_by_series(
     arrays = doubled.indptr.astype(np.int64), doubled.indices.astype(np.uint32), doubled.data
     flips = np.union1d(observables.flips, operator.flips)
     partners = sectors.partners(flips, states).astype(np.int32)
-    step, planes = (kernels.step_real, 1) if operator.is_real else (kernels.step_complex, 2)
+    step = kernels.step_real if operator.is_real else kernels.step_complex
+    width = _LINE_BYTES // matrix.dtype.itemsize
 
     def bands_of(columns: slice) -> Array:
         # Clenshaw's recurrence needs only two blocks, because the start vectors are sparse.
-        block, older = kernels.zero_block(size, planes), kernels.zero_block(size, planes)
+        block, older = aligned_zeros(2 * size * width, matrix.dtype).reshape(2, size, width)
         ones = np.arange(columns.start, columns.stop), np.arange(columns.stop - columns.start)
         block[ones] = coefficients[-1]
         for order in range(len(coefficients) - 2, -1, -1):
             checkpoint()
             if order == 0:
                 block *= 0.5
-            step(*arrays, block, older)
+            step(*arrays, block.view(float), older.view(float))
             older[ones] += coefficients[order]
             block, older = older, block
         bands = np.zeros(partners.shape, dtype=matrix.dtype)
-        (kernels.bands_real if operator.is_real else kernels.bands_complex)(partners, block, bands)
+        kernels.bands(partners, block, bands)
         return bands
 
     bands = np.zeros(partners.shape, dtype=matrix.dtype)
-    for part in threaded_map(bands_of, slices(size, BLOCK), "exact"):
+    for part in threaded_map(bands_of, slices(size, width), "exact"):
         bands += part
     values, terms = (
         strings.traces(bands[np.searchsorted(flips, strings.flips)], states)

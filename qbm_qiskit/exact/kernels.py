@@ -1,7 +1,6 @@
 """Compiled inner loops over blocks of vectors. Imported only when a model is large enough.
 
-A block has shape (states, planes * BLOCK): the real parts, then any imaginary parts. Keeping them
-apart lets the loops vectorise, which SciPy's complex product does not.
+A block has one line for each state: 64 real vectors, or 32 complex ones seen as real numbers.
 """
 
 from __future__ import annotations
@@ -10,83 +9,42 @@ import numpy as np
 
 from ..checks import Array
 from ..compiling import compiled
-from .chebyshev import BLOCK
+from ..lines import LINE, add_product, filled, flipped, load, negated, store
 
-
-def zero_block(size: int, planes: int) -> Array:
-    """Return a block of zeros whose rows start on cache lines."""
-    memory = np.zeros(size * planes * BLOCK + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + size * planes * BLOCK].reshape(size, -1)
+# Multiplying by i swaps each pair of numbers and gives them these signs.
+_TURN = np.tile([-1.0, 1.0], LINE // 2)
 
 
 @compiled
 def step_real(starts: Array, columns: Array, entries: Array, block: Array, out: Array) -> None:
     """Set out = A block - out, for a real CSR matrix A."""
     for row in range(len(out)):
-        k, stop = starts[row], starts[row + 1]
-        sign = -1.0
-        while k + 4 <= stop:
-            a, b, c, d = entries[k], entries[k + 1], entries[k + 2], entries[k + 3]
-            p, q, r, s = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
-            for x in range(block.shape[1]):
-                total = a * block[p, x] + b * block[q, x] + c * block[r, x] + d * block[s, x]
-                out[row, x] = sign * out[row, x] + total
-            k, sign = k + 4, 1.0
-        while k < stop or sign < 0:
-            a, p = (entries[k], columns[k]) if k < stop else (0.0, np.uint32(0))
-            for x in range(block.shape[1]):
-                out[row, x] = sign * out[row, x] + a * block[p, x]
-            k, sign = k + 1, 1.0
+        total = negated(load(out, row))
+        for k in range(starts[row], starts[row + 1]):
+            total = add_product(total, filled(entries[k]), load(block, columns[k]))
+        store(out, row, total)
 
 
 @compiled
 def step_complex(starts: Array, columns: Array, entries: Array, block: Array, out: Array) -> None:
     """Set out = A block - out, for a complex CSR matrix A."""
     for row in range(len(out)):
-        k, stop = starts[row], starts[row + 1]
-        sign = -1.0
-        while k < stop or sign < 0:
-            a, p = (entries[k], columns[k]) if k < stop else (0j, np.uint32(0))
-            b, q = (entries[k + 1], columns[k + 1]) if k + 1 < stop else (0j, p)
-            c, r = (entries[k + 2], columns[k + 2]) if k + 2 < stop else (0j, p)
-            d, s = (entries[k + 3], columns[k + 3]) if k + 3 < stop else (0j, p)
-            for x in range(BLOCK):
-                y = x + BLOCK
-                total = a * complex(block[p, x], block[p, y]) + b * complex(
-                    block[q, x], block[q, y]
-                )
-                total += c * complex(block[r, x], block[r, y])
-                total += d * complex(block[s, x], block[s, y])
-                out[row, x] = sign * out[row, x] + total.real
-                out[row, y] = sign * out[row, y] + total.imag
-            k, sign = k + 4, 1.0
+        by_real, by_imaginary = negated(load(out, row)), filled(0.0)
+        for k in range(starts[row], starts[row + 1]):
+            source = load(block, columns[k])
+            by_real = add_product(by_real, filled(entries[k].real), source)
+            by_imaginary = add_product(by_imaginary, filled(entries[k].imag), source)
+        store(out, row, add_product(by_real, load(_TURN, 0), flipped(by_imaginary, 1)))
 
 
 @compiled
-def bands_real(partners: Array, block: Array, out: Array) -> None:
-    """Set out[f, r] to (block block^T)[r, partners[f, r]], where the partner is not negative."""
+def bands(partners: Array, block: Array, out: Array) -> None:
+    """Set out[f, r] to (block block^+)[r, partners[f, r]], where the partner is not negative."""
     for row in range(len(block)):
         for flip in range(len(partners)):
             other = partners[flip, row]
             if other >= row:
-                total = 0.0
+                total = out[flip, row]
                 for x in range(block.shape[1]):
-                    total += block[row, x] * block[other, x]
-                out[flip, row] = out[flip, other] = total
-
-
-@compiled
-def bands_complex(partners: Array, block: Array, out: Array) -> None:
-    """Do as `bands_real` for a complex block, with its conjugate transpose."""
-    for row in range(len(block)):
-        for flip in range(len(partners)):
-            other = partners[flip, row]
-            if other >= row:
-                real = imaginary = 0.0
-                for x in range(BLOCK):
-                    y = x + BLOCK
-                    real += block[row, x] * block[other, x] + block[row, y] * block[other, y]
-                    imaginary += block[row, y] * block[other, x] - block[row, x] * block[other, y]
-                out[flip, row] = complex(real, imaginary)
-                out[flip, other] = complex(real, -imaginary)
+                    total += block[row, x] * np.conj(block[other, x])
+                out[flip, row], out[flip, other] = total, np.conj(total)

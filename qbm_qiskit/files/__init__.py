@@ -1,6 +1,15 @@
 """Reading and writing files."""
 
-from .atomic import PathLike, replacing, require_writable
+from .atomic import PathLike, also_write, replacing, require_writable
 from .hamiltonians import read_hamiltonian
+from .storage import load, save
 
-__all__ = ["PathLike", "read_hamiltonian", "replacing", "require_writable"]
+__all__ = [
+    "PathLike",
+    "also_write",
+    "load",
+    "read_hamiltonian",
+    "replacing",
+    "require_writable",
+    "save",
+]

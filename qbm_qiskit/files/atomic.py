@@ -41,3 +41,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def also_write(text: str, path: PathLike | None) -> str:
+    """Return the text, after writing it to `path` if there is one."""
+    if path is not None:
+        with replacing(path) as file:
+            file.write(text.encode())
+    return text

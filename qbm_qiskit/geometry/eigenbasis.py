@@ -102,5 +102,9 @@ class Eigenbasis:
         """Return the BKM metric times a direction over all parameters."""
         strings = self.strings
         change = PauliSum(strings.num_qubits, strings.x, strings.z, direction).pruned().matrix()
-        response = self._centered(change @ self.vectors) * self.weights(bkm_kernel)
+        return self.covariances(change @ self.vectors)
+
+    def covariances(self, image: Array) -> Array:
+        """Return each parameter's BKM covariance with the operator A, given A times the vectors."""
+        response = self._centered(image) * self.weights(bkm_kernel)
         return self.traces(self.vectors @ response @ self.vectors.conj().T)

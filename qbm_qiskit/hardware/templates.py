@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import rustworkx
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.synthesis import OneQubitEulerDecomposer
 
 from ..checks import Array
 from ..circuits import GibbsCircuit
+from ..graphs import colors
 from .device import ENTANGLERS, Device
 
 # u(theta, 0, lambda) turns X, Y and Z into Z.
@@ -26,12 +26,7 @@ def measurement_bases(edges: Array, num_qubits: int) -> Array:
     Settings are the vectors of length k modulo 3, and each colour of the graph takes the dot
     product with a direction of its own: 3 settings for one colour, 9 for four, 27 for thirteen.
     """
-    graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
-    graph.add_nodes_from([None] * num_qubits)
-    graph.add_edges_from_no_data(list(map(tuple, edges.tolist())))
-    strategies = rustworkx.ColoringStrategy.Degree, rustworkx.ColoringStrategy.Saturation
-    colourings = (rustworkx.graph_greedy_color(graph, strategy=each) for each in strategies)
-    colours = min((np.array([c[q] for q in range(num_qubits)]) for c in colourings), key=np.max)
+    colours = colors(edges, num_qubits)
     length = 1
     while (3**length - 1) // 2 <= colours.max():
         length += 1

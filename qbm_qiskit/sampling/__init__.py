@@ -1,5 +1,6 @@
 """True values with error bars, by random sampling."""
 
+from .gibbs import GibbsSampler
 from .typicality import Typicality
 
-__all__ = ["Typicality"]
+__all__ = ["GibbsSampler", "Typicality"]

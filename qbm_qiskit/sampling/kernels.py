@@ -6,91 +6,62 @@ import numpy as np
 
 from ..checks import Array
 from ..compiling import compiled
+from ..lines import LINE, add_product, flipped, load, negated, store
 
 
 @compiled
-def _sign(bits: int) -> float:
-    bits ^= bits >> 16
-    bits ^= bits >> 8
-    bits ^= bits >> 4
-    return 1.0 - 2.0 * (0x6996 >> (bits & 15) & 1)
+def _find_rows(groups: Array, line: int, rows: Array) -> None:
+    """Set the table row of each group for a line whose lowest bits are zero."""
+    for group in range(len(groups)):
+        rows[group] = groups[group, 2]
+        for place in range(3, groups.shape[1]):
+            if line & groups[group, place]:
+                rows[group] += 1 << (place - 3)
 
 
 @compiled
-def _flipped(vector: Array, chunk: int, high: int, low: int, scratch: Array) -> Array:
-    """Return vector[r ^ flip] for the states r of one chunk."""
-    source = vector[chunk ^ high]
-    if low == 0:
-        return source  # type: ignore[no-any-return]
-    for i in range(len(scratch)):
-        scratch[i] = source[np.uint32(i ^ low)]
-    return scratch
-
-
-@compiled
-def add_product(
-    layout: tuple[Array, ...],
-    weights: Array,
+def apply(
+    groups: Array,
+    offsets: Array,
     tables: Array,
     vector: Array,
     out: Array,
+    factor: Array,
+    extra: Array,
     first: int,
     last: int,
 ) -> None:
-    """Set out = A vector - out, on the chunks from `first` up to `last`."""
-    high, low, plain_starts, plain_z, table_starts, table_z = layout
-    scratch, total, factor = (
-        np.empty_like(vector[0]),
-        np.empty_like(vector[0]),
-        np.empty_like(vector[0, :1]),
-    )
-    for chunk in range(first, last):
-        for i in range(len(total)):
-            total[i] = -out[chunk, i]
-        for flip in range(len(high)):
-            source = _flipped(vector, chunk, high[flip], low[flip], scratch)
-            factor[0] = 0
-            for term in range(plain_starts[flip], plain_starts[flip + 1]):
-                factor[0] += weights[term] * _sign(chunk & plain_z[term])
-            scalar = factor[0]
-            if scalar != 0:
-                for i in range(len(total)):
-                    total[i] += scalar * source[i]
-            for group in range(table_starts[flip], table_starts[flip + 1]):
-                if _sign(chunk & table_z[group]) > 0:
-                    for i in range(len(total)):
-                        total[i] += tables[group, i] * source[i]
-                else:
-                    for i in range(len(total)):
-                        total[i] -= tables[group, i] * source[i]
-        for i in range(len(total)):
-            out[chunk, i] = total[i]
+    """Set out = A vector - out + factor extra, on the lines from `first` up to `last`."""
+    rows = np.empty(len(groups), dtype=np.int64)
+    for line in range(first, last):
+        if line % LINE == 0:
+            _find_rows(groups, line, rows)
+        total = add_product(negated(load(out, line)), load(factor, 0), load(extra, line))
+        for group in range(np.uint64(len(groups))):
+            source = load(vector, line ^ groups[group, 0])
+            if groups[group, 1]:
+                source = flipped(source, groups[group, 1])
+            total = add_product(
+                total, load(tables, rows[group] + offsets[np.uint64(line % LINE), group]), source
+            )
+        store(out, line, total)
 
 
 @compiled
 def add_overlaps(
-    layout: tuple[Array, ...], sums: Array, tables: Array, vector: Array, first: int, last: int
+    groups: Array, offsets: Array, tables: Array, vector: Array, first: int, last: int
 ) -> None:
-    """Add conj(vector[r]) vector[r ^ flip], with the high bits' signs, to `sums` and `tables`."""
-    high, low, plain_starts, plain_z, table_starts, table_z = layout
-    scratch, band, zero = (
-        np.empty_like(vector[0]),
-        np.empty_like(vector[0]),
-        np.zeros_like(vector[0, :1]),
-    )
-    for chunk in range(first, last):
-        for flip in range(len(high)):
-            source = _flipped(vector, chunk, high[flip], low[flip], scratch)
-            total = zero[0]
-            for i in range(len(band)):
-                band[i] = np.conj(vector[chunk, i]) * source[i]
-                total += band[i]
-            for term in range(plain_starts[flip], plain_starts[flip + 1]):
-                sums[term] += total * _sign(chunk & plain_z[term])
-            for group in range(table_starts[flip], table_starts[flip + 1]):
-                if _sign(chunk & table_z[group]) > 0:
-                    for i in range(len(band)):
-                        tables[group, i] += band[i]
-                else:
-                    for i in range(len(band)):
-                        tables[group, i] -= band[i]
+    """Add vector[r] vector[r ^ flip] to the table entry that `apply` would multiply it by."""
+    rows = np.empty(len(groups), dtype=np.int64)
+    for line in range(first, last):
+        if line % LINE == 0:
+            _find_rows(groups, line, rows)
+        own = load(vector, line)
+        for group in range(np.uint64(len(groups))):
+            source, row = (
+                load(vector, line ^ groups[group, 0]),
+                rows[group] + offsets[np.uint64(line % LINE), group],
+            )
+            if groups[group, 1]:
+                source = flipped(source, groups[group, 1])
+            store(tables, row, add_product(load(tables, row), own, source))

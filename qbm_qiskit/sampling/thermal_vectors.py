@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ..exact import chebyshev
 from ..exact.pauli_sum import PauliSum, unit_strings
 from ..exact.symmetry import best_axes
 from ..model import QBM
-from ..resources import slices
+from ..resources import aligned_zeros, slices
 from .matrix_free import MatrixFree, product_seconds
 
 _PIECE = 2**16
@@ -34,12 +33,7 @@ class ThermalVectors:
             operator.with_axes(axes),
             unit_strings(n, model.edges).with_axes(axes),
         )
-        self._strings = replace(
-            strings,
-            x=np.append(strings.x, 0),
-            z=np.append(strings.z, 0),
-            coefficients=np.append(strings.coefficients, 1),
-        )
+        self._strings = strings
         self.size, radius = 2**n, chebyshev.typical_radius(self._operator)
         # When cold the error bars come out far below `error`, and double precision keeps them true.
         single_rounding = 1e-6 + 2e-7 * radius + 1e-13 * self.size
@@ -51,9 +45,9 @@ class ThermalVectors:
         self.dtype = np.dtype(kinds[not single])
         self._tolerance = 2e-7 if single else 1e-13
         terms = chebyshev.degree(radius) * (0.65 if single else 1)
-        self.seconds = terms * product_seconds(
-            self._operator, self.dtype.itemsize
-        ) + 2 * product_seconds(strings, self.dtype.itemsize)
+        self.seconds = terms * product_seconds(self._operator, self.dtype) + 2 * product_seconds(
+            strings, self.dtype
+        )
         self.top = 0.0
 
     def prepare(self, rng: np.random.Generator) -> None:
@@ -62,7 +56,8 @@ class ThermalVectors:
         self._observables, step = MatrixFree(self._strings, self.dtype), matrix.doubling_step()
 
         def product(vector: Array) -> Array:
-            step(vector, out := np.zeros_like(vector))
+            out = aligned_zeros(self.size, self.dtype)
+            step(vector, out)
             return out
 
         start = (rng.random(self.size, dtype=np.float32) - 0.5).astype(self.dtype)
@@ -79,16 +74,13 @@ class ThermalVectors:
 
     def cooled(self, start: Array) -> Array:
         """Return exp((K - top) / 2) start, by Clenshaw's recurrence."""
-        vector, older = (
-            np.multiply(start, self._series[-1], dtype=self.dtype),
-            np.zeros(self.size, self.dtype),
-        )
+        source, vector, older = (aligned_zeros(self.size, self.dtype) for _ in range(3))
+        source[:] = start
+        np.multiply(source, self._series[-1], out=vector)
         for order in range(len(self._series) - 2, -1, -1):
             if order == 0:
                 vector *= 0.5
-            self._step(vector, older)
-            for rows in slices(self.size, _PIECE):
-                older[rows] += np.multiply(start[rows], self._series[order], dtype=self.dtype)
+            self._step(vector, older, self._series[order], source)
             vector, older = older, vector
         return np.asarray(vector)
 

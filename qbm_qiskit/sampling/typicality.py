@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from .. import checks
 from ..checks import Array
 from ..errors import TooLargeError
 from ..estimate import Estimate, jackknife_error
+from ..exact import Exact
 from ..method import BuiltInMethod
 from ..model import QBM
 from ..resources import progress, require_budget, require_memory, thread_count, threaded_map
 from ..symmetries import Symmetries
+from .matrix_free import SMALLEST_QUBITS
 from .thermal_vectors import ThermalVectors, orthonormalized, overlaps, without
 
 MAX_QUBITS = 30
@@ -26,8 +28,7 @@ _FEWEST_VECTORS = 8
 _SETUP_VECTORS = 4
 _MOST_LOW_STATES = 96
 _LOW_STATE_BYTES = 3 * 2**30
-_WHOLE_BASIS_UP_TO = 16
-_THREADED_PRODUCTS_FROM = 2**18
+_THREADED_PRODUCTS_FROM = 2**23
 _ADVICE = "use Auto, Clusters or Plefka"
 
 
@@ -68,7 +69,7 @@ class Typicality(BuiltInMethod):
         vectors = ThermalVectors(model, self.error)
         least = (_FEWEST_VECTORS + _SETUP_VECTORS) * vectors.seconds
         require_budget(least, self.budget or _LARGEST_DEFAULT_BUDGET, job, _ADVICE)
-        working = 4 if vectors.size >= _THREADED_PRODUCTS_FROM else 4 * thread_count()
+        working = 5 if vectors.size >= _THREADED_PRODUCTS_FROM else 5 * thread_count()
         require_memory(
             (working + _storable(vectors)) * vectors.size * vectors.dtype.itemsize, job, _ADVICE
         )
@@ -84,6 +85,17 @@ class Typicality(BuiltInMethod):
         return budget / vectors.seconds - _SETUP_VECTORS
 
     def _solve(self, model: QBM) -> Estimate:
+        if model.num_qubits < SMALLEST_QUBITS:
+            # The whole basis is no more work than a few random vectors.
+            details = {
+                "vectors": 0,
+                "low_states": 2**model.num_qubits,
+                "largest_standard_error": 0.0,
+                "reached": True,
+            }
+            return replace(
+                Exact().solve(model), standard_error=np.zeros_like(model.h), details=details
+            )
         vectors, budget = self._plan(model)
         run = _Run(
             model,
@@ -91,10 +103,7 @@ class Typicality(BuiltInMethod):
             np.random.default_rng(self.seed),
             min(budget / vectors.seconds, 1e9) - _SETUP_VECTORS,
         )
-        if vectors.size <= _WHOLE_BASIS_UP_TO:
-            run.use_low_states(np.eye(vectors.size, dtype=vectors.dtype))
-        else:
-            run.start(self.error)
+        run.start(self.error)
         while (shortfall := run.largest_error() / self.error) > 1 and run.left >= 1:
             wanted = len(run.samples) * min(shortfall**2 - 1, 1.0)
             run.sample(min(max(math.ceil(wanted), 2), int(run.left)))
@@ -175,9 +184,9 @@ class _Run:
         list(self._each(refresh, range(kept, count)))
         count = len(orthonormalized(store[:count]))
         list(self._each(refresh, range(count)))
-        self.use_low_states(orthonormalized(store[:count]), first)
+        self._use_low_states(orthonormalized(store[:count]), first)
 
-    def use_low_states(self, basis: Array, samples: int = 2) -> None:
+    def _use_low_states(self, basis: Array, samples: int) -> None:
         """Trace exactly over orthonormal rows, and start sampling what is left afresh.
 
         Any rows leave the estimate unbiased. The nearer they are to the lowest states, the less

@@ -16,7 +16,7 @@ from ..hardware import AerDensityMatrix, Measured
 from ..meanfield import MeanField, Plefka
 from ..method import Method, method_name
 from ..model import QBM, require_model
-from ..sampling import Typicality
+from ..sampling import GibbsSampler, Typicality
 from .auto import Auto
 
 _BUILT_IN: list[Any] = [
@@ -29,6 +29,7 @@ _BUILT_IN: list[Any] = [
     Clusters(),
     LinkedClusters(),
     Typicality(),
+    GibbsSampler(),
     Auto(),
 ]
 METHOD_NAMES = tuple(method.name for method in _BUILT_IN)

@@ -18,6 +18,13 @@ def read(tmp_path, text, key=None, encoding="utf-8"):
         '{"ZY": -1.5, "IX": 0.5}',
         '{"ZY": -1,\r\n "ix": "(0.5+0j)", "ZY": -0.5}',
         '[["ZY", -1.5], [0.5, "IX"]]',
+        "ZY,-1.5\nIX,0.5",
+        'Run 7 of the ladder\r\n\r\n"label","coefficient"\r\n"zy", -1.5,\r\n,,\r\nix,(0.5+0j)\r\n',
+        "coefficient;Pauli\n-1,5;ZY\n0,5;IX\n",
+        "# from a table\n-1.5e0   ZY\n\n0.5\tIX  # the field\n",
+        'ZY,"-1,5"\nIX,"0,5"\n',
+        "QubitOperator:\n-1.5 [Y0 Z1] +\n(0.5+0j) [X0]\n",
+        "2 qubits [hartree]\r\n0.0 [] +\r\n-1.5 [z1 y0] + 0.5 [X0]",
     ],
 )
 def test_forms_of_one_hamiltonian(tmp_path, text, encoding):
@@ -43,6 +50,19 @@ def test_key(tmp_path):
         ('{"Z": true}', "not a finite number"),
         ('{"Z": null}', "not a finite number"),
         ('[["Z", 1, 2]]', "not a pair"),
+        ("", "no terms"),
+        ("ZQ,1\nZZ,1", "line 1: expected"),
+        ("ZZ,one\nZZ,1", "line 1: expected"),
+        ("ZZ,1\n\ntotal,1", "line 3: expected"),
+        ("ZZ,1,5", "line 1: expected"),
+        ("ZZ 1\nZ 1", "line 2: Z has 1 letters"),
+        ("ZZ nan", "line 1: .* not a finite number"),
+        ("ZZ;1,5\nXX;1.234", "line 1 has a comma .* line 2 a point"),
+        ('ZZ,"1,234"', "a decimal or a thousand"),
+        ("0.5 [X0] +\n0.5 [Z1] +", "line 2: .* cut short"),
+        ("0.5 X0] +\n0.5 [Z1]", "line 1: expected"),
+        ("0.5 [X0 Z0]", "different qubits"),
+        ("0.5 [X0] +\n0.5 [0^ 1]", "line 2: expected"),
     ],
 )
 def test_bad_files(tmp_path, text, message):

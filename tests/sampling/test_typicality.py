@@ -23,7 +23,7 @@ def test_the_matrix_free_product_against_qiskits_matrix(dtype):
     )
     operator.doubling_step(shift=0.7, scale=2)(vector, out := np.ones_like(vector))
     assert_allclose(out, 2 * (matrix @ vector - 0.7 * vector) - 1, atol=1000 * np.finfo(dtype).eps)
-    assert operator.expectations(vector).sum() == pytest.approx(
+    assert operator.expectations(vector)[:-1].sum() == pytest.approx(
         np.vdot(vector, matrix @ vector).real, rel=1e-4
     )
 

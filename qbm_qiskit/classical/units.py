@@ -1,0 +1,109 @@
+"""What the machines of 0/1 units share: checking data, and annealed importance sampling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..checks import Array
+from ..resources import progress
+
+
+class LogPartition(NamedTuple):
+    """ln Z, and its standard error, which is 0 if it is exact."""
+
+    value: float
+    standard_error: float
+
+
+def read_units(
+    estimator: Any,
+    X: Any,
+    *,
+    fitting: bool = False,
+    bits: bool = False,
+    missing: bool = False,
+    accept_sparse: bool = False,
+) -> Any:
+    """Check data by scikit-learn's rules, and that it lies in [0, 1] or is all `bits`."""
+    if not fitting:
+        check_is_fitted(estimator)
+    X = validate_data(
+        estimator,
+        X,
+        reset=fitting,
+        dtype=np.float64,
+        accept_sparse="csr" if accept_sparse else False,
+        ensure_all_finite="allow-nan" if missing else True,
+    )
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=not X.has_canonical_format)
+        X.sum_duplicates()
+    values = X.data if sparse.issparse(X) else X
+    wrong = (values < 0) | (values > 1) | (bits & (values > 0) & (values < 1))
+    for bad in values[wrong][:1]:
+        raise ValueError(
+            f"X must {'hold only 0 and 1' if bits else 'lie in [0, 1]'}, but has {bad:g}; "
+            "scale or binarise it"
+        )
+    return X
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """Return a NumPy generator for any of scikit-learn's kinds of `random_state`."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
+
+
+def softplus(x: Array) -> Array:
+    """Return ln(1 + e^x)."""
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
+
+
+def bernoulli(probabilities: Array, rng: np.random.Generator) -> Array:
+    """Draw a 0 or 1 for each probability."""
+    return (rng.random(probabilities.shape) < probabilities).astype(float)
+
+
+def base_rates(X: Any) -> Array:
+    """Return each unit's mean, with half a count added to either side."""
+    return np.asarray((np.ravel(X.sum(axis=0)) + 0.5) / (X.shape[0] + 1))
+
+
+def distinct_rows(X: Array) -> tuple[Array, Array]:
+    """Return the distinct rows and their frequencies."""
+    keys = np.ascontiguousarray(np.packbits(X > 0, axis=1) if np.isin(X, (0, 1)).all() else X)
+    _, first, counts = np.unique(
+        keys.view(f"V{keys.strides[0]}").ravel(), return_index=True, return_counts=True
+    )
+    return X[first], counts / len(X)
+
+
+def annealed_log_partition(
+    base: Array,
+    log_weight: Callable[[Array, float], Array],
+    move: Callable[[Array, float], Array],
+    rng: np.random.Generator,
+    runs: int = 200,
+    steps: int = 2000,
+) -> LogPartition:
+    """Anneal from independent units with the biases `base`, at 0, to the model, at 1.
+
+    `log_weight` is the unnormalised log-probability on the way, and `move` a step that keeps it.
+    """
+    x = bernoulli(np.tile(special.expit(base), (runs, 1)), rng)
+    logs = log_weight(x, 0) - x @ base + softplus(base).sum()
+    for step in progress(range(1, steps + 1), "annealing"):
+        logs += log_weight(x, step / steps) - log_weight(x, (step - 1) / steps)
+        x = move(x, step / steps)
+    weights = np.exp(logs - logs.max())
+    # The jackknife stays wide when one run dominates, where the plain formula stops at 1.
+    others = np.log(np.maximum(weights.sum() - weights, 1e-300))
+    return LogPartition(
+        float(logs.max() + np.log(weights.mean())), math.sqrt((runs - 1) * others.var())
+    )

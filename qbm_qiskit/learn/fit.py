@@ -1,0 +1,74 @@
+"""The result of training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import plots
+from ..checks import Array
+from ..files import PathLike, save
+from ..model import QBM
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A trained model, and how it came about.
+
+    Attributes:
+        model: The model. Its beta is 1, so its Hamiltonian is -K.
+        terms: The names of the trained terms, such as "Z0 Z1".
+        coefficients: Their coefficients in K.
+        history: For the start and each step, the "loss" with its penalties, the largest entry of
+            the "gradient", and any "validation" loss.
+        stop_reason: Why the training ended.
+        converged: Whether that was at a minimum, as far as the method's noise can tell.
+        l2: The largest L2 penalty that was applied.
+        standard_errors: Those of the coefficients, where the data were shots.
+    """
+
+    model: QBM
+    terms: list[str]
+    coefficients: Array
+    history: dict[str, Array]
+    stop_reason: str
+    converged: bool
+    l2: float
+    standard_errors: Array | None = None
+
+    @property
+    def loss(self) -> float:
+        """The last loss."""
+        return float(self.history["loss"][-1])
+
+    @property
+    def steps(self) -> int:
+        """The number of steps taken."""
+        return len(self.history["loss"]) - 1
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, for `qq.load`."""
+        save(path, self.model)
+
+    def plot(self) -> Figure:
+        """Draw the loss and the gradient against the step."""
+        figure, (losses, slopes) = plots.new_figure(2, height=3.6)
+        for name in ("loss", "validation"):
+            if name in self.history:
+                losses.plot(self.history[name], label="training" if name == "loss" else name)
+        losses.set(xlabel="step", ylabel="loss")
+        losses.legend(frameon=False)
+        slopes.semilogy(np.maximum(self.history["gradient"], 1e-17))
+        slopes.set(xlabel="step", ylabel="largest entry of the gradient")
+        return figure
+
+    def __repr__(self) -> str:
+        return (
+            f"<Fit of {len(self.terms)} terms: loss {self.loss:.6g} after {self.steps} steps; "
+            f"{self.stop_reason}>"
+        )

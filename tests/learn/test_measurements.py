@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from qiskit.quantum_info import DensityMatrix, state_fidelity
+from qiskit_aer.noise import NoiseModel, ReadoutError
+
+import qbm_qiskit as qq
+from qbm_qiskit import geometry, learn, models
+
+import slow
+
+MODEL = models.random_generic(models.chain(3), beta=0.5, seed=0)
+
+
+def shots(model, count, seed):
+    bases = np.random.default_rng(seed).choice(list("XYZ"), (count, model.num_qubits))
+    return learn.sample(model, count, bases, seed=seed + 1000), bases
+
+
+def test_standard_errors_match_the_true_errors():
+    fits = [learn.from_measurements(*shots(MODEL, 6000, seed), MODEL.edges) for seed in range(8)]
+    scores = [
+        (fit.coefficients - geometry.natural_coordinates(MODEL)) / fit.standard_errors
+        for fit in fits
+    ]
+    assert 0.8 < slow.rms(scores) < 1.25
+
+
+def test_standard_errors_in_a_model_past_dense_sizes():
+    # Independent blocks can be sampled, and the chain through them learned as a whole.
+    parts = [shots(MODEL, 6000, seed) for seed in range(5)]
+    outcomes, bases = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
+    fit = learn.from_measurements(
+        outcomes, bases, models.chain(15), method=qq.Clusters(3), tolerance=1e-5
+    )
+    truth = np.append(np.tile(MODEL.h, (5, 1)), ([*MODEL.w, np.zeros((3, 3))] * 5)[:-1])
+    assert 0.8 < slow.rms((fit.coefficients - truth) / fit.standard_errors) < 1.25
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_few_shots_of_a_pure_state_give_a_finite_model(count):
+    singlet = models.xyz([(0, 1)], -1, -1, -1, beta=30)
+    fit = learn.from_measurements(*shots(singlet, count, 0))
+    assert np.abs(fit.coefficients).max() <= 25
+    assert np.isfinite(fit.standard_errors).all()
+    assert fit.standard_errors.all()
+    assert (
+        count < 10 or state_fidelity(qq.thermal_state(fit.model), qq.thermal_state(singlet)) > 0.9
+    )
+
+
+def test_raw_shots_of_measured_are_corrected_for_readout():
+    model, noise = models.random_generic([(0, 1)], beta=0.5, seed=1), NoiseModel()
+    noise.add_all_qubit_readout_error(ReadoutError([[0.97, 0.03], [0.15, 0.85]]))
+    fit = learn.from_measurements(qq.Measured(noise, layers=1).solve(model))
+    assert_allclose(fit.coefficients, geometry.natural_coordinates(model), atol=0.05)
+
+
+def test_published_tomography_shots():
+    folder = slow.shared("data/tomography")
+    outcomes, bases = (
+        np.loadtxt(folder / f"N2_W_state_1000_samples_{name}.txt", kind)
+        for name, kind in (("data", int), ("bases", str))
+    )
+    truth = DensityMatrix(np.loadtxt(folder / "N2_W_state_target_real.txt"))
+    assert (
+        state_fidelity(qq.thermal_state(learn.from_measurements(outcomes, bases).model), truth)
+        > 0.995
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "bases", "message"),
+    [
+        ([[1, -1]], [["X", "Z"]], "must hold bits"),
+        ([0, 1], ["X", "Z"], r"shape \(shots, qubits\)"),
+        ([[0, 1]], [["X", "Q"]], "not 'Q'"),
+        ([[0, 1]], ["XZ"], "single letters"),
+        ([[0, 1]], [["X", "Y", "Z"]], "bases must have shape"),
+    ],
+)
+def test_bad_input(outcomes, bases, message):
+    with pytest.raises(ValueError, match=message):
+        learn.from_measurements(outcomes, bases)

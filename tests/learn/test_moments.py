@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from qiskit.quantum_info import PauliList, SparseObservable, Statevector, state_fidelity
+
+import qbm_qiskit as qq
+from qbm_qiskit import learn, models
+
+import slow
+
+TRUTH = slow.from_terms([("IXY", 0.4), ("ZII", -0.6), ("ZZI", -0.5), ("IIX", 0.7), ("IYI", -0.2)])
+LABELS, COEFFICIENTS = ["IXY", "ZII", "ZZI", "IIX", "IYI"], [-0.4, 0.6, 0.5, -0.7, 0.2]
+VALUES = qq.thermal_expectation(TRUTH.to_hamiltonian(), LABELS)
+
+
+@pytest.mark.parametrize(("optimizer", "atol"), [(None, 1e-6), ("natural", 1e-6), ("adam", 2e-3)])
+def test_coefficients_come_back_in_the_given_order(optimizer, atol):
+    fit = learn.from_expectations(PauliList(LABELS), VALUES, optimizer=optimizer)
+    assert_allclose(fit.coefficients, COEFFICIENTS, atol=atol)
+    assert_allclose(fit.model.w, TRUTH.w, atol=atol)
+    assert fit.converged
+    assert fit.terms[:2] == ["Y0 X1", "Z2"]
+
+
+def test_natural_gradient_takes_fewer_steps_and_the_loss_is_the_relative_entropy():
+    rho = qq.thermal_state(models.random_generic(models.complete(3), seed=0))
+    plain, natural = (
+        learn.from_state(rho, models.chain(3), optimizer=name) for name in ("lbfgs", "natural")
+    )
+    assert natural.steps < plain.steps / 3
+    assert natural.loss == pytest.approx(plain.loss, abs=1e-10)
+    assert plain.loss == pytest.approx(qq.geometry.relative_entropy(rho, plain.model), abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        Statevector([1, 0, 0, 1j]) / np.sqrt(2),
+        Statevector([0.6, 0.8]),
+        Statevector(np.array([0, 1, 1, 0, 1, 0, 0, 0]) / np.sqrt(3)),
+    ],
+)
+def test_a_pure_state_gives_a_finite_model(state):
+    fit = learn.from_state(state)
+    assert np.abs(fit.coefficients).max() <= 25
+    assert state_fidelity(qq.thermal_state(fit.model), state) > 0.99
+
+
+def test_impossible_expectations_give_the_nearest_sensible_model():
+    fit = learn.from_expectations(["X", "Z"], [0.9, 0.9])
+    assert_allclose(qq.solve(fit.model).magnetization, [[0.707, 0, 0.707]], atol=2e-3)
+    assert "no finite model" in fit.stop_reason
+
+
+@pytest.mark.parametrize("optimizer", [None, "natural"])
+def test_a_long_chain_from_free_fermions(optimizer):
+    n, (coupling, transverse) = 24, np.random.default_rng(0).uniform(0.3, 0.9, (2, 24))
+    terms = [("X", [q], 1) for q in range(n)] + [("ZZ", [q, q + 1], 1) for q in range(n - 1)]
+    values = np.concatenate(slow.free_fermions(coupling[1:], transverse, 1)[:2])
+    fit = learn.from_expectations(
+        SparseObservable.from_sparse_list(terms, n), values, optimizer=optimizer
+    )
+    assert_allclose(fit.coefficients, np.append(transverse, coupling[1:]), atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("method", "atol"), [("plefka3", 0.08), (qq.LinkedClusters(3), 1e-5), (qq.Typicality(), 5e-3)]
+)
+def test_any_method_supplies_the_gradient(method, atol):
+    assert_allclose(
+        learn.from_expectations(LABELS, VALUES, method=method, max_steps=80).coefficients,
+        COEFFICIENTS,
+        atol=atol,
+    )
+
+
+def test_a_noisy_device_in_the_loop():
+    labels, truth = ["IX", "XI", "ZZ"], [0.5, -0.3, 0.6]
+    values = qq.thermal_expectation(-slow.SparsePauliOp(labels, truth), labels)
+    fit = learn.from_expectations(
+        labels, values, method=qq.Measured(shots=2000, layers=1), max_steps=12
+    )
+    assert "Adam" in fit.stop_reason
+    assert_allclose(fit.coefficients, truth, atol=0.08)
+
+
+def test_penalties_against_their_closed_forms():
+    fit = learn.from_expectations(["IZ", "ZI"], [0.5, 0.05], l1=0.1)
+    assert fit.coefficients[1] == 0
+    assert fit.coefficients[0] == pytest.approx(np.arctanh(0.4), abs=1e-6)
+    (h,) = learn.from_expectations(["Z"], [1], l2=0.2).coefficients
+    assert np.tanh(h) + 0.2 * h == pytest.approx(1, abs=1e-6)
+
+
+def test_callback_warm_start_validation_and_plot(tmp_path):
+    early = learn.from_expectations(
+        LABELS, VALUES, callback=lambda step, model, loss: step == 2, validation=0.9 * VALUES
+    )
+    assert (early.steps, early.converged) == (2, False)
+    assert early.history["validation"][-1] == pytest.approx(
+        early.loss + 0.1 * early.coefficients @ VALUES
+    )
+    assert len(early.plot().axes[0].lines) == 2
+    later = learn.from_expectations(LABELS, VALUES, initial=early)
+    assert later.history["loss"][0] == pytest.approx(early.loss)
+    later.save(tmp_path / "model")
+    assert qq.load(tmp_path / "model") == later.model
+
+
+@pytest.mark.parametrize(
+    ("paulis", "values", "message"),
+    [
+        (["ZQ"], [0], "not a Pauli label"),
+        (["ZZZ"], [0], "acts on 3 qubits"),
+        (["II"], [1], "acts on 0 qubits"),
+        (["ZZ", "Z"], [0, 0], "one number of qubits"),
+        (["ZX", "ZX"], [0, 0], "lists ZX twice"),
+        (["ZZ"], [0, 0], "values must have shape"),
+        (["ZZ"], [2], "outside -1 to 1"),
+        (["ZZ"], [np.nan], "must be finite"),
+    ],
+)
+def test_bad_input(paulis, values, message):
+    with pytest.raises(ValueError, match=message):
+        learn.from_expectations(paulis, values)
