@@ -8,6 +8,8 @@ import sys
 import matplotlib
 import pytest
 
+import qbm_qiskit as qq
+
 import slow
 
 PAGES = [slow.ROOT / "README.md", *sorted((slow.ROOT / "docs").glob("*.md"))]
@@ -49,3 +51,11 @@ def test_example(script, monkeypatch, capsys):
 def test_ci_runs_the_readmes_test_command():
     command = re.search(r"^python3 .*pytest$", PAGES[0].read_text(encoding="utf-8"), re.MULTILINE)
     assert command[0] in (slow.ROOT / ".ci" / "run").read_text().splitlines()
+
+
+def test_the_reference_names_everything_public():
+    text = (slow.ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    modules = qq, qq.models, qq.geometry, qq.learn, qq.classical
+    assert [
+        name for module in modules for name in module.__all__ if not re.search(f"`{name}[`(]", text)
+    ] == []

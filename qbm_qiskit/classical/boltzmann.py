@@ -18,7 +18,14 @@ from ..model import QBM
 from ..resources import progress
 from ..sampling.gibbs import TemperedChains
 from . import boltzmann_training as training
-from .units import LogPartition, annealed_log_partition, base_rates, generator, read_units
+from .units import (
+    TAP_PENALTY,
+    LogPartition,
+    annealed_log_partition,
+    base_rates,
+    generator,
+    read_units,
+)
 
 _EXACT_TRAINING_UP_TO = 20
 _EXACT_SUM_UP_TO = 28
@@ -35,7 +42,7 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         algorithm: "exact", "sampled", "pseudolikelihood" (no hidden units) or "tap". "auto" is
             exact up to 20 units, and beyond that pseudolikelihood, or sampled with hidden units.
         max_iter: The most steps.
-        l2: The penalty on the weights. The default is a tenth over the number of rows.
+        l2: The penalty on the weights. The default is 0.1 / rows, plus 0.01 for "tap".
 
     Attributes:
         intercept_: The biases of all units.
@@ -85,7 +92,8 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         )
         rates = np.append(base_rates(X), np.full(hidden, 0.5))
         start = np.append(logit(rates) - graph.matrix(weights) @ rates, weights)
-        l2 = 0.1 / len(X) if self.l2 is None else checks.non_negative("l2", self.l2)
+        l2 = 0.1 / len(X) + TAP_PENALTY * (algorithm == "tap")
+        l2 = l2 if self.l2 is None else checks.non_negative("l2", self.l2)
         arguments = graph, X, start, np.repeat([l2 / 100, l2], [graph.units, len(weights)]), steps
         if algorithm == "exact":
             values, self.n_iter_ = training.train_exactly(*arguments)

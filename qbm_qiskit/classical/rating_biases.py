@@ -7,8 +7,6 @@ import numpy as np
 from ..checks import Array
 
 _ROUNDS = 25
-# A user's noise is judged as if they had this many more ratings of the usual spread.
-_NOISE_PRIOR = 6.0
 
 
 class Biases:
@@ -16,7 +14,7 @@ class Biases:
 
     Attributes:
         tables: The users' and the items' biases. The last entry serves an id with no ratings.
-        noise: The standard deviation of each user's residuals, likewise.
+        noise: The standard deviation of the residuals.
     """
 
     def __init__(self, pairs: Array, ratings: Array, sizes: tuple[int, int]) -> None:
@@ -25,15 +23,11 @@ class Biases:
             np.bincount(ids, minlength=size + 1) for ids, size in zip(pairs.T, sizes, strict=True)
         ]
         self.tables, doubts = [np.zeros(len(c)) for c in counts], [np.zeros(len(c)) for c in counts]
-        spreads, variances = [total / 4] * 2, np.full(sizes[0] + 1, total)
+        spreads, variance = [total / 4] * 2, total
         for _ in range(_ROUNDS):
             for side, (ids, count) in enumerate(zip(pairs.T, counts, strict=True)):
-                weights = 1 / variances[pairs[:, 0]]
                 rest = ratings - self.mean - self.tables[1 - side][pairs[:, 1 - side]]
-                precision, pull = (
-                    np.bincount(ids, weights, len(count)),
-                    np.bincount(ids, weights * rest, len(count)),
-                )
+                precision, pull = count / variance, np.bincount(ids, rest, len(count)) / variance
                 trust = 1 / (1 + precision * spreads[side])
                 features = np.column_stack([np.ones(len(count)), np.log(np.maximum(count, 1))])
                 slopes = np.linalg.solve(
@@ -50,11 +44,8 @@ class Biases:
                 + doubts[0][pairs[:, 0]]
                 + doubts[1][pairs[:, 1]]
             )
-            usual = squares.mean() + 1e-6 * total
-            variances = (
-                np.bincount(pairs[:, 0], squares, len(variances)) + _NOISE_PRIOR * usual
-            ) / (counts[0] + _NOISE_PRIOR)
-        self.noise = np.sqrt(variances)
+            variance = float(squares.mean()) + 1e-6 * total
+        self.noise = variance**0.5
 
     def predict(self, pairs: Array) -> Array:
         """Return the rating of each (user, item), where -1 stands for an unknown id."""

@@ -36,7 +36,7 @@ class _Tastes:
         rng: np.random.Generator,
     ) -> None:
         self.biases, self._rng = Biases(pairs, ratings, sizes), rng
-        residuals = (ratings - self.biases.predict(pairs)) / self.biases.noise[pairs[:, 0]]
+        residuals = (ratings - self.biases.predict(pairs)) / self.biases.noise
         # The spare last user and item have no ratings, and stand for unknown ids.
         self.residuals = sparse.csr_array((residuals, pairs.T), shape=(sizes[0] + 1, sizes[1] + 1))
         self.weights = rng.normal(0, 0.01, (sizes[1] + 1, components))
@@ -70,8 +70,7 @@ class _Tastes:
         users, which = np.unique(pairs[:, 0], return_inverse=True)
         hidden = expit(self.residuals[users] @ self.weights) - 0.5
         return np.asarray(
-            self.biases.noise[pairs[:, 0]]
-            * np.einsum("rk,rk->r", hidden[which], self.weights[pairs[:, 1]])
+            self.biases.noise * np.einsum("rk,rk->r", hidden[which], self.weights[pairs[:, 1]])
         )
 
 

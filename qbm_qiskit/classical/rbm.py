@@ -17,11 +17,13 @@ from ..model import QBM
 from ..resources import progress, require_memory
 from .rbm_training import Layers, train_by_chains, train_exactly
 from .units import (
+    TAP_PENALTY,
     LogPartition,
     annealed_log_partition,
     base_rates,
     bernoulli,
     generator,
+    is_binary,
     read_units,
 )
 
@@ -39,11 +41,12 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         random_state: Seeds everything.
         algorithm: "exact" maximises the true likelihood, summing over the smaller layer. "cd" is
             contrastive divergence, "pcd" uses persistent chains, and "tap" the TAP equations.
-            "auto" is exact if a layer has at most 12 units, and otherwise "pcd".
+            "auto" is exact if a layer has at most 12 units, and otherwise "pcd", or "cd" for
+            data with values between 0 and 1.
         n_iter: Passes over the data. The default gives 4,000 updates, or 300 steps if exact.
         learning_rate: Adam's step size, which falls to zero over the second half.
         batch_size: The rows in an update, and the number of persistent chains.
-        l2: The penalty on the weights. The default is (1 + total variance / 4) / rows.
+        l2: The penalty on the weights. The default falls with the rows per feature.
 
     Attributes:
         components_: The weights, shape (n_components, n_features).
@@ -59,7 +62,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         *,
         algorithm: str = "auto",
         n_iter: int | None = None,
-        learning_rate: float = 0.02,
+        learning_rate: float = 0.05,
         batch_size: int = 64,
         l2: float | None = None,
     ) -> None:
@@ -83,15 +86,18 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         X, rng = read_units(self, X, fitting=True, accept_sparse=True), generator(self.random_state)
         (count, features), algorithm = X.shape, self.algorithm
         rates, smaller = base_rates(X), min(components, features)
-        # Chance correlations grow with the features per row, and would otherwise be memorised.
-        chance = (1 + rates @ (1 - rates) / 4) / count
-        l2 = chance if self.l2 is None else checks.non_negative("l2", self.l2)
         if algorithm == "auto":
             small = (
                 smaller <= _EXACT_TRAINING_UP_TO
                 and (count + 2**smaller) * (features + components) <= 2e7
             )
-            algorithm = "exact" if small else "pcd"
+            algorithm = "exact" if small else "pcd" if is_binary(X) else "cd"
+        # Chance correlations grow with the features per row, and would otherwise be memorised.
+        chance = rates @ (1 - rates) / 4 * min(1, features / count)
+        l2 = (chance + (1 if algorithm == "exact" else 0.05)) / count + TAP_PENALTY * (
+            algorithm == "tap"
+        )
+        l2 = l2 if self.l2 is None else checks.non_negative("l2", self.l2)
         if algorithm == "exact":
             if smaller > _EXACT_TRAINING_LIMIT:
                 raise ValueError(

@@ -14,7 +14,10 @@ from ..adam import Adam
 from ..checks import Array
 from ..circuits.distributions import bit_rows
 from ..resources import progress, single_threaded_blas, slices
-from .units import base_rates, bernoulli, distinct_rows, softplus
+from .units import base_rates, bernoulli, distinct_rows, is_binary, softplus
+
+# Longer rows of weights cut grey levels to 0 or 1, which makes poorer features.
+_LONGEST_GREY_FILTER = 4.0
 
 
 class Layers(NamedTuple):
@@ -132,6 +135,14 @@ def _tap_moments(layers: Layers, v: Array) -> tuple[Array, Layers]:
     return v, Layers(pairs / len(v), v.mean(axis=0), h.mean(axis=0))
 
 
+def _drawn(batch: Any, rng: np.random.Generator) -> Any:
+    """Take values between 0 and 1 as chances. Used as they are, they let most hidden units die."""
+    values = batch.data if sparse.issparse(batch) else batch
+    grey = (values > 0) & (values < 1)
+    values[grey] = bernoulli(values[grey], rng)
+    return batch
+
+
 def train_by_chains(
     X: Any,
     components: int,
@@ -146,14 +157,14 @@ def train_by_chains(
     layers, rates, count = first_guess(X, components, 0.01, rng), base_rates(X), X.shape[0]
     optimizers, batches = [Adam(part.shape, 0.8) for part in layers], slices(count, batch_size)
     v = bernoulli(np.tile(rates, (max(batch_size, 16), 1)), rng)
-    activity = np.full(components, 0.5)
+    activity, longest = np.full(components, 0.5), np.inf if is_binary(X) else _LONGEST_GREY_FILTER
     # Adam moves every weight alike, so the rate has to fall as more inputs add up in a hidden unit.
     rate /= max(1, math.sqrt(np.sum(rates * (1 - rates)) / 16))
     with single_threaded_blas():
         for epoch in progress(range(epochs), "training"):
             order = rng.permutation(count)
             for number, rows in enumerate(batches):
-                batch = X[order[rows]]
+                batch = _drawn(X[order[rows]], rng)
                 data = layers.moments(batch, np.full(batch.shape[0], 1 / batch.shape[0]))
                 if algorithm == "tap":
                     # Restarting from data keeps the solutions from all merging into one.
@@ -184,6 +195,8 @@ def train_by_chains(
                     size * o.direction(g)
                     for o, g in zip(optimizers, (by_weights, by_visible, by_hidden), strict=True)
                 )
+                lengths = np.linalg.norm(moved := layers.weights + weights, axis=1, keepdims=True)
+                weights = moved / np.maximum(1, lengths / longest) - layers.weights
                 layers = Layers(
                     layers.weights + weights,
                     layers.visible + visible - activity @ weights,

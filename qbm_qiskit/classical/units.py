@@ -14,6 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..checks import Array
 from ..resources import progress
 
+# The TAP equations hold only for weak couplings, and training would otherwise leave those.
+TAP_PENALTY = 0.01
+
 
 class LogPartition(NamedTuple):
     """ln Z, and its standard error, which is 0 if it is exact."""
@@ -70,6 +73,12 @@ def bernoulli(probabilities: Array, rng: np.random.Generator) -> Array:
     return (rng.random(probabilities.shape) < probabilities).astype(float)
 
 
+def is_binary(X: Any) -> bool:
+    """Tell whether data, dense or sparse, hold only 0 and 1."""
+    values = X.data if sparse.issparse(X) else X
+    return bool(((values == 0) | (values == 1)).all())
+
+
 def base_rates(X: Any) -> Array:
     """Return each unit's mean, with half a count added to either side."""
     return np.asarray((np.ravel(X.sum(axis=0)) + 0.5) / (X.shape[0] + 1))
@@ -77,7 +86,7 @@ def base_rates(X: Any) -> Array:
 
 def distinct_rows(X: Array) -> tuple[Array, Array]:
     """Return the distinct rows and their frequencies."""
-    keys = np.ascontiguousarray(np.packbits(X > 0, axis=1) if np.isin(X, (0, 1)).all() else X)
+    keys = np.ascontiguousarray(np.packbits(X > 0, axis=1) if is_binary(X) else X)
     _, first, counts = np.unique(
         keys.view(f"V{keys.strides[0]}").ravel(), return_index=True, return_counts=True
     )

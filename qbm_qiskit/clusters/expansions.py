@@ -93,6 +93,7 @@ class Resummation:
             )
             for b, key in zip(batches, keys, strict=True)
         ]
+        self.steps = 0
         self._members = np.bincount(np.concatenate([b.sites.ravel() for b in batches]))[:, None]
         self._probe = np.random.default_rng(0).random((n, 3)) - 0.5
 
@@ -148,6 +149,7 @@ class Resummation:
         batches, h, best, stalled = self._batches, self._batches[0].model.h, np.inf, 0
         for _ in range(max_iterations):
             states, inverses, m = self._linearize(fields)
+            self.steps += 1
             lags = [m[batch.sites] - state.m for batch, state in zip(batches, states, strict=True)]
             slope = h.copy()
             for batch, own, inverse, lag in zip(batches, fields, inverses, lags, strict=True):

@@ -45,6 +45,10 @@ class Ladder:
         mean_field: Options for the mean-field solutions that the expansions start from.
         tolerance: For the clusters' agreement on m.
         max_iterations: Newton steps for one solution.
+
+    Attributes:
+        spent: The predicted seconds of the work done so far.
+        allowance: Newton's method gives up early once that passes this.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Ladder:
         self._rungs: dict[tuple[str, int], Mixture | ConvergenceError] = {}
         self._batches: tuple[int, list[ClusterBatch]] = (0, [])
         self._counts: list[float] = []
+        self.spent, self.allowance = 0.0, np.inf
 
     def counts(self, size: int) -> list[float]:
         """Estimate the number of clusters of each size up to this one."""
@@ -151,6 +156,7 @@ class Ladder:
             )
         starts = self._starts_for(kind, size)
         if kind == LINKED:
+            self.spent += len(starts) * self.cost(kind, size)
             return self._mix([linked(self._clusters(size), start.messages) for start in starts])
         solver = None if kind == PLEFKA else Resummation(self._clusters(size))
         found: list[Branch] = []
@@ -161,9 +167,7 @@ class Ladder:
                 break
             try:
                 branch = (
-                    self._plefka(start)
-                    if solver is None
-                    else solver.solve(start.messages, *self._newton)
+                    self._plefka(start) if solver is None else self._resummed(solver, start, size)
                 )
                 found.append(self._trusted(branch))
             except ConvergenceError as error:
@@ -171,6 +175,18 @@ class Ladder:
         if not found:
             raise failures[0]
         return self._mix(found)
+
+    def _resummed(self, solver: Resummation, start: Branch, size: int) -> Branch:
+        (tolerance, most), step, before = (
+            self._newton,
+            self.cost(RESUMMED, size) / _NEWTON_STEPS,
+            solver.steps,
+        )
+        affordable = max((self.allowance - self.spent) / step, 2 * _NEWTON_STEPS)
+        try:
+            return solver.solve(start.messages, tolerance, int(min(most, affordable)))
+        finally:
+            self.spent += (solver.steps - before) * step
 
     def _plefka(self, start: Branch) -> Branch:
         estimate = Plefka(initial=start.m, tolerance=1e-7).solve(self.model)

@@ -63,6 +63,7 @@ class _Run:
         )
         self.history: dict[str, list[float]] = {"loss": [], "gradient": []}
         self.values, self.limit = task.starts[0], math.inf
+        self._outside = 0
         self._ticks = progress(count(), "training")
         self._cache: tuple[Array, float, Array] | None = None
 
@@ -97,7 +98,9 @@ class _Run:
 
     def record(self, values: Array, loss: float, gradient: Array) -> None:
         options, task = self.options, self.task
-        if np.abs(values).max() > self.limit:
+        # One long step may overshoot and come back.
+        self._outside = self._outside + 1 if np.abs(values).max() > self.limit else 0
+        if self._outside > 3 or np.abs(values).max() > 100 * self.limit:
             raise _Interrupt(None)
         next(self._ticks)
         self.values, loss = values, loss + options.l1 * np.abs(values).sum()
@@ -151,14 +154,15 @@ class _Run:
         for extra in _EXTRA_PENALTIES:
             guarded = self.options.l2 is None and extra < _EXTRA_PENALTIES[-1]
             self.limit = max(_LARGEST_PARAMETER, 2 * np.abs(start).max()) if guarded else math.inf
-            self.ridge, self.values = base + extra, start
+            self.ridge, self.values, self._outside = base + extra, start, 0
             try:
                 stop = self.descend(tolerance)
-                break
+                if not self._outside:
+                    break
             except _Interrupt as interrupt:
                 if interrupt.stop is not None:
                     raise
-                self.history = {name: values[:done] for name, values in self.history.items()}
+            self.history = {name: values[:done] for name, values in self.history.items()}
         note = f", with l2 raised by {extra:g} because no finite model fits the data"
         return stop._replace(reason=stop.reason + note) if extra else stop
 

@@ -136,14 +136,15 @@ class Auto(BuiltInMethod):
 
     def _best_expansion(self, ladder: Ladder, budget: float) -> Estimate:
         latest: dict[str, Estimate] = {}
-        kinds = [RESUMMED, LINKED]
+        kinds, ladder.allowance = [RESUMMED, LINKED], budget
         for size in range(2, min(self.max_size, ladder.largest_part, MAX_SIZE) + 1):
             # The linked one is cheap, so it goes first and is sure of its turn.
             for kind in kinds[::-1]:
                 branches = len(latest[kind].details["branches"]) if kind in latest else 1
                 try:
-                    ladder.require_affordable(kind, size, budget / branches, from_size=size)
-                    budget -= branches * ladder.cost(kind, size)
+                    ladder.require_affordable(
+                        kind, size, (budget - ladder.spent) / branches, from_size=size
+                    )
                     estimate = ladder.estimate(kind, size, averaged=True)
                 except (ConvergenceError, TooLargeError) as error:
                     # Odd sizes often fail where the next even one succeeds.
