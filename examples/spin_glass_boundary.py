@@ -13,7 +13,7 @@ parser.add_argument("--quick", action="store_true", help="a small model and few 
 parser.add_argument("--out", type=Path, default=Path(), help="the folder for the picture")
 options = parser.parse_args()
 
-n, rays = (20, 2) if options.quick else (150, 9)
+n, rays = (20, 2) if options.quick else (200, 9)
 glass = qq.models.sherrington_kirkpatrick(n, seed=0)
 # The top of the couplings' spectrum is 2 only for infinite n, and sets the scale of the boundary.
 matrix = np.zeros((n, n))
@@ -26,9 +26,9 @@ def stability(method: qq.MeanField | qq.Plefka, field: float, temperature: float
     return method.stability(model, np.tile([np.tanh(field / temperature), 0, 0], (n, 1)))
 
 
-def boundary(method: qq.MeanField | qq.Plefka, angle: float) -> np.ndarray:
+def boundary(method: qq.MeanField | qq.Plefka, angle: float, radius: float) -> np.ndarray:
     """Come in along a ray until the stability reaches 0, or has its minimum just short of it."""
-    ray, radius, step = np.array([np.cos(angle), np.sin(angle)]), 2.3, 0.1
+    ray, step = np.array([np.cos(angle), np.sin(angle)]), 0.1
     here = stability(method, *radius * ray)
     while True:
         ahead = stability(method, *(radius - step) * ray)
@@ -45,7 +45,9 @@ methods = {
     "Plefka 2, coupled": (qq.Plefka(constrain="coupled"), 1 + np.sqrt(3 / 8)),
 }
 for name, (method, at_zero) in methods.items():
-    points = np.array([boundary(method, angle) for angle in np.linspace(0.01, np.pi / 2, rays)])
+    points = np.array(
+        [boundary(method, angle, at_zero + 0.1) for angle in np.linspace(0.01, np.pi / 2, rays)]
+    )
     (line,) = axes.plot(*points.T, "o-", markersize=4, label=f"{name}, n = {n}")
     axes.plot(
         at_zero,

@@ -39,6 +39,12 @@ class BinaryModel(NamedTuple):
         return cls(bias, model.edges, 4 * w, float(model.offset + h.sum() + w.sum()))
 
 
+def bit_rows(width: int) -> Array:
+    """Return all strings of `width` bits in counting order, high bit first."""
+    bits: Array = np.arange(2**width)[:, None] >> np.arange(width)[::-1] & 1
+    return bits
+
+
 def _at_ends(edges: Array, values: Array, count: int) -> Array:
     return np.bincount(edges.ravel(), np.repeat(values, 2), count)
 

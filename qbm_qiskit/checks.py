@@ -85,3 +85,8 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def largest(array: Array) -> float:
+    """Return the largest absolute value, with no temporary array. It is 0 for no values."""
+    return float(max(array.max(initial=0), -array.min(initial=0)))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 from . import checks, graphs, operators
-from .checks import Array, read_only
+from .checks import Array, largest, read_only
 from .operators import NotTwoLocalError, TwoLocal
 from .resources import require_memory
 
@@ -52,10 +52,10 @@ class QBM:
     def _set(self, per_beta: TwoLocal, beta: float) -> None:
         beta = checks.non_negative("beta", beta)
         constant, (fields, edges, couplings) = per_beta.constant, map(read_only, per_beta[1:])
-        largest = max(abs(constant), _largest(fields), _largest(couplings))
-        if not beta * largest <= _LARGEST_PARAMETER:
+        size = max(abs(constant), largest(fields), largest(couplings))
+        if not beta * size <= _LARGEST_PARAMETER:
             raise ValueError(
-                f"beta times the largest coefficient is {beta * largest:.3g}, "
+                f"beta times the largest coefficient is {beta * size:.3g}, "
                 f"above the limit of {_LARGEST_PARAMETER:.0e}"
             )
         self._beta = beta
@@ -177,10 +177,6 @@ def on_edges(model: QBM, edges: Array) -> QBM:
     pairs = np.stack(np.divmod(np.unique(graphs.edge_keys(edges, n)), n), axis=1)
     padded = np.concatenate([model.w, np.zeros((1, 3, 3))])
     return QBM(model.h, pairs, padded[graphs.find_edges(model.edges, pairs, n)], model.offset)
-
-
-def _largest(array: Array) -> float:
-    return float(max(array.max(initial=0), -array.min(initial=0)))
 
 
 def _negated(operator: TwoLocal) -> TwoLocal:

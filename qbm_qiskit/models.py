@@ -48,6 +48,7 @@ def lattice(*shape: int | Sequence[int], periodic: bool = False) -> Array:
     sides = [checks.integer("a side", side, 1) for side in np.ravel(np.array(shape, dtype=object))]
     if not sides:
         raise ValueError("a lattice needs at least one side, as in lattice(4, 4)")
+    require_memory(64.0 * len(sides) * math.prod(sides), f"a lattice of sides {sides}", "shrink it")
     sites = np.arange(math.prod(sides)).reshape(sides)
     bonds = []
     for axis, side in reversed(list(enumerate(sides))):
@@ -59,7 +60,9 @@ def lattice(*shape: int | Sequence[int], periodic: bool = False) -> Array:
 
 def complete(num_qubits: int) -> Array:
     """Return all pairs of `num_qubits` qubits."""
-    return np.stack(np.triu_indices(checks.integer("num_qubits", num_qubits, 1), 1), axis=1)
+    n = checks.integer("num_qubits", num_qubits, 1)
+    require_memory(20.0 * n * n, f"a complete graph of {n} qubits", "use a sparse graph")
+    return np.stack(np.triu_indices(n, 1), axis=1)
 
 
 def _each(name: str, values: ArrayLike, count: int, item: str) -> Array:

@@ -14,6 +14,8 @@ from qiskit.transpiler.passes.synthesis.plugin import HighLevelSynthesisPlugin
 class ShallowSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
     """`gibbs_state.default`: the trained shallow circuit. Its one option is `fidelity`."""
 
+    exact = False
+
     def run(
         self,
         high_level_object: Any,
@@ -23,26 +25,20 @@ class ShallowSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
         **options: Any,
     ) -> QuantumCircuit | None:
         from .circuits.gate import read_gate
-        from .circuits.purification import DEFAULT_FIDELITY, shallow_purification
+        from .circuits.purification import (
+            DEFAULT_FIDELITY,
+            exact_purification,
+            shallow_purification,
+        )
 
         if (found := read_gate(high_level_object)) is None:
             return None
+        if self.exact:
+            return exact_purification(found[0])
         return shallow_purification(*found, options.get("fidelity", DEFAULT_FIDELITY)).copy()
 
 
-class ExactSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
+class ExactSynthesis(ShallowSynthesis):
     """`gibbs_state.exact`: the true state, at a cost that grows as 4^n."""
 
-    def run(
-        self,
-        high_level_object: Any,
-        coupling_map: Any = None,
-        target: Any = None,
-        qubits: Any = None,
-        **options: Any,
-    ) -> QuantumCircuit | None:
-        from .circuits.gate import read_gate
-        from .circuits.purification import exact_purification
-
-        found = read_gate(high_level_object)
-        return None if found is None else exact_purification(found[0])
+    exact = True

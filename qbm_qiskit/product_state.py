@@ -80,9 +80,8 @@ class ProductState:
 
     def susceptibility(self, vectors: Array, power: float = 1.0) -> Array:
         """Apply a power of each qubit's own susceptibility."""
-        if power == 1:
-            return self.scaled(vectors, self.L, self.T)
-        return self.scaled(vectors, np.maximum(self.L, SMALLEST_L) ** power, self.T**power)
+        along = self.L if power > 0 else np.maximum(self.L, SMALLEST_L)
+        return self.scaled(vectors, along**power, self.T**power)
 
     def frames(self) -> Array:
         """Return rotations, shape (n, 3, 3), whose rows are right-handed axes with z along b."""

@@ -7,6 +7,7 @@ a clock, so the same input takes the same path everywhere.
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -105,10 +106,13 @@ def single_threaded() -> Iterator[None]:
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
-    """Iterate, with a bar on standard error if that is a terminal and the work lasts."""
+    """Iterate, with a bar on standard error in a terminal or notebook, if the work lasts."""
     if getattr(_worker, "alone", False):
         return iter(items)
-    bar: Iterable[Item] = tqdm(items, desc=label, total=total, delay=1.5, leave=False, disable=None)
+    hidden = False if "ipykernel" in sys.modules else None
+    bar: Iterable[Item] = tqdm(
+        items, desc=label, total=total, delay=1.5, leave=False, disable=hidden
+    )
     return iter(bar)
 
 

@@ -13,15 +13,10 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import splu
 
+from ..binary import bit_rows
 from ..checks import Array
 
 _FLOOR = 1e-14
-
-
-def bit_rows(width: int) -> Array:
-    """Return all strings of `width` bits in counting order, high bit first."""
-    bits: Array = np.arange(2**width)[:, None] >> np.arange(width)[::-1] & 1
-    return bits
 
 
 def _index(bits: Array) -> Array:

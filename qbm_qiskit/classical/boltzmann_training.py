@@ -10,9 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
 from ..adam import Adam
-from ..binary import BinaryModel
+from ..binary import BinaryModel, bit_rows
 from ..checks import Array
-from ..circuits.distributions import bit_rows
 from ..errors import TooLargeError
 from ..exact import Exact
 from ..graphs import colors

@@ -11,8 +11,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
 
 from ..adam import Adam
+from ..binary import bit_rows
 from ..checks import Array
-from ..circuits.distributions import bit_rows
 from ..resources import progress, single_threaded_blas, slices
 from .units import base_rates, bernoulli, distinct_rows, is_binary, softplus
 

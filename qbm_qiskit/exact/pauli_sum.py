@@ -11,8 +11,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..checks import Array
+from ..checks import Array, read_only
 from ..model import QBM
+from ..models import complete
 from ..operators import Terms
 
 _POWERS_OF_I = np.array([1, 1j, -1, -1j])
@@ -143,8 +144,8 @@ def _times_real(left: Array, right: Array) -> Array:
 
 @cache
 def all_pairs(num_qubits: int) -> Array:
-    """Return the pairs i < j in sorted order."""
-    return np.stack(np.triu_indices(num_qubits, 1), axis=1)
+    """Return the pairs of a few qubits, which are asked for again and again."""
+    return read_only(complete(num_qubits))
 
 
 def unit_strings(num_qubits: int, edges: Array) -> PauliSum:

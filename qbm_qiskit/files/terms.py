@@ -30,6 +30,8 @@ def as_number(value: Any) -> complex | None:
 
 def coefficient(value: Any, where: str) -> complex:
     """Return a finite number, or raise with its place."""
+    if isinstance(value, str) and re.fullmatch(r"\s*\([^jJ+-]*\)\s*", value):
+        raise ValueError(f"{where}: {value} may be a negative number; write it without brackets")
     if (number := as_number(value)) is None or not cmath.isfinite(number):
         raise ValueError(f"{where}: the coefficient {value!r:.60} is not a finite number")
     return number

@@ -16,6 +16,7 @@ from .terms import as_number, coefficient, from_labels, is_label
 MAX_QUBITS = 10_000_000
 _DELIMITERS = ";\t, |:"
 _WORD_BREAKS = re.compile(r"""[\s;,|:"']+""")
+_STARTS_NUMBER = re.compile(r"[-+(.\N{MINUS SIGN}]*\d")
 _GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPARSE_TERM = re.compile(r"\s*([^\[\]]*?)\s*\[([^\[\]]*)\]\s*(\+?)")
 _SPARSE_LETTERS = re.compile(r"\s*(?:[XYZxyz]\d+\s*)*")
@@ -39,35 +40,62 @@ def content_lines(text: str) -> Lines:
     return [(where, line) for where, line in lines if _WORD_BREAKS.sub("", line)]
 
 
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = (
+        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if '"' in line
+        else line.split(delimiter)
+    )
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _is_number(cell: str) -> bool:
+    """Allow a comma only between digits, where it is a decimal mark."""
+    return as_number(re.sub(r"(?<=\d),(?=\d)", ".", cell)) is not None
+
+
 def _row(where: str, line: str) -> _Row | None:
     for delimiter in _DELIMITERS:
-        cells = (
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if '"' in line
-            else line.split(delimiter)
+        cells = _cells(line, delimiter)
+        # Further columns may hold remarks, but nothing that could be part of a term.
+        remarks = delimiter in ";\t," and not any(
+            _STARTS_NUMBER.match(c) or is_label(c) for c in cells[2:]
         )
-        cells = [cell.strip() for cell in cells if cell.strip()]
-        if len(cells) == 2:
-            label, number = cells if is_label(cells[0]) else cells[::-1]
-            if (
-                is_label(label)
-                and re.match(r"[^,]*\d,\d|[^,]*$", number)
-                and as_number(number.replace(",", ".")) is not None
-            ):
+        if len(cells) == 2 or (len(cells) > 2 and remarks):
+            label, number = cells[:2] if is_label(cells[0]) else cells[1::-1]
+            if is_label(label) and _is_number(number):
                 return _Row(where, label, number, delimiter)
     return None
 
 
-def _could_be_a_term(line: str, width: int) -> bool:
+def _without_index(lines: Lines) -> Lines:
+    """Drop the row numbers that pandas writes, under a header whose first cell is empty."""
+    (_, header), *rest = lines
+    cut = [line.partition(header[0]) for _, line in rest]
+    if (
+        header[0] in ",;"
+        and rest
+        and all(index == str(row) for row, (index, _, _) in enumerate(cut))
+    ):
+        return [(where, tail) for (where, _), (_, _, tail) in zip(rest, cut, strict=True)]
+    return lines
+
+
+def _could_be_a_term(line: str, first: _Row, is_next_to_it: bool) -> bool:
     words = [word for word in _WORD_BREAKS.split(line) if word]
-    numbers = [word for word in words if re.match(r"[-+(.]*\d", word)]
-    others = [word for word in words if word not in numbers]
-    if any(is_label(word) and len(word) == width for word in others) and len(others) <= 2:
+    others = [word for word in words if not _STARTS_NUMBER.match(word)]
+    if (
+        any(is_label(word) and len(word) == len(first.label) for word in others)
+        and len(others) <= 2
+    ):
         return True
-    near_label = len(others) == 1 and sum(letter in "IXYZixyz" for letter in others[0]) * 2 >= len(
+    cells = _cells(line, first.delimiter)
+    if is_next_to_it and len(cells) == 2 and any(map(_is_number, cells)):
+        return True
+    near_label = len(others) == 1 and 2 * sum(letter in "IXYZixyz" for letter in others[0]) >= len(
         others[0]
     )
-    return bool(numbers) and (near_label or not others)
+    return len(others) < len(words) and (near_label or not others)
 
 
 def _check_decimal_marks(rows: list[_Row]) -> None:
@@ -90,15 +118,16 @@ def _check_decimal_marks(rows: list[_Row]) -> None:
 
 def read_columns(lines: Lines) -> SparseObservable:
     """Read a label and a coefficient from each line, in either order."""
-    parsed = [_row(*line) for line in lines]
-    rows = [row for row in parsed if row is not None]
     if not lines:
         raise ValueError("there are no terms")
-    first, width = (
-        (parsed.index(rows[0]), len(rows[0].label)) if rows else (min(1, len(lines) - 1), 0)
-    )
+    lines = _without_index(lines)
+    parsed = [_row(*line) for line in lines]
+    rows = [row for row in parsed if row is not None]
+    first = parsed.index(rows[0]) if rows else min(1, len(lines) - 1)
     for place, ((where, line), row) in enumerate(zip(lines, parsed, strict=True)):
-        if row is None and (place >= first or _could_be_a_term(line, width)):
+        if row is None and (
+            place >= first or (rows and _could_be_a_term(line, rows[0], place == first - 1))
+        ):
             raise ValueError(f"{where}: expected a Pauli label and a coefficient, not {line!r:.60}")
     _check_decimal_marks(rows)
     return from_labels([(row.where, row.label, row.number.replace(",", ".")) for row in rows])

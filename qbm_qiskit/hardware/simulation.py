@@ -12,8 +12,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 
+from ..binary import bit_rows
 from ..checks import Array
-from ..circuits.distributions import bit_rows
 from ..circuits.training import Trainer
 from ..errors import TooLargeError
 from ..estimate import Estimate

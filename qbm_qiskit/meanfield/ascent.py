@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, minres
 
 from .. import lanczos
-from ..checks import Array
+from ..checks import Array, largest
 from ..errors import ConvergenceError
 from ..resources import progress
 from .landscape import LARGE, Landscape, Point
@@ -39,12 +39,8 @@ class _Step(NamedTuple):
     curvature: float
 
 
-def _largest(array: Array) -> float:
-    return float(max(array.max(), -array.min()))
-
-
 def _residual(landscape: Landscape, point: Point) -> float:
-    return _largest(landscape.susceptibility(point.state, point.residual))
+    return largest(landscape.susceptibility(point.state, point.residual))
 
 
 def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
@@ -56,9 +52,9 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
         state = point.state
         # m hides the field of a saturated spin, so that has to have settled too.
         loose, strongest = max(1e-6, tolerance), state.a.max()
-        if _largest(point.residual) <= loose * (1 + strongest):
+        if largest(point.residual) <= loose * (1 + strongest):
             residual = _residual(landscape, point)
-            settled = _largest(point.residual / (1 + state.a[:, None])) <= loose
+            settled = largest(point.residual / (1 + state.a[:, None])) <= loose
             if settled and residual <= tolerance + min(1e-15 * strongest, 1e-7):
                 return Solution(point, residual, iteration)
         moved = _line_search(landscape, point, _direction(landscape, point, history))
@@ -101,7 +97,7 @@ def _line_search(landscape: Landscape, point: Point, direction: Array) -> Point 
         moved = landscape.at(point.state.b + direction)
         change, gain = moved.state.m - point.state.m, moved.value - point.value
         slope = np.vdot(point.residual, change)
-        size = _largest(change)
+        size = largest(change)
         if abs(gain) < rounding and size < 1e-3:
             # The slopes still resolve a gain that psi itself has lost in rounding.
             gain = float(slope + np.vdot(moved.residual, change)) / 2
@@ -139,7 +135,7 @@ def strongest_feedback(landscape: Landscape, point: Point) -> lanczos.Extremes:
     """Find the top of the spectrum of chi^1/2 J chi^1/2. Stability is 1 minus that."""
     size = point.residual.size
     # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
-    precision, steps = (1e-6, 200) if size < 1000 else (1e-3, 60) if size < LARGE else (0.03, 12)
+    precision, steps = (1e-4, 200) if size < 1000 else (1e-3, 60) if size < LARGE else (0.03, 12)
 
     def done(found: lanczos.Extremes) -> bool:
         return found.steps >= 12 and found.highest_residual < precision
@@ -158,7 +154,7 @@ def settle(landscape: Landscape, b: Array, tolerance: float, max_iterations: int
             return Solution(point, residual, iterations, 1 - found.highest)
         mode = lanczos.highest_vector(_feedback_operator(landscape, point), _probe(point), found)
         kick = landscape.feedback(point, landscape.susceptibility(point.state, mode, 0.5))
-        b = point.state.b + kick * (0.2 / _largest(landscape.susceptibility(point.state, kick)))
+        b = point.state.b + kick * (0.2 / largest(landscape.susceptibility(point.state, kick)))
     raise ConvergenceError(
         f"found only unstable solutions (stability {1 - found.highest:.2g})", point.state.m
     )

@@ -183,7 +183,7 @@ class CoupledLandscape(PlefkaLandscape):
         part = ProductState(state.b * self.held)
         share = (part.a / state.a) ** 2
         free = row_dot(state.direction * ~self.held, state.direction)
-        along = state.T * free + np.maximum(state.L, SMALLEST_L) * share
+        along = state.T * free + np.maximum(state.L, SMALLEST_L * (power < 0)) * share
         along = np.where(state.a > 1e-150, along, 1.0)
         return part.scaled(vectors * self.held, along**power, state.T**power)
 

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import Array
 
 from .. import checks
-from ..checks import Array
+from ..checks import Array, largest
 from ..estimate import Estimate, product_correlations
 from ..method import BuiltInMethod
 from ..model import QBM, require_model
@@ -222,11 +222,8 @@ class Plefka(_Iterated):
             entropy=max(entropy, 0.0),
             details=_details(solution),
         )
-        largest = max(correlations.max(initial=0), -correlations.min(initial=0))
-        if largest > _LARGEST_CORRELATION:
-            estimate.details["note"] = (
-                f"correlations withheld: the series gives one of {largest:.3g}"
-            )
+        if (size := largest(correlations)) > _LARGEST_CORRELATION:
+            estimate.details["note"] = f"correlations withheld: the series gives one of {size:.3g}"
             return replace(estimate, correlations=None, energy=None, entropy=None)
         if entropy < -1e-9:
             estimate.details["note"] = f"entropy withheld: the series gives {entropy:.2g}"

@@ -23,6 +23,7 @@ from ..resources import progress
 from ..sampling import Typicality
 
 _ALWAYS_EXACT = 5
+_MOST_GROUPS = 8
 _SMALLEST_TRUSTED_SIZE = 4
 
 
@@ -89,12 +90,13 @@ class Auto(BuiltInMethod):
     def _exact_parts(self, model: QBM, labels: Array, sizes: Array) -> tuple[Array, float]:
         """Mark the parts to solve exactly, smallest first, and return the budget that is left."""
         exact, left = sizes <= (_ALWAYS_EXACT if self.exact else 1), self.budget
-        for part in np.argsort(sizes, kind="stable")[exact.sum() :] if self.exact else ():
-            if sizes[part] > MAX_QUBITS:
-                break
-            with suppress(TooLargeError):
-                if (seconds := Exact().cost(piece(model, labels == part)[0])) <= left:
-                    exact[part], left = True, left - seconds
+        for size in np.unique(sizes[~exact & (sizes <= MAX_QUBITS)]) if self.exact else ():
+            parts = np.flatnonzero(sizes == size)
+            # Cutting out a part takes a pass over the model, so many go together.
+            for group in np.array_split(parts, min(len(parts), _MOST_GROUPS)):
+                with suppress(TooLargeError):
+                    if (seconds := Exact().cost(piece(model, np.isin(labels, group))[0])) <= left:
+                        exact[group], left = True, left - seconds
         return exact, max(left, self.budget / 2)
 
     def _approximate(self, model: QBM, budget: float) -> Estimate:

@@ -24,7 +24,7 @@ def test_reference_values():
                 assert_allclose(getattr(qq.solve(model, methods[key]), name), value, atol=1e-7)
 
 
-@pytest.mark.parametrize("beta", [0.3, 2, 50, 1e7])
+@pytest.mark.parametrize("beta", [0.3, 2, 50, 1e7, 1e14])
 @pytest.mark.parametrize("draw", [models.random_generic, models.random_transverse_ising])
 def test_mean_field_is_a_stable_fixed_point_below_psi(draw, beta):
     model = draw(models.complete(6), beta=beta, seed=int(beta))
@@ -35,7 +35,7 @@ def test_mean_field_is_a_stable_fixed_point_below_psi(draw, beta):
     a = np.linalg.norm(b, axis=1, keepdims=True)
     assert_allclose(m, b * np.tanh(a) / a, atol=1e-6 if beta > 100 else 1e-9)
     assert estimate.details["stability"] > 0
-    assert estimate.log_partition <= qq.solve(model, "exact").log_partition
+    assert estimate.log_partition <= qq.solve(model, "exact").log_partition * (1 + 1e-15)
     assert estimate.error is None
 
 
