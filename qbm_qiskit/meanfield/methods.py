@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import Array
+from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Array, largest
@@ -22,7 +22,7 @@ from .ascent import Solution, respond, settle, strongest_feedback
 from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
 from .landscape import Landscape
 
-_LARGEST_CORRELATION = 1.1
+_LARGEST_EXPECTATION = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,6 +213,15 @@ class Plefka(_Iterated):
         correlations += product_correlations(state.m, model.edges)
         if entropy < LOWEST_ENTROPY * len(m):
             raise too_cold(m)
+        # Only the coupled variant corrects m itself, and so can overshoot.
+        if (size := np.linalg.norm(m, axis=1).max()) > _LARGEST_EXPECTATION or largest(
+            m - state.m
+        ) > 1:
+            raise ConvergenceError(
+                f"too cold for this series: it moves a spin by {largest(m - state.m):.2g}, "
+                f"and the longest has the length {size:.2g}",
+                m,
+            )
         estimate = Estimate(
             m,
             correlations=correlations,
@@ -222,7 +231,7 @@ class Plefka(_Iterated):
             entropy=max(entropy, 0.0),
             details=_details(solution),
         )
-        if (size := largest(correlations)) > _LARGEST_CORRELATION:
+        if (size := largest(correlations)) > _LARGEST_EXPECTATION:
             estimate.details["note"] = f"correlations withheld: the series gives one of {size:.3g}"
             return replace(estimate, correlations=None, energy=None, entropy=None)
         if entropy < -1e-9:

@@ -104,7 +104,7 @@ class SweepTable:
                     else str(value)
                 )
             return (f"{value:.1e}" if name == "error" else f"{value:z.6f}") + (
-                f" ± {spread:.1g}" if spread and name != "error" else ""
+                f" ± {spread:.6f}" if spread is not None and name != "error" else ""
             )
 
         rows = [

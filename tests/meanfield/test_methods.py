@@ -146,3 +146,10 @@ def test_a_large_model_takes_its_own_route_to_the_same_answer(method):
     assert_allclose(large.magnetization[-10:], small.magnetization, atol=1e-9)
     assert large.details["stability"] == pytest.approx(small.details["stability"], abs=0.05)
     assert replace(method, initial=large).solve(copies).details["iterations"] <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_coupled_variant_never_returns_an_impossible_spin(seed):
+    model = models.sherrington_kirkpatrick(40, 0.2, beta=5, seed=seed)
+    row = qq.compare(model, [qq.Plefka(constrain="coupled", starts=4)]).rows[0]
+    assert "too cold" in row.reason if row.reason else row.estimate.magnetization[:, 0].mean() > 0
