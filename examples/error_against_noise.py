@@ -44,5 +44,5 @@ for mitigation in ("readout", "zne"):
 for name, style in (("mean-field", "--"), ("plefka2", "-."), ("plefka3", ":")):
     axes.axhline(rms_error(qq.solve(model, name)), color="0.3", linestyle=style, label=name)
 axes.set(xlabel="error of a CZ gate", ylabel="RMS error of the magnetisations")
-axes.legend(frameon=False, fontsize=9)
+figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
 figure.savefig(options.out / "error_against_noise.png", dpi=110)

@@ -34,5 +34,5 @@ for rule in ("hebb", "storkey", "pseudo-inverse"):
     )
 axes.axvline(0.138, color="0.6", linestyle=":", label="Hebb's limit, 0.138")
 axes.set(xlabel="patterns per unit", ylabel="share recalled from 10% damage")
-axes.legend(frameon=False)
+figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=9)
 figure.savefig(options.out / "hopfield_capacity.png", dpi=100)

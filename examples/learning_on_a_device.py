@@ -16,9 +16,9 @@ H = qq.models.transverse_ising(
     qq.models.chain(4), [0.6, -0.4, 0.5], [0.5, 0.7, 0.4, 0.6], 0.3
 ).to_hamiltonian()
 values = qq.thermal_expectation(H, H.paulis, beta=1)
-device = qq.Measured(shots=4000, layers=1 if options.quick else 2)
+device = qq.Measured(shots=20_000, layers=1 if options.quick else 4, mitigation="zne")
 fit = qq.learn.from_expectations(
-    H.paulis, values, method=device, max_steps=2 if options.quick else 40
+    H.paulis, values, method=device, max_steps=2 if options.quick else 30
 )
 
 print(fit)

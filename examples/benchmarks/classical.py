@@ -83,7 +83,7 @@ def digits(quick: bool, data: Path | None, out: Path) -> None:
         [[name, c.fit(train, y_train).score(test, y_test)] for name, c in classifiers.items()],
     )
 
-    figure, panels = plt.subplots(2, 1, figsize=(8, 3.6), layout="constrained")
+    figure, panels = plt.subplots(2, 1, figsize=(8, 2.4), layout="constrained")
     rows = {
         "weights of hidden units": ours.components_[:40],
         "samples": ours.sample(40, steps=10 if quick else 1000),

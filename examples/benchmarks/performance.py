@@ -52,7 +52,7 @@ def exact(quick: bool, out: Path) -> str:
     for axes, (family, make) in zip(panels, FAMILIES.items(), strict=True):
         best, curves = {}, []
         for peer in names:
-            race(make(4), peer)  # Some compile on first use.
+            race(make(sizes[0]), peer)  # Some compile on first use.
         for n in sizes:
             # At the largest size each peer runs only in the setting that was its best below.
             skip = n > 10 and "complete" in family

@@ -105,6 +105,15 @@ class Expansion:
         return Correction(value, value - both, np.einsum("si,sti->it", local, frames), steep, by_w)
 
 
+def coupled_components(model: QBM) -> Array:
+    """Mark the components of m that occur in a coupling, shape (n, 3)."""
+    marks, used = np.zeros(model.h.shape, dtype=bool), model.w != 0
+    for axis in range(3):
+        marks[model.edges[used[:, axis].any(axis=1), 0], axis] = True
+        marks[model.edges[used[:, :, axis].any(axis=1), 1], axis] = True
+    return marks
+
+
 class PlefkaLandscape(Landscape):
     """psi_MF + G2 (+ G3), with every component of m held fixed in the expansion."""
 
@@ -139,6 +148,21 @@ class PlefkaLandscape(Landscape):
         )
         return Point(state, plain.value + correction.value, residual, damping, float(entropy))
 
+    def series_ratio(self, state: ProductState, threshold: float) -> float:
+        """Return the mean over coupled components of sum_j (chi^1/2 W chi^1/2)_ij^2.
+
+        Above 1 the series diverges, as on the paramagnet of a cold glass. Where even chi = 1
+        would stay below `threshold`, that bound is returned.
+        """
+        w, (i, j) = self.model.w, self.model.edges.T
+        count = int(coupled_components(self.model).sum()) or 1
+        if (bound := 2 * float(np.vdot(w, w)) / count) <= threshold:
+            return bound
+        chi = np.stack(
+            [self.susceptibility(state, np.tile(axis, (len(state.a), 1))) for axis in np.eye(3)], 1
+        )
+        return 2 * float(np.vdot(chi[i] @ w, w @ chi[j])) / count
+
     def require_hope(self, point: Point, iteration: int) -> None:
         # The start may lie lower than the solution will, so the allowance begins wide.
         entropy = (point.state.entropies.sum() + point.entropy_change) / len(point.residual)
@@ -172,10 +196,7 @@ class CoupledLandscape(PlefkaLandscape):
 
     def __init__(self, mean_field: Landscape, order: int) -> None:
         super().__init__(mean_field, order)
-        model = self.model
-        self.held = np.zeros(model.h.shape, dtype=bool)
-        np.logical_or.at(self.held, model.edges[:, 0], model.w.any(axis=2))
-        np.logical_or.at(self.held, model.edges[:, 1], model.w.any(axis=1))
+        self.held = coupled_components(self.model)
         self._whole = self.held.all(axis=1)
 
     def susceptibility(self, state: ProductState, vectors: Array, power: float = 1.0) -> Array:

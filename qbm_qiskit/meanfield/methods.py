@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Array, largest
+from ..errors import ConvergenceError
 from ..estimate import Estimate, product_correlations
 from ..method import BuiltInMethod
 from ..model import QBM, require_model
@@ -23,6 +24,8 @@ from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_co
 from .landscape import Landscape
 
 _LARGEST_EXPECTATION = 1.1
+# Plefka's condition is 1, around which the valid solutions of a finite glass scatter.
+_DIVERGENT = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,6 +216,10 @@ class Plefka(_Iterated):
         correlations += product_correlations(state.m, model.edges)
         if entropy < LOWEST_ENTROPY * len(m):
             raise too_cold(m)
+        if (ratio := landscape.series_ratio(state, _DIVERGENT)) > _DIVERGENT:
+            raise ConvergenceError(
+                f"too cold for this series: its terms grow by {ratio:.2g} at this solution", m
+            )
         # Only the coupled variant corrects m itself, and so can overshoot.
         if (size := np.linalg.norm(m, axis=1).max()) > _LARGEST_EXPECTATION or largest(
             m - state.m

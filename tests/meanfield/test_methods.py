@@ -153,3 +153,9 @@ def test_the_coupled_variant_never_returns_an_impossible_spin(seed):
     model = models.sherrington_kirkpatrick(40, 0.2, beta=5, seed=seed)
     row = qq.compare(model, [qq.Plefka(constrain="coupled", starts=4)]).rows[0]
     assert "too cold" in row.reason if row.reason else row.estimate.magnetization[:, 0].mean() > 0
+
+
+def test_the_paramagnet_of_a_cold_glass_is_refused():
+    glass = models.sherrington_kirkpatrick(60, 0, beta=1.5, seed=0)
+    with pytest.raises(qq.ConvergenceError, match="terms grow by 2"):
+        qq.Plefka(initial=np.zeros((60, 3))).solve(glass)
