@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
@@ -17,45 +18,68 @@ import numpy as np
 import qbm_qiskit as qq
 from qbm_qiskit import models
 
-from timing import best_time, parser
+from timing import best_time, parser, table
 
 
-def ladder(seed: int) -> qq.QBM:
-    return models.random_generic(models.lattice(2, 4), seed=seed)
+def chain(qubits: int, seed: int) -> qq.QBM:
+    return models.random_generic(models.chain(qubits), seed=seed)
 
 
-def study(seeds: int, **options: object) -> list[dict[str, object]]:
-    table = qq.sweep(ladder, {"beta": np.linspace(0.2, 2, 10)}, "exact", seeds=seeds, **options)
-    return [{**row, "seconds": None} for row in table]
+def study(seeds: int, qubits: int = 8, **options: object) -> list[dict[str, object]]:
+    grid = {"qubits": qubits, "beta": np.linspace(0.2, 2, 10)}
+    return [
+        {**row, "seconds": None} for row in qq.sweep(chain, grid, "exact", seeds=seeds, **options)
+    ]
 
 
-def on_dask(seeds: int, serial: list[dict[str, object]], seconds: float) -> None:
+def speed_up(
+    seeds: int, qubits: int, cluster: Executor
+) -> tuple[list[object], list[dict[str, object]]]:
+    """Return a row of the table, and the serial results. Local workers are timed with their start."""
+    study(1, qubits, workers=1)
+    study(1, qubits, executor=cluster)
+    seconds, serial = best_time(partial(study, seeds, qubits, workers=1), 0)
+    runs = [
+        best_time(partial(study, seeds, qubits, **where), 0)
+        for where in ({"workers": 2}, {"executor": cluster})
+    ]
+    assert all(rows == serial for _, rows in runs)
+    return [
+        len(serial),
+        seconds / len(serial),
+        *(seconds / parallel for parallel, _ in runs),
+    ], serial
+
+
+def on_dask() -> list[dict[str, object]]:
     from distributed import Client, LocalCluster
 
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        study(1, executor=client.get_executor(pure=False))
-        parallel, rows = best_time(
-            partial(study, seeds, executor=client.get_executor(pure=False)), 0
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        executor = client.get_executor(pure=False)
+        (short, serial), (long, _) = speed_up(100, 8, executor), speed_up(20, 10, executor)
+        table(
+            ["points", "seconds each", "gain of two local workers", "of two Dask workers"],
+            [short, long],
         )
-        print(f"Two Dask workers: {seconds / parallel:.2f} times as fast. Equal: {rows == serial}")
-        victim = min(client.run(os.getpid).values())
-        threading.Timer(parallel / 3, os.kill, (victim, signal.SIGKILL)).start()
+        threading.Timer(4, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
         print(
-            "With one killed on the way, equal: "
-            f"{study(seeds, executor=client.get_executor(pure=False)) == serial}"
+            "With a Dask worker killed on the way, equal: "
+            f"{study(100, executor=executor) == serial}"
         )
+    return serial
 
 
-def with_kills(seeds: int, serial: list[dict[str, object]], seconds: float) -> None:
+def with_kills(seeds: int, serial: list[dict[str, object]]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, rng, kept = Path(folder, "out.csv"), np.random.default_rng(0), b""
         path.touch()
-        for delay in rng.uniform(0, seconds / 30, 10):
+        for delay in rng.uniform(0, 0.7, 10):
             with subprocess.Popen(
                 [sys.executable, __file__, "--resume", str(seeds), path], start_new_session=True
             ) as process:
@@ -81,17 +105,10 @@ def main() -> None:
     if options.resume:
         study(int(options.resume[0]), out=options.resume[1], workers=2)
         return
-    seeds = 1 if options.quick else 100
-    seconds, serial = best_time(partial(study, seeds, workers=1), 0)
-    print(f"{len(serial)} points on one core: {seconds:.1f} s")
-    if not options.quick:
-        parallel, rows = best_time(partial(study, seeds, workers=2), 0)
-        print(
-            f"Two local workers, with their start: {seconds / parallel:.2f} times as fast. "
-            f"Equal: {rows == serial}"
-        )
-        on_dask(seeds, serial, seconds)
-        with_kills(seeds, serial, seconds)
+    if options.quick:
+        print(f"{len(study(1, 3))} points")
+    else:
+        with_kills(100, on_dask())
 
 
 if __name__ == "__main__":

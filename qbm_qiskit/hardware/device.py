@@ -52,9 +52,11 @@ class Device:
         self._own_noise = getattr(backend.options, "noise_model", None)
         self._is_aer = isinstance(backend, AerSimulator)
         self.target: Target | None = backend.target
-        if self._is_aer and backend.coupling_map is None and not self._entangler_errors():
+        # A bare simulator's target lists every gate, noisy or not, and no real number of qubits.
+        if self._is_aer and not self._entangler_errors():
             self.target = None
-        elif backend.num_qubits < num_qubits:
+        self.is_bounded = self.target is not None or backend.coupling_map is not None
+        if self.is_bounded and backend.num_qubits < num_qubits:
             raise TooLargeError(
                 f"the model has {num_qubits} qubits and {backend.name} only {backend.num_qubits}"
             )
@@ -75,6 +77,8 @@ class Device:
         options: dict[str, Any] = {"basis_gates": self._noisy_basis()}
         if self.target is not None:
             options = {"target": self.target}
+        elif self.is_bounded:
+            options["coupling_map"] = self.backend.coupling_map
         elif layout is not None:
             wide = QuantumCircuit(max(layout) + 1)
             wide.add_register(*circuit.cregs)

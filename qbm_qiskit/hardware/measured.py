@@ -131,10 +131,10 @@ class Measured(BuiltInMethod):
             )
         highest = max(self.initial_layout or [0])
         device = Device(backend, model.num_qubits)
-        if device.target is not None and highest >= device.target.num_qubits:
+        if device.is_bounded and highest >= device.backend.num_qubits:
             raise ValueError(
                 f"initial_layout names qubit {highest}, "
-                f"but the device has only {device.target.num_qubits}"
+                f"but the device has only {device.backend.num_qubits}"
             )
         return device
 

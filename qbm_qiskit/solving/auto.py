@@ -105,22 +105,20 @@ class Auto(BuiltInMethod):
             vectors = sampler.affordable_vectors(model) if self.exact else 0
         except TooLargeError:
             vectors = 0
-        best = self._best_expansion(
-            Ladder(model, MeanField(seed=self.seed)), budget / 4 if vectors else budget
-        )
-        # One vector's noise is about the root of the purity, and low states take the worst of it.
-        noise = 0.5 * min(math.exp(-0.35 * (best.entropy or 0)), 0.1) / math.sqrt(vectors or 1e-300)
-        if (
-            _size(best) > self.tolerance / 3
-            and min(noise, self.max_error) < _size(best)
-            and vectors
-        ):
+        candidates, noise = [], 0.0
+        try:
+            ladder = Ladder(model, MeanField(seed=self.seed))
+            candidates.append(self._best_expansion(ladder, budget / 4 if vectors else budget))
+            # A vector's noise is about the root of the purity, and low states take the worst of it.
+            noise = 0.5 * min(math.exp(-0.35 * (candidates[0].entropy or 0)), 0.1)
+        except ConvergenceError:
+            if not vectors:
+                raise
+        to_beat = min(map(_size, candidates), default=math.inf)
+        if vectors and to_beat > max(self.tolerance / 3, noise / math.sqrt(vectors)):
             sampled = sampler.solve(model)
-            best = min(
-                best,
-                replace(sampled, details={**sampled.details, "chosen": sampler.name}),
-                key=_size,
-            )
+            candidates.append(replace(sampled, details={**sampled.details, "chosen": sampler.name}))
+        best = min(candidates, key=_size)
         if (error := _size(best)) > self.max_error:
             branches = len(best.details.get("branches", ()))
             cause = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from ..estimate import Estimate
 from ..hardware.device import is_noise_model
 from ..model import QBM
 
-_DEEPEST = 12
+_DEEPEST = 10
 
 
 def _described(value: Any) -> Any:
@@ -47,8 +48,18 @@ def _described(value: Any) -> Any:
                 if k not in defaults or fingerprint(v) != fingerprint(defaults[k])
             },
         ]
-    public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return [getattr(value, "__qualname__", type(value).__qualname__), public]
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return [getattr(value, "__qualname__", type(value).__qualname__), _arguments(value)]
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    """Return what an object was made with, or all its attributes if those do not tell."""
+    state = {name.lstrip("_"): item for name, item in getattr(value, "__dict__", {}).items()}
+    if not inspect.isfunction(initializer := type(value).__init__):
+        return {}
+    _, *names = inspect.signature(initializer).parameters
+    return {name: state[name] for name in names} if state.keys() >= set(names) else state
 
 
 def _bytes(value: Any, depth: int) -> Iterator[bytes]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ..extras import require_extra
@@ -90,23 +91,20 @@ def results(
 
 def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]]:
     pending: dict[Future[Row], Any] = {}
+    done: SimpleQueue[Future[Row]] = SimpleQueue()
 
-    def finished(timeout: float | None) -> Iterator[tuple[Any, Row]]:
-        done = wait(pending, timeout, FIRST_COMPLETED).done
-        # If a worker has died, file what others finished before raising that.
-        for future in sorted(done, key=lambda future: future.exception() is not None):
+    def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
+        while len(pending) > most_pending or not done.empty():
+            future = done.get()
             yield pending.pop(future), future.result()
 
     try:
         for tag, model, method in jobs:
-            pending[executor.submit(solve_point, model, method)] = tag
-            room = min(
-                _MOST_IN_FLIGHT,
-                max(2 * thread_count(), _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)),
-            )
-            yield from finished(None if len(pending) >= room else 0)
-        while pending:
-            yield from finished(None)
+            pending[future := executor.submit(solve_point, model, method)] = tag
+            future.add_done_callback(done.put)
+            fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
+            yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))
+        yield from finished(0)
     finally:
         for future in pending:
             future.cancel()

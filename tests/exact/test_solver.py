@@ -58,6 +58,15 @@ def test_equal_ground_states_keep_equal_weights_when_very_cold(n):
     assert estimate.entropy == pytest.approx(np.log(n + 1))
 
 
+def test_the_series_keeps_its_digits_when_very_cold():
+    coupling, transverse = np.random.default_rng(1).uniform(0.5, 1.5, (2, 8))
+    model = models.transverse_ising(models.chain(8), coupling[1:], transverse, beta=1e4)
+    x, _, psi = slow.free_fermions(coupling[1:], transverse, 1e4)
+    estimate = qq.Exact(algorithm="chebyshev").solve(model)
+    assert_allclose(estimate.magnetization[:, 0], x, atol=1e-10, rtol=0)
+    assert estimate.log_partition == pytest.approx(psi, rel=1e-14)
+
+
 def test_classical_chain_of_22_against_its_closed_form():
     coupling = np.linspace(-2, 2, 21) + 0.05
     estimate = qq.solve(models.transverse_ising(models.chain(22), coupling, 0), "exact")

@@ -68,6 +68,9 @@ def test_gate_noise_cannot_be_slipped_past():
     for entangler in ("cz", "cx", "ecr"):
         estimate = qq.Measured(noise(two=0.9, entangler=entangler), layers=1).solve(CHAIN)
         assert np.abs(estimate.magnetization).max() < 0.03
+    line = AerSimulator(noise_model=noise(two=0.9), coupling_map=[[0, 1], [1, 2], [2, 3]])
+    estimate = qq.Measured(line, layers=1, initial_layout=[3, 2, 1]).solve(CHAIN)
+    assert np.abs(estimate.magnetization).max() < 0.03
 
 
 @pytest.mark.parametrize(

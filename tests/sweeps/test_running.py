@@ -30,10 +30,10 @@ class Counting:
     name = "=counting"
 
     def __init__(self):
-        self._calls = 0
+        self.calls = 0
 
     def solve(self, model):
-        self._calls += 1
+        self.calls += 1
         if model.beta == 3:
             raise RuntimeError('@too "cold",\nby far')
         return qq.solve(model)
@@ -94,8 +94,9 @@ def test_the_command_on_a_dask_cluster(tmp_path):
 
 def test_a_rerun_after_a_cut_at_any_byte_does_only_what_is_missing(tmp_path):
     grid, path = {"beta": [1, 3, 0.5]}, tmp_path / "out.csv"
-    whole = qq.sweep(SPIN, grid, Counting(), out=path, workers=1)
+    whole = qq.sweep(SPIN, grid, first := Counting(), out=path, workers=1)
     data = path.read_bytes()
+    assert fingerprint(first) == fingerprint(Counting())
     assert whole.rows[1]["reason"] == 'RuntimeError: @too "cold", by far'
     assert [row["method"] for row in csv.DictReader(data.decode().splitlines())] == [
         "'=counting"
@@ -104,7 +105,7 @@ def test_a_rerun_after_a_cut_at_any_byte_does_only_what_is_missing(tmp_path):
         path.write_bytes(data[:cut])
         again = qq.sweep(SPIN, grid, method := Counting(), out=path, workers=1)
         assert timeless(again) == timeless(whole)
-        assert method._calls == min(3, 4 - data[: cut + 1].count(b"\n"))
+        assert method.calls == min(3, 4 - data[: cut + 1].count(b"\n"))
         assert path.read_bytes().count(b"\n") == 4
 
 
