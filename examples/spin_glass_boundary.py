@@ -13,7 +13,7 @@ parser.add_argument("--quick", action="store_true", help="a small model and few 
 parser.add_argument("--out", type=Path, default=Path(), help="the folder for the picture")
 options = parser.parse_args()
 
-n, rays = (20, 2) if options.quick else (200, 9)
+n, rays = (20, 2) if options.quick else (150, 9)
 glass = qq.models.sherrington_kirkpatrick(n, seed=0)
 # The top of the couplings' spectrum is 2 only for infinite n, and sets the scale of the boundary.
 matrix = np.zeros((n, n))

@@ -35,7 +35,7 @@ def study(seeds: int, qubits: int = 8, **options: object) -> list[dict[str, obje
 def speed_up(
     seeds: int, qubits: int, cluster: Executor
 ) -> tuple[list[object], list[dict[str, object]]]:
-    """Return a row of the table, and the serial results. Local workers are timed with their start."""
+    """Return a row of the table, and the serial results. Local workers include their start."""
     study(1, qubits, workers=1)
     study(1, qubits, executor=cluster)
     seconds, serial = best_time(partial(study, seeds, qubits, workers=1), 0)
@@ -52,7 +52,11 @@ def speed_up(
 
 
 def on_dask() -> list[dict[str, object]]:
+    import dask
     from distributed import Client, LocalCluster
+
+    # This default makes every temporary array a fresh memory map, which halves the speed.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
 
     options = {
         "n_workers": 2,

@@ -78,6 +78,8 @@ class _Run:
         return self._cache[1:]
 
     def smooth(self, values: Array) -> tuple[float, Array]:
+        if np.abs(values).max() > 100 * self.limit:
+            raise _Interrupt(None)  # A line search has found no bottom.
         (psi, eta), (gain, targets) = self._psi(values), self.task.gain(values)
         return psi - gain + float(self.ridge @ values**2) / 2, eta - targets + self.ridge * values
 
@@ -100,7 +102,7 @@ class _Run:
         options, task = self.options, self.task
         # One long step may overshoot and come back.
         self._outside = self._outside + 1 if np.abs(values).max() > self.limit else 0
-        if self._outside > 3 or np.abs(values).max() > 100 * self.limit:
+        if self._outside > 3:
             raise _Interrupt(None)
         next(self._ticks)
         self.values, loss = values, loss + options.l1 * np.abs(values).sum()
