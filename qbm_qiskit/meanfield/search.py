@@ -76,7 +76,8 @@ def tree_order(model: QBM, rng: np.random.Generator) -> Array:
     In a model without frustration this is the ordered state, free of domain walls.
     """
     n, strengths = model.num_qubits, np.einsum("est,est->e", model.w, model.w)
-    forest = csgraph.minimum_spanning_tree(sparse.csr_array((-strengths, model.edges.T), (n, n)))
+    ends = model.edges.T.astype(np.int32)  # Before SciPy 1.17.1 this routine takes no others.
+    forest = csgraph.minimum_spanning_tree(sparse.csr_array((-strengths, ends), (n, n)))
     bonds = np.stack(forest.nonzero(), axis=1)
     roots = np.unique(part_labels(bonds, n), return_index=True)[1]
     parent = csgraph.dijkstra(
