@@ -13,6 +13,8 @@ import qbm_qiskit as qq
 import slow
 
 PAGES = [slow.ROOT / "README.md", *sorted((slow.ROOT / "docs").glob("*.md"))]
+# The programs of a released manual have to keep working, so these copies are never edited.
+RELEASED_PAGES = sorted((slow.ROOT / "tests" / "promises").glob("manual_*/*.md"))
 SCRIPTS = sorted(
     path
     for path in (slow.ROOT / "examples").rglob("*.py")
@@ -27,9 +29,12 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "page", PAGES + RELEASED_PAGES, ids=lambda path: f"{path.parent.name}/{path.name}"
+)
 def test_page(page):
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
+    text = page.read_text(encoding="utf-8")
+    names = {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         exec(compile(block, page.name, "exec"), names)
     for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text):

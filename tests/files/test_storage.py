@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,12 +22,6 @@ def test_a_model_comes_back_whole(tmp_path, beta):
 def test_an_estimate_comes_back_whole(tmp_path, method):
     qq.save(tmp_path / "estimate", estimate := qq.solve(MODEL, method))
     assert_equal(vars(qq.load(tmp_path / "estimate")), vars(estimate))
-
-
-def test_files_of_format_1_still_open():
-    assert qq.load(Path(__file__).with_name("model_format_1.npz")) == MODEL
-    estimate = qq.load(Path(__file__).with_name("estimate_format_1.npz"))
-    slow.assert_same(estimate, slow.thermal(MODEL), 1e-12)
 
 
 def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):

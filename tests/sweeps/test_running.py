@@ -15,6 +15,8 @@ import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit.sweeps.identity import fingerprint
 
+import released
+
 SPIN = qq.QBM([[0, 0, 1]], [], [])
 
 
@@ -127,7 +129,7 @@ def test_a_killed_sweep_resumes(tmp_path):
 
 
 def test_a_file_of_format_1_is_resumed_also_as_a_spreadsheet_saves_it(tmp_path):
-    path = Path(shutil.copy(Path(__file__).with_name("results_format_1.csv"), tmp_path))
+    path = Path(shutil.copy(released.STORED / "results_format_1.csv", tmp_path))
     for data in (path.read_bytes(), b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")):
         path.write_bytes(data)
         assert_allclose(qq.sweep(SPIN, {"beta": [0.5, 1]}, out=path)["mean_z"], np.tanh([0.5, 1]))
