@@ -3,58 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# Names load on first use, because every `transpile` imports this package for its plugin.
-_HOMES = {
-    "circuits": "GibbsCircuit GibbsState train_gibbs_circuit",
-    "clusters": "Clusters LinkedClusters",
-    "comparison": "Comparison compare",
-    "errors": "ConvergenceError TooLargeError",
-    "estimate": "Estimate",
-    "exact": "Exact thermal_expectation thermal_state",
-    "files": "load read_hamiltonian save",
-    "hardware": "AerDensityMatrix Measured MeasurementPlan",
-    "meanfield": "MeanField Plefka mean_field_solutions",
-    "method": "Method",
-    "model": "QBM",
-    "sampling": "GibbsSampler Typicality",
-    "sweeps": "SweepTable sweep",
-    "solving": "Auto pair_correlations solve susceptibility",
-}
-_SUBPACKAGES = ["classical", "geometry", "learn", "models"]
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-
 if TYPE_CHECKING:
     from . import classical as classical
-    from . import geometry as geometry
-    from . import learn as learn
-    from . import models as models
-    from .circuits import *
-    from .clusters import *
-    from .comparison import Comparison as Comparison
-    from .comparison import compare as compare
-    from .errors import ConvergenceError as ConvergenceError
-    from .errors import TooLargeError as TooLargeError
-    from .estimate import Estimate as Estimate
-    from .exact import *
-    from .files import *
-    from .hardware import *
-    from .meanfield import *
-    from .method import Method as Method
-    from .model import QBM as QBM
-    from .sampling import *
-    from .solving import *
-    from .sweeps import *
+    from ._public import *
 else:
-    # A star import must not need an extra.
-    __all__ = sorted({*_HOME_OF, *_SUBPACKAGES} - {"classical"})
-
+    # Names load on first use, because every `transpile` imports this package for its plugin.
     def __getattr__(name: str) -> Any:
-        if name in _SUBPACKAGES or name in _HOMES:
+        if name in ("classical", "geometry", "learn", "models"):
             return import_module(f".{name}", __name__)
-        if name not in _HOME_OF:
+        public = vars(import_module("._public", __name__))
+        names = sorted(key for key in public if not key.startswith("_"))
+        globals().update({key: public[key] for key in names}, __all__=names)
+        if name not in globals():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
-        return value
+        return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted([*_HOME_OF, *_SUBPACKAGES])
+        return sorted([*__getattr__("__all__"), "classical"])

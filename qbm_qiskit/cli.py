@@ -12,15 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from .comparison import DEFAULT_METHODS, compare
-from .errors import TooLargeError
+from ._runtime import TooLargeError
+from .core import QBM
 from .files import read_hamiltonian, require_writable
-from .model import QBM
-from .plots import picture_format, save_figure
-from .solving import METHOD_NAMES
-from .sweeps import sweep
-from .sweeps.workers import dask_cluster
-from .tables import printable
+from .methods import METHOD_NAMES
+from .studies import DEFAULT_METHODS, compare, picture_format, printable, save_figure
+from .studies.sweeps import dask_cluster, sweep
 
 _BAD_INPUT, _NO_RESULT, _INTERRUPTED = 2, 1, 130
 

@@ -1,6 +1,7 @@
 """The `qiskit.synthesis` plugins for `GibbsState`.
 
 Every `transpile` on a machine with this package imports this module, so it imports only Qiskit.
+For the same reason it stands outside `circuits`, whose `__init__` loads every method.
 """
 
 from __future__ import annotations
@@ -24,12 +25,7 @@ class ShallowSynthesis(HighLevelSynthesisPlugin):  # type: ignore[misc]
         qubits: Any = None,
         **options: Any,
     ) -> QuantumCircuit | None:
-        from .circuits.gate import read_gate
-        from .circuits.purification import (
-            DEFAULT_FIDELITY,
-            exact_purification,
-            shallow_purification,
-        )
+        from .circuits import DEFAULT_FIDELITY, exact_purification, read_gate, shallow_purification
 
         if (found := read_gate(high_level_object)) is None:
             return None

@@ -1,3 +1,5 @@
+"""Imports point down, and reach another folder only through its `__init__`."""
+
 import ast
 import subprocess
 import sys
@@ -8,38 +10,56 @@ import qbm_qiskit as qq
 import slow
 
 LAYERS = [
-    "adam lines extras checks compiling errors resources lanczos graphs operators "
-    "product_state tables",
-    "model models estimate method files plots parts symmetries binary",
-    "exact meanfield sampling",
-    "circuits clusters plugin",
-    "hardware",
-    "solving geometry",
-    "learn classical",
-    "comparison sweeps",
-    "cli",
+    "_runtime",
+    "_numerics",
+    "core",
+    "models files",
+    "methods",
+    "circuits geometry",
+    "learn",
+    "classical studies",
+    "cli plugin _public",
     "__init__ __main__",
 ]
 PACKAGE = slow.ROOT / "qbm_qiskit"
 
 
 def imports():
-    graph = {}
+    """Yield each module, and each module or folder that it imports from, as tuples of names."""
     for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        targets = graph.setdefault(parts[0], set())
+        source = path.relative_to(PACKAGE).with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+            if isinstance(node, ast.ImportFrom) and node.level:
                 names = [node.module] if node.module else [alias.name for alias in node.names]
-                targets.update(name.split(".")[0] for name in names)
-    return graph
+                for name in names:
+                    yield source, (*source[: -node.level], *name.split("."))
 
 
-def test_imports_point_down_without_cycles():
+def test_imports_point_down():
     height = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-    graph = imports()
-    assert [(a, b) for a in graph for b in graph[a] if height[b] > height[a]] == []
-    assert set(TopologicalSorter(graph).static_order()) == set(graph)
+    upward = [
+        (source, target)
+        for source, target in imports()
+        if source[0] != target[0] and height[target[0]] >= height[source[0]]
+    ]
+    assert upward == []
+
+
+def test_another_folder_is_reached_only_through_its_init():
+    inside = [
+        (source, target)
+        for source, target in imports()
+        if not PACKAGE.joinpath(*target).is_dir() and target[:-1] != source[: len(target) - 1]
+    ]
+    assert inside == []
+
+
+def test_the_methods_do_not_import_each_other_in_a_circle():
+    graph = {}
+    for source, target in imports():
+        if source[0] == target[0] == "methods" and source[1] != target[1]:
+            graph.setdefault(source[1], set()).add(target[1])
+    assert "exact" in list(TopologicalSorter(graph).static_order())
 
 
 def test_no_module_shares_a_public_functions_name():

@@ -8,8 +8,8 @@ import numpy as np
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.clusters.enumeration import ClusterFamily
-from qbm_qiskit.exact import batches
+from qbm_qiskit.methods.clusters.enumeration import ClusterFamily
+from qbm_qiskit.methods.exact import batches
 
 from timing import best_time, free_fermions, parser, table
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg
 
 import qbm_qiskit as qq
-from qbm_qiskit.symmetries import Symmetries
+from qbm_qiskit.core import Symmetries
 
 Settings = dict[str, Callable[[], np.ndarray]]
 

@@ -15,11 +15,11 @@ import numpy as np
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.exact import kernels
-from qbm_qiskit.exact.pauli_sum import PauliSum
-from qbm_qiskit.meanfield.landscape import block_matrix
-from qbm_qiskit.resources import aligned_zeros
-from qbm_qiskit.sampling.matrix_free import MatrixFree
+from qbm_qiskit._numerics import aligned_zeros
+from qbm_qiskit.core import pauli_sum_of
+from qbm_qiskit.methods.exact import kernels
+from qbm_qiskit.methods.meanfield.landscape import block_matrix
+from qbm_qiskit.methods.typicality.matrix_free import MatrixFree
 
 import peers
 from timing import best_time, free_fermions, in_fresh_process, parser, rms, table
@@ -110,7 +110,7 @@ def kernel_gains(model: qq.QBM, large: qq.QBM) -> tuple[float, float]:
     )
     vector = aligned_zeros(other.shape[0], other.dtype)
     vector += 1
-    step = MatrixFree(PauliSum.from_model(large).pruned(), other.dtype).doubling_step()
+    step = MatrixFree(pauli_sum_of(large).pruned(), other.dtype).doubling_step()
     return theirs / ours, best_time(lambda: other @ vector - vector)[0] / best_time(
         partial(step, vector, vector.copy()), 9
     )[0]

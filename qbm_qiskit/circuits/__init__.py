@@ -1,7 +1,12 @@
-"""Shallow circuits that prepare thermal states."""
+"""The `GibbsState` gate, and the circuits that the transpiler turns it into."""
 
-from .gate import GibbsState
-from .gibbs_circuit import GibbsCircuit
-from .training import train_gibbs_circuit
+from .gate import GibbsState, read_gate
+from .purification import DEFAULT_FIDELITY, exact_purification, shallow_purification
 
-__all__ = ["GibbsCircuit", "GibbsState", "train_gibbs_circuit"]
+__all__ = [
+    "DEFAULT_FIDELITY",
+    "GibbsState",
+    "exact_purification",
+    "read_gate",
+    "shallow_purification",
+]

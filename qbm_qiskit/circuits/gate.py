@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import Gate
 
-from .. import checks
-from ..model import QBM, require_model
+from .._runtime import checks
+from ..core import QBM, require_model
 from .purification import DEFAULT_FIDELITY, require_checkable, shallow_purification
 
 _FORMAT = 1

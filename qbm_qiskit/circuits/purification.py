@@ -15,15 +15,11 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import StatePreparation
 from qiskit.quantum_info import state_fidelity
 
-from ..checks import Array
-from ..errors import ConvergenceError, TooLargeError
-from ..exact import thermal_state
-from ..exact.ensemble import boltzmann_weights
-from ..exact.functions import dense_spectrum
-from ..model import QBM
-from .distributions import MarkovChains
-from .gibbs_circuit import GibbsCircuit
-from .training import Trainer
+from .._numerics import boltzmann_weights
+from .._runtime import Array, ConvergenceError, TooLargeError
+from ..core import QBM
+from ..methods.exact import dense_spectrum, thermal_state
+from ..methods.measured.preparation import GibbsCircuit, MarkovChains, Trainer
 
 DEFAULT_FIDELITY = 0.99
 MAX_CHECKED_QUBITS = 10

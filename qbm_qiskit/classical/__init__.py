@@ -1,6 +1,6 @@
 """Classical machines and networks, on units of 0 and 1. Bit 0 is Z = +1."""
 
-from ..extras import require_extra
+from .._runtime import require_extra
 
 require_extra("ml", "qq.classical", "sklearn", "opt_einsum")
 

@@ -9,14 +9,11 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import checks
-from ..binary import BinaryModel
-from ..checks import Array
-from ..exact import Exact
-from ..learn.family import training_edges
-from ..model import QBM
-from ..resources import progress
-from ..sampling.gibbs import TemperedChains
+from .._runtime import Array, checks, progress
+from ..core import QBM, BinaryModel
+from ..learn import training_edges
+from ..methods.exact import Exact
+from ..methods.montecarlo import TemperedChains
 from . import boltzmann_training as training
 from .units import (
     TAP_PENALTY,

@@ -9,13 +9,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
-from ..adam import Adam
-from ..binary import BinaryModel, bit_rows
-from ..checks import Array
-from ..errors import TooLargeError
-from ..exact import Exact
-from ..graphs import colors
-from ..resources import progress, require_memory, single_threaded_blas
+from .._numerics import Adam
+from .._runtime import Array, TooLargeError, progress, require_memory, single_threaded_blas
+from ..core import BinaryModel, bit_rows, colors
+from ..methods.exact import Exact
 from .units import bernoulli, distinct_rows, softplus
 
 _MOST_COUPLED_HIDDEN = 16

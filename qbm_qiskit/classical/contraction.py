@@ -13,9 +13,7 @@ import numpy as np
 import opt_einsum
 from scipy.special import logsumexp
 
-from ..checks import Array
-from ..errors import TooLargeError
-from ..resources import require_memory
+from .._runtime import Array, TooLargeError, require_memory
 
 MAX_ENTRIES = 2**28
 

@@ -8,13 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import checks
-from ..binary import require_classical
-from ..checks import Array
-from ..errors import ConvergenceError
-from ..model import QBM
+from .._runtime import Array, ConvergenceError, checks, progress
+from ..core import QBM, require_classical
 from ..models import boltzmann_machine
-from ..resources import progress
 from .units import generator, read_units
 
 

@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from .. import checks
-from ..binary import require_classical
-from ..checks import Array
-from ..model import QBM
+from .._runtime import Array, checks
+from ..core import QBM, require_classical
 from .contraction import Contraction, Factor, draw
 
 Assignment = Mapping[Hashable, Any]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..checks import Array
+from .._runtime import Array
 
 _ROUNDS = 25
 

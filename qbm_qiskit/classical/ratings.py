@@ -12,10 +12,8 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import checks
-from ..adam import Adam
-from ..checks import Array
-from ..resources import progress, slices
+from .._numerics import Adam, slices
+from .._runtime import Array, checks, progress
 from .rating_biases import Biases
 from .units import bernoulli, generator
 

@@ -10,11 +10,8 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .. import checks
-from ..binary import BinaryModel
-from ..checks import Array
-from ..model import QBM
-from ..resources import progress, require_memory
+from .._runtime import Array, checks, progress, require_memory
+from ..core import QBM, BinaryModel
 from .rbm_training import Layers, train_by_chains, train_exactly
 from .units import (
     TAP_PENALTY,

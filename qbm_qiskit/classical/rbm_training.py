@@ -10,10 +10,9 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
 
-from ..adam import Adam
-from ..binary import bit_rows
-from ..checks import Array
-from ..resources import progress, single_threaded_blas, slices
+from .._numerics import Adam, slices
+from .._runtime import Array, progress, single_threaded_blas
+from ..core import bit_rows
 from .units import base_rates, bernoulli, distinct_rows, is_binary, softplus
 
 # Longer rows of weights cut grey levels to 0 or 1, which makes poorer features.

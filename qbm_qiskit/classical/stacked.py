@@ -11,8 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import column_or_1d
 
-from .. import checks
-from ..checks import Array
+from .._runtime import Array, checks
 from .rbm import RBM
 from .units import generator, read_units
 

@@ -11,8 +11,7 @@ from scipy import sparse, special
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..checks import Array
-from ..resources import progress
+from .._runtime import Array, progress
 
 # The TAP equations hold only for weak couplings, and training would otherwise leave those.
 TAP_PENALTY = 0.01

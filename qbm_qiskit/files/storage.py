@@ -9,11 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array
-from ..errors import TooLargeError
-from ..estimate import Estimate
-from ..model import QBM
-from ..resources import require_memory
+from .._runtime import Array, TooLargeError, require_memory
+from ..core import QBM, Estimate
 from .atomic import PathLike, replacing
 
 FORMAT, VERSION = "qbm_qiskit", 1

@@ -14,6 +14,7 @@ from .coordinates import (
     potential,
 )
 from .divergence import relative_entropy
+from .eigenbasis import Eigenbasis as Eigenbasis
 from .metrics import bkm_metric, bkm_metric_product, bures_metric, wigner_yanase_metric
 from .projections import e_geodesic, e_projection, m_geodesic, m_projection
 from .tensors import (

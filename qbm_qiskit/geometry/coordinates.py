@@ -7,16 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Array
-from ..errors import ConvergenceError
-from ..estimate import Estimate
-from ..exact import Exact
-from ..graphs import distinct_edges, edge_array
-from ..meanfield.landscape import Landscape
-from ..model import QBM, require_model
-from ..product_state import ProductState
-from ..resources import progress
+from .._runtime import Array, ConvergenceError, checks, progress
+from ..core import QBM, Estimate, ProductState, distinct_edges, edge_array, require_model
+from ..methods.exact import Exact
+from ..methods.meanfield import Landscape
 from .eigenbasis import Eigenbasis
 
 _TOLERANCE = 1e-13

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import DensityMatrix, Statevector
 
-from ..checks import Array
-from ..exact.functions import dense_state
-from ..model import QBM, on_edges
-from ..product_state import ProductState, row_dot
+from .._runtime import Array
+from ..core import QBM, ProductState, on_edges, row_dot
+from ..methods.exact import dense_state
 from .coordinates import exact_state
 from .eigenbasis import Eigenbasis
 

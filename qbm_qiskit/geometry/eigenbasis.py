@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..checks import Array
-from ..exact.ensemble import boltzmann_weights
-from ..exact.functions import dense_spectrum
-from ..exact.pauli_sum import PauliSum, signs, unit_strings
-from ..model import QBM
-from ..resources import progress, require_memory
+from .._numerics import PauliSum, boltzmann_weights, signs, unit_strings
+from .._runtime import Array, progress, require_memory
+from ..core import QBM
+from ..methods.exact import dense_spectrum
 
 Kernel = Callable[[Array], Array]
 

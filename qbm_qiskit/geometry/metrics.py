@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Array
-from ..model import QBM, require_model
+from .._runtime import Array, checks
+from ..core import QBM, require_model
 from .eigenbasis import Eigenbasis, Kernel, bkm_kernel, chosen_terms
 
 

@@ -7,14 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from .. import checks
-from ..checks import Array
-from ..errors import ConvergenceError
-from ..graphs import edge_array, find_edges
-from ..meanfield import MeanField, mean_field_solutions
-from ..meanfield.landscape import Landscape
-from ..model import QBM, on_edges, require_model
-from ..product_state import ProductState
+from .._runtime import Array, ConvergenceError, checks
+from ..core import QBM, ProductState, edge_array, find_edges, on_edges, require_model
+from ..methods.meanfield import Landscape, MeanField, mean_field_solutions
 from .coordinates import (
     exact_state,
     expectation_coordinates,

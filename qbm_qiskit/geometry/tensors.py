@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Array
-from ..exact.pauli_sum import all_pairs
-from ..graphs import distinct_edges
-from ..model import QBM, require_model
-from ..resources import progress, require_budget, require_memory
+from .._numerics import all_pairs
+from .._runtime import Array, checks, progress, require_budget, require_memory
+from ..core import QBM, distinct_edges, require_model
 from .coordinates import product_fields
 from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
 

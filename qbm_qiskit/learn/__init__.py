@@ -1,6 +1,7 @@
 """Training quantum Boltzmann machines, and using them."""
 
 from .bitstrings import from_bitstrings
+from .family import training_edges as training_edges
 from .fit import Fit
 from .measurements import from_measurements
 from .moments import from_expectations, from_state

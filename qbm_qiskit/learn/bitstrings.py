@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Array
-from ..errors import TooLargeError
-from ..estimate import product_correlations
-from ..geometry.eigenbasis import Eigenbasis
-from ..product_state import ProductState
+from .._runtime import Array, TooLargeError, checks
+from ..core import ProductState, product_correlations
+from ..geometry import Eigenbasis
 from .data import read_samples, state_indices
 from .family import Family, training_edges
 from .fit import Fit

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BitArray
 
-from .. import checks
-from ..checks import Array
-from ..operators import AXES
+from .._runtime import Array, checks
+from ..core import AXES
 
 
 def read_bits(name: str, values: Any) -> Array:

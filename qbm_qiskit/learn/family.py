@@ -8,15 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..checks import Array
-from ..clusters.tracking import ClusterTracker, seconds_by_size
-from ..geometry.coordinates import from_natural, natural_coordinates
-from ..geometry.eigenbasis import Eigenbasis
-from ..graphs import read_graph
-from ..model import QBM, on_edges, require_model
+from .._runtime import Array, require_memory
+from ..core import AXES, QBM, on_edges, read_graph, require_model
+from ..geometry import Eigenbasis, from_natural, natural_coordinates
+from ..methods.clusters import ClusterTracker, seconds_by_size
 from ..models import complete
-from ..operators import AXES
-from ..resources import require_memory
 
 _DENSE_METRIC_UP_TO = 10
 

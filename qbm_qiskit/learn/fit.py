@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import plots
-from ..checks import Array
+from .._runtime import Array, new_figure
+from ..core import QBM
 from ..files import PathLike, save
-from ..model import QBM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +56,7 @@ class Fit:
 
     def plot(self) -> Figure:
         """Draw the loss and the gradient against the step."""
-        figure, (losses, slopes) = plots.new_figure(2, height=3.6)
+        figure, (losses, slopes) = new_figure(2, height=3.6)
         for name in ("loss", "validation"):
             if name in self.history:
                 losses.plot(self.history[name], label="training" if name == "loss" else name)

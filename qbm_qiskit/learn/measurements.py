@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array
-from ..estimate import Estimate
-from ..resources import slices
+from .._numerics import slices
+from .._runtime import Array
+from ..core import Estimate
 from .data import read_bases, read_bits
 from .family import Family, training_edges
 from .fit import Fit

@@ -16,17 +16,11 @@ from qiskit.quantum_info import (
 )
 from scipy import special
 
-from .. import checks
-from ..checks import Array
-from ..estimate import product_correlations
-from ..exact.functions import dense_state
-from ..exact.pauli_sum import unit_strings
-from ..graphs import find_edges
-from ..meanfield.expansion import Expansion
-from ..meanfield.landscape import Landscape
-from ..model import QBM
-from ..operators import Terms, read_terms
-from ..product_state import ProductState
+from .._numerics import unit_strings
+from .._runtime import Array, checks
+from ..core import QBM, ProductState, Terms, find_edges, product_correlations, read_terms
+from ..methods.exact import dense_state
+from ..methods.meanfield import Expansion, Landscape
 from .family import Family, training_edges
 from .fit import Fit
 from .optimizers import Smooth

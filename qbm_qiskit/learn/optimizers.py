@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ..adam import Adam
-from ..checks import Array
-from ..errors import ConvergenceError
+from .._numerics import Adam
+from .._runtime import Array, ConvergenceError
 
 Smooth = Callable[[Array], tuple[float, Array]]
 Record = Callable[[Array, float, Array], None]

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .. import checks
-from ..method import Method
-from ..model import QBM
+from .._runtime import checks
+from ..core import QBM, Method
 
 
 @dataclass(frozen=True, kw_only=True)

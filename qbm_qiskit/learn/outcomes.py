@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 from qiskit.quantum_info import partial_trace
 
-from .. import checks
-from ..checks import Array
-from ..exact import thermal_state
-from ..model import QBM, require_model
-from ..operators import PAULIS
-from ..resources import progress, require_memory
+from .._runtime import Array, checks, progress, require_memory
+from ..core import PAULIS, QBM, require_model
+from ..methods.exact import thermal_state
 from .data import read_bases, read_bits, read_samples, state_indices
 
 # [axis, bit] is the transposed projector, so that an elementwise sum with rho is a trace.

@@ -7,15 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array
-from ..clusters import Clusters
-from ..clusters.tracking import ClusterTracker, seconds_by_size
-from ..errors import ConvergenceError, TooLargeError
-from ..estimate import Estimate
-from ..exact import Exact
-from ..method import Method, method_name
-from ..resources import require_budget
-from ..solving import as_method, solve
+from .._runtime import Array, ConvergenceError, TooLargeError, require_budget
+from ..core import Estimate, Method, method_name
+from ..methods import as_method, solve
+from ..methods.clusters import Clusters, ClusterTracker, seconds_by_size
+from ..methods.exact import Exact
 from .family import Family
 
 _EXACT_SECONDS = 1.5

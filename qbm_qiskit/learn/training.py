@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Array
-from ..errors import ConvergenceError
-from ..resources import progress
+from .._runtime import Array, ConvergenceError, progress
 from . import optimizers
 from .family import Family
 from .fit import Fit

@@ -7,8 +7,8 @@ from scipy.linalg import sqrtm
 import qbm_qiskit as qq
 from qbm_qiskit import geometry as geo
 from qbm_qiskit import models
-from qbm_qiskit.meanfield.expansion import Expansion
-from qbm_qiskit.product_state import ProductState
+from qbm_qiskit.core import ProductState
+from qbm_qiskit.methods.meanfield.expansion import Expansion
 
 import slow
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import pickle
 import shutil
 
 import numpy as np
@@ -80,7 +79,7 @@ def test_a_key_without_an_option_means_its_released_default(tmp_path):
 
 @pytest.mark.parametrize("name", ["fresh_plan", "submitted_plan"])
 def test_a_pickled_plan_analyses_the_shots_that_were_paid_for(name):
-    plan = pickle.loads((STORED / f"{name}.pickle").read_bytes())
+    plan = qq.MeasurementPlan.from_pickle(STORED / f"{name}.pickle")
     with np.load(STORED / f"{name}_shots.npz") as shots:
         bins = [{str(shots["register"]): BitArray(shots[f"arr_{k}"], 3)} for k in range(4)]
         result = PrimitiveResult([SamplerPubResult(DataBin(**data)) for data in bins])

@@ -1,0 +1,39 @@
+"""Numerical tools over plain arrays. None of them knows what a model is."""
+
+from . import chebyshev, lanczos
+from .adam import Adam
+from .blocks import LINE, LINE_BITS, aligned_zeros, groups_by_size, in_cache, ragged_arange, slices
+from .chebyshev import degree, series, spectral_interval, typical_radius
+from .ensemble import Averages, PartialTrace, boltzmann_weights, depths, merge
+from .pauli_sum import PauliSum, all_pairs, signs, unit_strings
+from .resampling import jackknife_error
+from .sectors import Sectors, best_axes
+
+__all__ = [
+    "LINE",
+    "LINE_BITS",
+    "Adam",
+    "Averages",
+    "PartialTrace",
+    "PauliSum",
+    "Sectors",
+    "aligned_zeros",
+    "all_pairs",
+    "best_axes",
+    "boltzmann_weights",
+    "chebyshev",
+    "degree",
+    "depths",
+    "groups_by_size",
+    "in_cache",
+    "jackknife_error",
+    "lanczos",
+    "merge",
+    "ragged_arange",
+    "series",
+    "signs",
+    "slices",
+    "spectral_interval",
+    "typical_radius",
+    "unit_strings",
+]

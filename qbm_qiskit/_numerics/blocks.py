@@ -1,0 +1,45 @@
+"""Cutting arrays into pieces and groups, and placing them to suit the cache."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._runtime import Array
+
+# The compiled kernels handle vectors in lines of this many numbers.
+LINE_BITS = 6
+LINE = 2**LINE_BITS
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Cut range(length) into consecutive slices of at most `step`."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def in_cache(rows: int) -> list[slice]:
+    """Cut the rows of a large (n, 3) array into pieces whose temporaries stay in cache."""
+    return slices(rows, 2**13)
+
+
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    """Return zeros that start on a cache line, which vector loads are twice as fast from."""
+    memory = np.zeros(count * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
+    skip = -memory.ctypes.data % 64
+    return np.asarray(memory[skip : skip - 64].view(dtype))
+
+
+def ragged_arange(starts: Array, counts: Array) -> Array:
+    """Concatenate arange(start, start + count) over all starts and counts."""
+    ends = np.cumsum(counts)
+    values: Array = np.repeat(starts - ends + counts, counts)
+    values += np.arange(len(values))
+    return values
+
+
+def groups_by_size(labels: Array) -> list[Array]:
+    """Gather the items of each label: for each size of group an array (groups, size), rising."""
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    starts = np.cumsum(sizes) - sizes
+    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]

@@ -1,0 +1,47 @@
+"""The Chebyshev series of an exponential, and the interval that it needs."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import special
+
+from .._runtime import Array
+from . import lanczos
+from .pauli_sum import PauliSum
+
+_TOLERANCE = 1e-14
+
+
+def series(radius: float, tolerance: float = _TOLERANCE) -> Array:
+    """Return the Chebyshev coefficients of exp(radius (x - 1)) on [-1, 1]."""
+    coefficients = 2 * special.ive(np.arange(2 * degree(radius) + 10), radius)
+    coefficients[0] /= 2
+    tails = np.cumsum(coefficients[::-1])[::-1]
+    kept: Array = coefficients[: max(2, np.count_nonzero(tails > tolerance))]
+    return kept
+
+
+def degree(radius: float) -> int:
+    """Estimate the length of `series`."""
+    return math.ceil(7.7 * math.sqrt(radius) + 8)
+
+
+def typical_radius(operator: PauliSum) -> float:
+    """Guess a quarter of the width of the spectrum, which is the radius for e^(K/2)."""
+    typical = 1.1 * math.sqrt(operator.num_qubits) * float(np.linalg.norm(operator.coefficients))
+    return min(operator.norm_bound, typical) / 2
+
+
+def spectral_interval(operator: lanczos.Operator, start: Array) -> tuple[float, float]:
+    """Enclose the spectrum. Slack at the top costs digits, so that end is tight."""
+
+    def done(found: lanczos.Extremes) -> bool:
+        # A level that this many steps have missed is too close to upset a series of that degree.
+        enough = found.steps >= degree((found.highest - found.lowest) / 4)
+        return enough and found.highest_residual < 0.2
+
+    found = lanczos.extremes(operator, start, done, max_steps=100_000)
+    slack = 0.01 * (found.highest - found.lowest) + found.lowest_residual + 1e-3
+    return found.lowest - slack, found.highest + found.highest_residual + 1e-3

@@ -1,0 +1,66 @@
+"""Boltzmann weights, and the merging of partial traces, without overflow or cancellation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime import Array
+
+_ROUNDING = 32 * np.finfo(float).eps
+
+
+class Averages(NamedTuple):
+    """The expectations of some operators, with psi and the entropy."""
+
+    values: Array
+    log_partition: float
+    entropy: float
+
+
+class PartialTrace(NamedTuple):
+    """Sums over some levels k of K, each with the weight exp(k - top).
+
+    Attributes:
+        top: The reference level, at or near the highest.
+        weight: The sum of the weights.
+        depth: The weighted sum of top - k.
+        values: The weighted sums of the operators.
+    """
+
+    top: float
+    weight: float
+    depth: float
+    values: Array
+
+
+def depths(levels: Array, top: Array | float, scale: Array | float) -> Array:
+    """Return top - levels, with gaps that are only rounding at this `scale` set to zero.
+
+    When very cold, such a gap would otherwise pick one of several equal ground states.
+    """
+    gaps: Array = top - levels
+    gaps[gaps < _ROUNDING * scale] = 0
+    return gaps
+
+
+def merge(parts: Iterable[PartialTrace], scale: float) -> Averages:
+    """Add up partial traces that together cover every level."""
+    tops, weights, depth_sums, values = map(np.array, zip(*parts, strict=True))
+    gaps = depths(tops, tops.max(), scale)
+    factors = np.exp(-gaps)
+    total = factors @ weights
+    entropy = np.log(total) + factors @ (depth_sums + gaps * weights) / total
+    return Averages(factors @ values / total, tops.max() + np.log(total), max(entropy, 0.0))
+
+
+def boltzmann_weights(levels: Array) -> tuple[Array, Array, Array]:
+    """Return the probabilities, psi and entropy of each whole spectrum along the last axis."""
+    top = levels.max(axis=-1, keepdims=True)
+    gaps = depths(levels, top, np.abs(levels).max(axis=-1, keepdims=True))
+    weights = np.exp(-gaps)
+    total = weights.sum(axis=-1)
+    weights /= total[..., None]
+    return weights, top[..., 0] + np.log(total), np.log(total) + (weights * gaps).sum(axis=-1)

@@ -1,0 +1,93 @@
+"""Both ends of a spectrum from one short Lanczos run.
+
+ARPACK would keep a basis of twenty vectors and, for complex matrices, need one run for each end.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal
+
+from .._runtime import Array
+from .blocks import slices
+
+Operator = Callable[[Array], Array]
+# Longer pieces would wake the threads of BLAS, which costs more than it gains.
+_PIECE = 2**13
+
+
+class Extremes(NamedTuple):
+    """The lowest and highest Ritz values, each within its residual of an eigenvalue."""
+
+    lowest: float
+    highest: float
+    lowest_residual: float
+    highest_residual: float
+    steps: int
+    highest_weights: Array
+
+
+def dot(left: Array, right: Array) -> Any:
+    """Return <left|right>, summed in pieces so that single precision stays accurate."""
+    left, right = left.ravel(), right.ravel()
+    return sum(np.vdot(left[rows], right[rows]).item() for rows in slices(left.size, _PIECE))
+
+
+def add_multiple(vector: Array, factor: Any, other: Array) -> None:
+    """Add `factor` times `other` in place, in pieces that stay in cache."""
+    for rows in slices(len(vector), _PIECE // (vector.size // len(vector))):
+        vector[rows] += factor * other[rows]
+
+
+def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float, float]]:
+    vector, previous, beta, scale = start / math.sqrt(dot(start, start).real), start, 0.0, 0.0
+    while True:
+        image = operator(vector)
+        add_multiple(image, -beta, previous)
+        alpha = dot(vector, image).real
+        add_multiple(image, -alpha, vector)
+        beta = math.sqrt(dot(image, image).real)
+        yield vector, alpha, beta
+        scale = max(scale, abs(alpha), beta)
+        if beta <= 1e-12 * scale:
+            return
+        image *= 1 / beta
+        vector, previous = image, vector
+
+
+def extremes(
+    operator: Operator, start: Array, done: Callable[[Extremes], bool], max_steps: int
+) -> Extremes:
+    """Iterate a Hermitian operator from `start` until `done`, which is asked every four steps."""
+    alphas: list[float] = []
+    betas: list[float] = []
+    for _, alpha, beta in islice(_recurrence(operator, start), max_steps):
+        alphas.append(alpha)
+        betas.append(beta)
+        if len(alphas) % 4 == 0 and done(found := _ritz(alphas, betas)):
+            return found
+    return _ritz(alphas, betas)
+
+
+def _ritz(alphas: list[float], betas: list[float]) -> Extremes:
+    (low, low_vector), (high, high_vector) = (
+        eigh_tridiagonal(alphas, betas[:-1], select="i", select_range=(index, index))
+        for index in (0, len(alphas) - 1)
+    )
+    residuals = betas[-1] * abs(low_vector[-1, 0]), betas[-1] * abs(high_vector[-1, 0])
+    return Extremes(float(low[0]), float(high[0]), *residuals, len(alphas), high_vector[:, 0])
+
+
+def highest_vector(operator: Operator, start: Array, found: Extremes) -> Array:
+    """Repeat the run that gave `found`, to assemble its highest Ritz vector."""
+    total = np.zeros_like(start)
+    steps = zip(found.highest_weights, _recurrence(operator, start), strict=False)
+    for weight, (vector, _, _) in steps:
+        total += weight * vector
+    total /= np.linalg.norm(total)
+    return total

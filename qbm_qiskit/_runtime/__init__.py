@@ -1,0 +1,42 @@
+"""Checks, errors, memory, threads, progress and predicted costs."""
+
+from . import checks
+from .checks import Array, largest, read_only
+from .costs import duration, require_budget
+from .errors import ConvergenceError, TooLargeError, failure_reason
+from .extras import require_extra
+from .figures import literal, new_figure
+from .memory import fits_in_memory, require_memory
+from .progress_bars import progress
+from .threads import (
+    checkpoint,
+    interruptible,
+    single_threaded,
+    single_threaded_blas,
+    thread_count,
+    threaded_map,
+)
+
+__all__ = [
+    "Array",
+    "ConvergenceError",
+    "TooLargeError",
+    "checkpoint",
+    "checks",
+    "duration",
+    "failure_reason",
+    "fits_in_memory",
+    "interruptible",
+    "largest",
+    "literal",
+    "new_figure",
+    "progress",
+    "read_only",
+    "require_budget",
+    "require_extra",
+    "require_memory",
+    "single_threaded",
+    "single_threaded_blas",
+    "thread_count",
+    "threaded_map",
+]

@@ -1,0 +1,102 @@
+"""Graphs as (E, 2) arrays of edges."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import rustworkx
+from qiskit.transpiler import CouplingMap
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from .._runtime import Array, checks
+
+
+def edge_array(edges: Any, num_qubits: int | None = None) -> Array:
+    """Check a list of pairs of distinct qubits and return it as integers, in the order given."""
+    array = np.asarray(edges if hasattr(edges, "shape") else list(edges))
+    if array.size == 0:
+        return np.zeros((0, 2), dtype=np.int64)
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise ValueError(f"edges must have shape (E, 2), not {array.shape}")
+    if array.dtype.kind not in "iu" and (checks.real_array("edges", array) % 1).any():
+        raise ValueError("edges must hold whole numbers, the indices of qubits")
+    array = array.astype(np.int64, copy=False)
+    limit = np.inf if num_qubits is None else num_qubits
+    if array.min() < 0 or array.max() >= limit:
+        bad = array[((array < 0) | (array >= limit)).any(axis=1)][0].tolist()
+        allowed = "below 0" if num_qubits is None else f"outside 0 to {num_qubits - 1}"
+        raise ValueError(f"edge {tuple(bad)} names a qubit {allowed}")
+    for qubit in array[array[:, 0] == array[:, 1], 0][:1]:
+        raise ValueError(f"edge ({qubit}, {qubit}) joins a qubit to itself")
+    return array
+
+
+def distinct_edges(edges: Any, num_qubits: int) -> Array:
+    """Do as `edge_array`, where a repeated pair could not be added up."""
+    pairs = edge_array(edges, num_qubits)
+    if len(np.unique(edge_keys(pairs, num_qubits))) < len(pairs):
+        raise ValueError("edges lists a pair twice")
+    return pairs
+
+
+def read_graph(graph: Any, num_qubits: int | None = None) -> tuple[int, Array]:
+    """Return the qubit count and edges of an edge list, a `CouplingMap` or a rustworkx graph.
+
+    A pair that is listed more than once, in either direction, keeps only its first place.
+    """
+    size = 1
+    if isinstance(graph, CouplingMap):
+        graph = graph.graph
+    if isinstance(graph, rustworkx.PyGraph | rustworkx.PyDiGraph):
+        size, graph = max(graph.node_indices(), default=0) + 1, graph.edge_list()
+    elif isinstance(graph, str) or not hasattr(graph, "__iter__"):
+        raise TypeError(
+            f"a graph is an edge list, a CouplingMap or a rustworkx graph, not {graph!r}; "
+            "see models.chain and models.lattice"
+        )
+    if num_qubits is not None:
+        size = checks.integer("num_qubits", num_qubits, size)
+    edges = edge_array(graph, num_qubits)
+    size = max(size, int(edges.max(initial=0)) + 1)
+    _, first = np.unique(edge_keys(edges, size), return_index=True)
+    return size, edges[np.sort(first)]
+
+
+def edge_keys(edges: Array, num_qubits: int) -> Array:
+    """Number each pair, whichever way round, so that sorted edges have rising keys."""
+    i, j = edges[..., 0], edges[..., 1]
+    keys: Array = np.minimum(i, j) * num_qubits + np.maximum(i, j)
+    return keys
+
+
+def find_edges(edges: Array, pairs: Array, num_qubits: int) -> Array:
+    """Return where each pair stands among the sorted `edges`, or -1."""
+    keys, wanted = np.append(edge_keys(edges, num_qubits), -1), edge_keys(pairs, num_qubits)
+    place = np.searchsorted(keys[:-1], wanted)
+    return np.where(keys[place] == wanted, place, -1)
+
+
+def adjacency(edges: Array, num_qubits: int) -> sparse.csr_array:
+    """Return the symmetric 0/1 adjacency matrix."""
+    both = np.concatenate([edges, edges[:, ::-1]])
+    ones = np.ones(len(both), dtype=np.int32)
+    return sparse.csr_array((ones, both.T), shape=(num_qubits, num_qubits))
+
+
+def part_labels(edges: Array, num_qubits: int) -> Array:
+    """Number the connected parts, and return each qubit's number."""
+    links = sparse.csr_array((np.ones(len(edges)), edges.T), shape=(num_qubits, num_qubits))
+    labels: Array = csgraph.connected_components(links, directed=False)[1]
+    return labels
+
+
+def colors(edges: Array, num_qubits: int) -> Array:
+    """Colour the qubits, greedily with few colours, so that no edge joins two of one colour."""
+    graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
+    graph.add_nodes_from([None] * num_qubits)
+    graph.add_edges_from_no_data(list(map(tuple, edges.tolist())))
+    strategies = rustworkx.ColoringStrategy.Degree, rustworkx.ColoringStrategy.Saturation
+    found = (rustworkx.graph_greedy_color(graph, strategy=each) for each in strategies)
+    return min((np.array([color[q] for q in range(num_qubits)]) for color in found), key=np.max)

@@ -1,0 +1,86 @@
+"""Symmetries that turn all qubits alike, and averages over them.
+
+A rotation of the Bloch sphere is a unitary symmetry and a reflection an antiunitary one. The true
+state keeps both kinds, where an approximation may pick one of the images.
+"""
+
+from __future__ import annotations
+
+from itertools import product
+
+import numpy as np
+from scipy.linalg import null_space
+
+from .._runtime import Array
+from .model import QBM
+
+_EXACT = 1e-13
+_IDENTITY = np.eye(3)
+_GENERATORS = np.cross(_IDENTITY[:, None], _IDENTITY)
+
+
+def _span(rows: Array) -> Array:
+    """Return a few rows, of length at most 1, that any symmetry keeps just when it keeps `rows`."""
+    sizes = np.abs(rows).max(axis=1, initial=0)
+    rows = rows[sizes > 0] / sizes[sizes > 0, None]
+    # Scaling each row keeps a weak field that breaks a symmetry from hiding behind strong ones.
+    triangle: Array = np.linalg.qr(rows, mode="r") / np.sqrt(max(len(rows), 1))
+    return triangle
+
+
+def _on_pairs(generator: Array) -> Array:
+    both: Array = np.kron(generator, _IDENTITY) + np.kron(_IDENTITY, generator)
+    return both
+
+
+class Symmetries:
+    """The spin flips and continuous rotations that leave a model unchanged.
+
+    Attributes:
+        flips: A group of 3 x 3 matrices that reverse some of three perpendicular axes.
+        generators: Antisymmetric matrices, one for each independent continuous rotation.
+    """
+
+    def __init__(self, model: QBM) -> None:
+        fields, couplings = _span(model.h), _span(model.w.reshape(-1, 9))
+
+        def changes(on_sites: Array, on_pairs: Array) -> Array:
+            return np.append(fields @ on_sites.T, couplings @ on_pairs.T)
+
+        turns = np.array([np.append(changes(g, _on_pairs(g)), np.zeros(3)) for g in _GENERATORS])
+        axes, sizes, _ = np.linalg.svd(turns, full_matrices=False)
+        self.generators = np.tensordot(axes.T[sizes < _EXACT], _GENERATORS, 1)
+
+        def flips_in(frame: Array) -> Array:
+            flips = [frame * signs @ frame.T for signs in product((1, -1), repeat=3)]
+            moved = [changes(f - _IDENTITY, np.kron(f, f) - np.eye(9)) for f in flips]
+            return np.compress(np.abs(moved).max(axis=1, initial=0) < _EXACT, flips, axis=0)
+
+        # A flip commutes with this matrix, so its axes are among the eigenvectors.
+        blocks = couplings.reshape(-1, 3, 3)
+        invariant = fields.T @ fields + np.einsum("est,eut->su", blocks, blocks)
+        invariant += np.einsum(
+            "e,est->st", np.cos(np.arange(len(blocks))), blocks + blocks.swapaxes(1, 2)
+        )
+        self.flips = max(flips_in(_IDENTITY), flips_in(np.linalg.eigh(invariant)[1]), key=len)
+
+        def projector(constraints: list[Array]) -> Array:
+            stacked = np.concatenate(constraints)
+            kept = null_space(stacked * (np.abs(stacked) > _EXACT), rcond=1e-8)
+            matrix: Array = np.round(kept @ kept.T, 15)
+            return matrix
+
+        self._sites = projector([*(self.flips - _IDENTITY), *self.generators])
+        self._pairs = projector(
+            [*(np.kron(f, f) - np.eye(9) for f in self.flips), *map(_on_pairs, self.generators)]
+        )
+
+    def average(self, magnetization: Array) -> Array:
+        """Average magnetisations over the whole group."""
+        averaged: Array = magnetization @ self._sites
+        return averaged
+
+    def average_pairs(self, correlations: Array) -> Array:
+        """Average correlations over the whole group."""
+        averaged: Array = correlations.reshape(-1, 9) @ self._pairs
+        return averaged.reshape(-1, 3, 3)

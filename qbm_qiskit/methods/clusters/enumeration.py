@@ -1,0 +1,122 @@
+"""The connected sets of a graph, and how often each is to be counted."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._numerics import ragged_arange, slices
+from ..._runtime import Array
+from ...core import adjacency, find_edges
+
+_PROBES = 4000
+
+
+class Weighted(NamedTuple):
+    """Clusters of one size, as rows of rising `sites`, with their non-zero counting numbers."""
+
+    sites: Array
+    mu: Array
+
+
+class ClusterFamily:
+    """All connected sets of a graph with sorted `edges`, listed size by size as they are needed."""
+
+    def __init__(self, edges: Array, num_qubits: int) -> None:
+        self._edges, self._num_qubits = edges, num_qubits
+        graph = adjacency(edges, num_qubits)
+        self._starts, self._neighbours, self._degree = (
+            graph.indptr,
+            graph.indices,
+            np.diff(graph.indptr),
+        )
+        # A set is known by the sum of random 64-bit codes of its members.
+        self._codes = np.random.default_rng(0).integers(2**64, size=num_qubits, dtype=np.uint64)
+        self._levels: list[tuple[Array, Array]] = []
+        self._add_level(np.arange(num_qubits)[:, None])
+        self._add_level(edges)
+
+    def _distinct(self, sites: Array) -> tuple[Array, Array]:
+        keys, first = np.unique(self._codes[sites].sum(axis=1), return_index=True)
+        return sites[first], keys
+
+    def _add_level(self, sites: Array) -> None:
+        self._levels.append(self._distinct(sites))
+
+    def _grown(self, sites: Array) -> Array:
+        degrees = self._degree[sites]
+        added = self._neighbours[ragged_arange(self._starts[sites].ravel(), degrees.ravel())]
+        sites = np.repeat(sites, degrees.sum(axis=1), axis=0)
+        grown = np.column_stack([sites, added])[(sites != added[:, None]).all(axis=1)]
+        return np.sort(self._distinct(grown)[0], axis=1)
+
+    def _level(self, size: int) -> tuple[Array, Array]:
+        while len(self._levels) < size:
+            last = self._levels[-1][0]
+            step = max(1, 2**21 // (last.shape[1] * max(self._degree.max(), 1)))
+            pieces = [self._grown(last[rows]) for rows in slices(len(last), step) or [slice(0)]]
+            self._add_level(np.concatenate(pieces))
+        return self._levels[size - 1]
+
+    def weighted(self, size: int) -> list[Weighted]:
+        """Return the clusters of up to `size` sites whose mu = 1 - (sum of mu above) is not 0."""
+        mus = [np.ones(len(self._level(k)[0]), dtype=np.int64) for k in range(1, size + 1)]
+        result = []
+        for large in range(size, 0, -1):
+            counted = mus[large - 1] != 0
+            if not counted.any():
+                continue
+            sites, mu = self._level(large)[0][counted], mus[large - 1][counted]
+            order = np.argsort(sites[:, 0], kind="stable")
+            result.append(Weighted(sites[order], mu[order]))
+            codes = self._codes[sites]
+            for small in range(1, large):
+                keys = self._level(small)[1]
+                for members in combinations(range(large), small):
+                    wanted = codes[:, members].sum(axis=1)
+                    place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+                    connected = keys[place] == wanted
+                    np.subtract.at(mus[small - 1], place[connected], mu[connected])
+        return result
+
+    def counts(self, size: int) -> list[float]:
+        """Estimate the number of clusters of each size up to `size`, without listing them.
+
+        Random clusters grow a site at a time, weighted by the number of ways to reach them.
+        """
+        rng, counts = np.random.default_rng(0), [float(self._num_qubits), float(len(self._edges))]
+        sites = self._edges
+        while len(counts) < size and counts[-1]:
+            degrees = self._degree[sites]
+            reach = degrees.sum(axis=1)
+            picked = rng.choice(len(sites), _PROBES, p=reach / reach.sum())
+            bounds = np.cumsum(degrees[picked], axis=1)
+            ticket = rng.integers(reach[picked])
+            column = (bounds <= ticket[:, None]).sum(axis=1)
+            rows = np.arange(_PROBES)
+            added = self._neighbours[
+                self._starts[sites[picked, column] + 1] - (bounds[rows, column] - ticket)
+            ]
+            grown = np.column_stack([sites[picked], added])[
+                (sites[picked] != added[:, None]).all(axis=1)
+            ]
+            weights = 1 / self._ways_to_reach(grown)
+            counts.append(counts[-1] * reach.mean() * weights.sum() / _PROBES)
+            if len(grown):
+                sites = grown[rng.choice(len(grown), _PROBES, p=weights / weights.sum())]
+        return (counts + [0.0] * size)[:size]
+
+    def _ways_to_reach(self, sites: Array) -> Array:
+        """Return the links to the last site, times the sites that could have been the last."""
+        size = sites.shape[1]
+        pairs = np.stack(np.broadcast_arrays(sites[:, :, None], sites[:, None, :]), axis=-1)
+        links = (find_edges(self._edges, pairs, self._num_qubits) >= 0).astype(np.float32)
+        removable = np.zeros(len(sites))
+        for gone in range(size):
+            rest = np.delete(np.arange(size), gone)
+            paths = links[:, rest[:, None], rest] + np.eye(size - 1, dtype=np.float32)
+            removable += (np.linalg.matrix_power(paths, size - 2)[:, 0] > 0).all(axis=1)
+        ways: Array = links[:, -1].sum(axis=1) * removable
+        return ways

@@ -1,0 +1,97 @@
+"""The `Clusters` and `LinkedClusters` methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+
+from ..._runtime import Array, checks
+from ...core import QBM, BuiltInMethod, Estimate
+from ..meanfield import MeanField
+from .ladder import LINKED, RESUMMED, Ladder
+
+
+@dataclass(frozen=True)
+class _Expansion(BuiltInMethod):
+    size: int = 4
+    _: KW_ONLY
+    starts: int | None = None
+    seed: int | None = 0
+    budget: float = 600.0
+    initial: Estimate | Array | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        checks.integer("size", self.size, 1)
+        checks.positive("budget", self.budget)
+        self._mean_field()
+
+    def _mean_field(self) -> MeanField:
+        return MeanField(starts=self.starts, seed=self.seed, initial=self.initial, tolerance=1e-11)
+
+    def _ladder(self, model: QBM) -> Ladder:
+        return Ladder(model, self._mean_field())
+
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes."""
+        return self._ladder(model).total_cost(self.name, self.size)
+
+    def _checked_ladder(self, model: QBM) -> Ladder:
+        ladder = self._ladder(model)
+        ladder.require_affordable(self.name, max(self.size, 2), self.budget)
+        return ladder
+
+    def _solve(self, model: QBM) -> Estimate:
+        return self._checked_ladder(model).estimate(self.name, self.size, averaged=False)
+
+
+@dataclass(frozen=True)
+class LinkedClusters(_Expansion):
+    """Each connected set of up to `size` qubits, solved once among its mean-field neighbours.
+
+    It needs no iteration and suits low temperatures. The result is one branch, and its `error`
+    reaches to the thermal average.
+
+    Attributes:
+        size: The most qubits in a cluster. Size 1 is mean field.
+        starts: The starts of the mean-field search, as for `MeanField`.
+        seed: Seeds those starts.
+        budget: Work that is predicted to take more seconds than this is refused.
+        initial: An estimate, or magnetisations, whose branch alone is to be followed.
+    """
+
+    @property
+    def name(self) -> str:
+        return LINKED
+
+
+@dataclass(frozen=True)
+class Clusters(_Expansion):
+    """Plefka's series summed to all orders inside each connected set of up to `size` qubits.
+
+    Size 1 is free spins and size 2 the quantum Bethe approximation. It suits high and middle
+    temperatures. The other options and the result are as for `LinkedClusters`.
+
+    Attributes:
+        tolerance: How closely the clusters must agree on m.
+        max_iterations: The most Newton steps for one solution.
+    """
+
+    _: KW_ONLY
+    tolerance: float = 1e-9
+    max_iterations: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.positive("tolerance", self.tolerance)
+        checks.integer("max_iterations", self.max_iterations, 1)
+
+    @property
+    def name(self) -> str:
+        return RESUMMED
+
+    def _ladder(self, model: QBM) -> Ladder:
+        return Ladder(model, self._mean_field(), self.tolerance, self.max_iterations)
+
+    def responder(self, model: QBM) -> tuple[Array, Callable[[Array], Array]]:
+        """Return m, and the map from small extra fields to the change in m."""
+        return self._checked_ladder(model).responder(self.size)

@@ -1,0 +1,20 @@
+"""Mean field, and Plefka's corrections to it."""
+
+from . import search
+from .expansion import LOWEST_ENTROPY, Expansion
+from .landscape import Landscape
+from .methods import MeanField, Plefka, mean_field_landscape, mean_field_solutions
+from .search import SAME_SOLUTION, site_gains
+
+__all__ = [
+    "LOWEST_ENTROPY",
+    "SAME_SOLUTION",
+    "Expansion",
+    "Landscape",
+    "MeanField",
+    "Plefka",
+    "mean_field_landscape",
+    "mean_field_solutions",
+    "search",
+    "site_gains",
+]

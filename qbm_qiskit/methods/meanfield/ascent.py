@@ -1,0 +1,158 @@
+"""Climbing a landscape to a stable solution.
+
+The climb is L-BFGS in m, with each qubit's own susceptibility as the first guess of the inverse
+Hessian, and with steps taken in b so that they cannot leave the Bloch ball. Its first step is the
+plain mean-field update. SciPy's L-BFGS takes no such metric, and stalls as spins saturate.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, minres
+
+from ..._numerics import lanczos
+from ..._runtime import Array, ConvergenceError, largest, progress
+from .landscape import LARGE, Landscape, Point
+
+UNSTABLE = -1e-6
+_ESCAPES = 8
+
+
+class Solution(NamedTuple):
+    """Where a climb ended. `stability` is the lowest eigenvalue of 1 - chi^1/2 J chi^1/2."""
+
+    point: Point
+    residual: float
+    iterations: int
+    stability: float = np.nan
+
+
+class _Step(NamedTuple):
+    b: Array
+    m: Array
+    fall: Array
+    curvature: float
+
+
+def _residual(landscape: Landscape, point: Point) -> float:
+    return largest(landscape.susceptibility(point.state, point.residual))
+
+
+def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
+    """Climb from the fields `b` until an undamped update would move no m by over `tolerance`."""
+    point = landscape.at(b)
+    history: deque[_Step] = deque(maxlen=12 if b.size < LARGE else 2)
+    for iteration in progress(iter(range(max_iterations + 1)), "iterating"):
+        landscape.require_hope(point, iteration)
+        state = point.state
+        # m hides the field of a saturated spin, so that has to have settled too.
+        loose, strongest = max(1e-6, tolerance), state.a.max()
+        if largest(point.residual) <= loose * (1 + strongest):
+            residual = _residual(landscape, point)
+            settled = largest(point.residual / (1 + state.a[:, None])) <= loose
+            if settled and residual <= tolerance + min(1e-15 * strongest, 1e-7):
+                return Solution(point, residual, iteration)
+        moved = _line_search(landscape, point, _direction(landscape, point, history))
+        if moved is None:
+            if not history:
+                break
+            history.clear()
+            continue
+        change, fall = moved.state.m - state.m, point.residual - moved.residual
+        if (curvature := float(np.vdot(change, fall))) > 1e-30:
+            history.append(_Step(moved.state.b - state.b, change, fall, curvature))
+        else:
+            history.clear()
+        point = moved
+    raise ConvergenceError(
+        f"no fixed point after {iteration} iterations (residual {_residual(landscape, point):.1e})",
+        point.state.m,
+    )
+
+
+def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Array:
+    direction, weights = point.residual.copy(), []
+    for step in reversed(history):
+        weights.append(np.vdot(step.m, direction) / step.curvature)
+        lanczos.add_multiple(direction, -weights[-1], step.fall)
+    if point.damping is not None:
+        direction = point.state.scaled(direction, point.damping)
+    if history:
+        change = landscape.susceptibility(point.state, direction)
+        for step, weight in zip(history, reversed(weights), strict=True):
+            weight = weight - np.vdot(step.fall, change) / step.curvature
+            lanczos.add_multiple(change, weight, step.m)
+            lanczos.add_multiple(direction, weight, step.b)
+    return direction
+
+
+def _line_search(landscape: Landscape, point: Point, direction: Array) -> Point | None:
+    rounding = 1e-12 * (abs(point.value) + len(direction))
+    for _ in range(60):
+        moved = landscape.at(point.state.b + direction)
+        change, gain = moved.state.m - point.state.m, moved.value - point.value
+        slope = np.vdot(point.residual, change)
+        size = largest(change)
+        if abs(gain) < rounding and size < 1e-3:
+            # The slopes still resolve a gain that psi itself has lost in rounding.
+            gain = float(slope + np.vdot(moved.residual, change)) / 2
+            gain += 4e-16 * float(np.abs(point.residual).sum())
+        if gain >= 1e-4 * abs(slope) and size <= landscape.largest_move:
+            return moved
+        direction = direction * 0.4
+    return None
+
+
+def _feedback_operator(landscape: Landscape, point: Point) -> lanczos.Operator:
+    def apply(vectors: Array) -> Array:
+        change = landscape.susceptibility(point.state, vectors, 0.5)
+        return landscape.susceptibility(point.state, landscape.feedback(point, change), 0.5)
+
+    return apply
+
+
+def respond(landscape: Landscape, point: Point, fields: Array) -> Array:
+    """Return the change in a solution's m that small extra `fields` cause."""
+    feedback = _feedback_operator(landscape, point)
+    operator = LinearOperator(
+        (fields.size,) * 2, lambda v: v - feedback(v.reshape(-1, 3)).ravel(), dtype=float
+    )
+    source = landscape.susceptibility(point.state, fields, 0.5).ravel()
+    scaled = minres(operator, source, rtol=1e-11, maxiter=2000)[0]
+    return landscape.susceptibility(point.state, scaled.reshape(-1, 3), 0.5)
+
+
+def _probe(point: Point) -> Array:
+    return np.random.default_rng(0).random(point.residual.shape) - 0.5
+
+
+def strongest_feedback(landscape: Landscape, point: Point) -> lanczos.Extremes:
+    """Find the top of the spectrum of chi^1/2 J chi^1/2. Stability is 1 minus that."""
+    size = point.residual.size
+    # A large model's spectrum has a dense edge, which Lanczos approaches only slowly.
+    precision, steps = (1e-4, 200) if size < 1000 else (1e-3, 60) if size < LARGE else (0.03, 12)
+
+    def done(found: lanczos.Extremes) -> bool:
+        return found.steps >= 12 and found.highest_residual < precision
+
+    return lanczos.extremes(_feedback_operator(landscape, point), _probe(point), done, steps)
+
+
+def settle(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
+    """Climb to a solution, leaving any saddle along its unstable direction."""
+    iterations = 0
+    for _ in range(_ESCAPES):
+        point, residual, count, _ = climb(landscape, b, tolerance, max_iterations)
+        iterations += count
+        found = strongest_feedback(landscape, point)
+        if 1 - found.highest > UNSTABLE - 10 * tolerance:
+            return Solution(point, residual, iterations, 1 - found.highest)
+        mode = lanczos.highest_vector(_feedback_operator(landscape, point), _probe(point), found)
+        kick = landscape.feedback(point, landscape.susceptibility(point.state, mode, 0.5))
+        b = point.state.b + kick * (0.2 / largest(landscape.susceptibility(point.state, kick)))
+    raise ConvergenceError(
+        f"found only unstable solutions (stability {1 - found.highest:.2g})", point.state.m
+    )

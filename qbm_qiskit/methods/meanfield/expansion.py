@@ -1,0 +1,230 @@
+"""Plefka's corrections G2 and G3 on a whole graph, and the landscape that they make."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._numerics import slices
+from ..._runtime import Array, ConvergenceError, threaded_map
+from ...core import QBM, SATURATED, SMALLEST_L, ProductState, row_dot
+from .edge_terms import Terms, edge_terms, site_table
+from .landscape import LARGE, Landscape, Point
+from .triangle_terms import Triangles
+
+_CHUNK = 16384
+_SMALL_FIELD = 5e-4
+# Per qubit. Above this the magnetisations of random models still beat those of mean field.
+LOWEST_ENTROPY = -0.25
+
+
+def too_cold(m: Array) -> ConvergenceError:
+    """Return the error for a series that has run into one of its false maxima."""
+    return ConvergenceError("too cold for this series: it makes the entropy negative", m)
+
+
+class Correction(NamedTuple):
+    """G2 + G3 at one product state.
+
+    Attributes:
+        value: The sum itself.
+        entropy: What it adds to the entropy, -G2 - 2 G3.
+        reaction: Its derivative by m, shape (n, 3).
+        steep_part: The part of the reaction along b that grows as cosh^2 a, shape (n,).
+        correlations: Its derivative by w, shape (E, 3, 3), if asked for.
+    """
+
+    value: float
+    entropy: float
+    reaction: Array
+    steep_part: Array
+    correlations: Array
+
+
+class Expansion:
+    """The terms of G beyond mean field, up to `order`, for fixed couplings."""
+
+    def __init__(self, edges: Array, w: Array, num_qubits: int, order: int) -> None:
+        self._ends, self._order = np.ascontiguousarray(edges.T), order
+        self._w = np.ascontiguousarray(w.transpose(1, 2, 0))
+        self._triangles = Triangles(edges, num_qubits) if order == 3 else None
+
+    def at(self, state: ProductState, correlations: bool = False) -> Correction:
+        """Evaluate the correction and its derivatives."""
+        small = state.a < _SMALL_FIELD
+        if not small.any():
+            return self._away_from_zero(state, correlations)
+        # The formulas are 0/0 at b = 0, but G is smooth: interpolate along a line through it.
+        line = 2 * _SMALL_FIELD * small[:, None] * state.frames()[:, 2]
+        parts = [
+            self._away_from_zero(ProductState(state.b + step * line), correlations)
+            for step in (-1, 1, -2, 2)
+        ]
+        return Correction(*((4 * (p + q) - (r + s)) / 6 for p, q, r, s in zip(*parts, strict=True)))
+
+    def _away_from_zero(self, state: ProductState, correlations: bool) -> Correction:
+        sites, frames = site_table(state), np.moveaxis(state.frames(), 0, -1)
+        count = self._ends.shape[1]
+        by_w = np.empty((count if correlations else 0, 3, 3))
+        slopes = np.empty((4, 2, count))
+
+        def rotated(rows: slice) -> tuple[Array, Array, Array]:
+            left, right = (frames.take(end, axis=2) for end in self._ends[:, rows])
+            half = np.einsum("sue,uve->sve", left, self._w[:, :, rows])
+            return np.einsum("sve,tve->ste", half, right), left, right
+
+        loops = self._triangles.terms(rotated(slice(None))[0], sites) if self._triangles else None
+
+        def evaluate(rows: slice) -> Array:
+            w, left, right = rotated(rows)
+            parts = edge_terms(w, sites.take(self._ends[:, rows], axis=1), self._order)
+            if loops is not None:
+                parts.append(Terms(*(array[..., rows] for array in loops)))
+            totals = (reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
+            slope, slopes[2, :, rows], slopes[3, :, rows] = totals
+            # Tilting a field only rotates its couplings, so dG/dw gives the torque on it.
+            for end, (c, v) in enumerate([(slope, w), (slope.swapaxes(0, 1), w.swapaxes(0, 1))]):
+                slopes[:2, end, rows] = (c[2] * v[:2] - c[:2] * v[2]).sum(axis=1)
+            if correlations:
+                by_w[rows] = np.einsum(
+                    "sve,vte->est", np.einsum("use,uve->sve", left, slope), right
+                )
+            return np.array([np.vdot(w, parts[0].by_w), np.vdot(w, slope)])
+
+        second, both = sum(threaded_map(evaluate, slices(count, _CHUNK)), np.zeros(2))
+        value = second / 2 + (both - second) / 3
+        x, y, by_t, by_a = (
+            np.bincount(self._ends.ravel(), s.ravel(), len(state.a)) for s in slopes
+        )
+        steep = by_a / np.maximum(state.L, SMALLEST_L)
+        local = np.array([x / state.t, y / state.t, by_t + steep])
+        return Correction(value, value - both, np.einsum("si,sti->it", local, frames), steep, by_w)
+
+
+def coupled_components(model: QBM) -> Array:
+    """Mark the components of m that occur in a coupling, shape (n, 3)."""
+    marks, used = np.zeros(model.h.shape, dtype=bool), model.w != 0
+    for axis in range(3):
+        marks[model.edges[used[:, axis].any(axis=1), 0], axis] = True
+        marks[model.edges[used[:, :, axis].any(axis=1), 1], axis] = True
+    return marks
+
+
+class PlefkaLandscape(Landscape):
+    """psi_MF + G2 (+ G3), with every component of m held fixed in the expansion."""
+
+    # A truncated G has false maxima, which a long step could land on.
+    largest_move = 0.25
+
+    def __init__(self, mean_field: Landscape, order: int) -> None:
+        model: QBM = mean_field.model
+        self.model, self.matrix = model, mean_field.matrix
+        self.expansion = Expansion(model.edges, model.w, model.num_qubits, order)
+
+    def fields_for(self, m: Array) -> Array:
+        state = ProductState.with_magnetization(m)
+        # A saturated m has lost the size of its field, which is then close to the mean field.
+        return np.where(state.a[:, None] > SATURATED, super().fields_for(m), state.b)
+
+    def reaction(self, state: ProductState, correction: Correction) -> Array:
+        """Return what the correction adds to the local fields."""
+        return correction.reaction
+
+    def magnetization(self, state: ProductState, correction: Correction) -> Array:
+        """Return dpsi/dh at a solution."""
+        return state.m
+
+    def at(self, b: Array) -> Point:
+        plain = super().at(b)
+        state, correction = plain.state, self.expansion.at(plain.state)
+        residual = plain.residual + self.reaction(state, correction)
+        damping = self.damping(state, correction, residual)
+        entropy = correction.entropy - np.vdot(
+            self.model.h, self.magnetization(state, correction) - state.m
+        )
+        return Point(state, plain.value + correction.value, residual, damping, float(entropy))
+
+    def series_ratio(self, state: ProductState, threshold: float) -> float:
+        """Return the mean over coupled components of sum_j (chi^1/2 W chi^1/2)_ij^2.
+
+        Above 1 the series diverges, as on the paramagnet of a cold glass. Where even chi = 1
+        would stay below `threshold`, that bound is returned.
+        """
+        w, (i, j) = self.model.w, self.model.edges.T
+        count = int(coupled_components(self.model).sum()) or 1
+        if (bound := 2 * float(np.vdot(w, w)) / count) <= threshold:
+            return bound
+        chi = np.stack(
+            [self.susceptibility(state, np.tile(axis, (len(state.a), 1))) for axis in np.eye(3)], 1
+        )
+        return 2 * float(np.vdot(chi[i] @ w, w @ chi[j])) / count
+
+    def require_hope(self, point: Point, iteration: int) -> None:
+        # The start may lie lower than the solution will, so the allowance begins wide.
+        entropy = (point.state.entropies.sum() + point.entropy_change) / len(point.residual)
+        if entropy < LOWEST_ENTROPY - 2 * 0.95**iteration:
+            raise too_cold(point.state.m)
+
+    def damping(self, state: ProductState, correction: Correction, residual: Array) -> Array:
+        """Take Newton steps where the reaction is exponential in a, and do not jump past there."""
+        fall, room = -row_dot(residual, state.direction), state.a - SATURATED + 0.5
+        entering = np.minimum(1, room / np.maximum(fall, 0.5))
+        return np.where(state.a > SATURATED, entering, 1 / (1 + 2 * np.abs(correction.steep_part)))
+
+    def feedback(self, point: Point, change: Array) -> Array:
+        step = self.susceptibility(point.state, change, -1)
+        scale = 1 / max(np.abs(step / (1 + point.state.a[:, None])).max(), 1e-100)
+
+        def slope(size: float) -> Array:
+            return self.at(point.state.b + size * step).residual + size * step
+
+        # A one-sided difference is half the work, and ample for a large model's rough figure.
+        if step.size >= LARGE:
+            return np.asarray((slope(1e-6 * scale) - point.residual) / (1e-6 * scale))
+        return np.asarray((slope(1e-4 * scale) - slope(-1e-4 * scale)) / (2e-4 * scale))
+
+
+class CoupledLandscape(PlefkaLandscape):
+    """The variant that holds only the components of m that occur in a coupling.
+
+    The other components of b stay equal to h.
+    """
+
+    def __init__(self, mean_field: Landscape, order: int) -> None:
+        super().__init__(mean_field, order)
+        self.held = coupled_components(self.model)
+        self._whole = self.held.all(axis=1)
+
+    def susceptibility(self, state: ProductState, vectors: Array, power: float = 1.0) -> Array:
+        # Within the held components dm/db still has one special direction: that of b's held part.
+        part = ProductState(state.b * self.held)
+        share = (part.a / state.a) ** 2
+        free = row_dot(state.direction * ~self.held, state.direction)
+        along = state.T * free + np.maximum(state.L, SMALLEST_L * (power < 0)) * share
+        along = np.where(state.a > 1e-150, along, 1.0)
+        return part.scaled(vectors * self.held, along**power, state.T**power)
+
+    def fields_for(self, m: Array) -> Array:
+        # The free components pin the length of b, which a nearly saturated m cannot tell.
+        free_fields, free_m = (np.linalg.norm(v * ~self.held, axis=1) for v in (self.model.h, m))
+        pinned = m * (free_fields / np.maximum(free_m, 1e-300))[:, None]
+        b = np.where((free_m > 0.1)[:, None], pinned, super().fields_for(m))
+        return np.where(self.held, b, self.model.h)
+
+    def _slope_by_b(self, state: ProductState, correction: Correction) -> Array:
+        return state.scaled(correction.reaction, np.maximum(state.L, SMALLEST_L), state.T)
+
+    def reaction(self, state: ProductState, correction: Correction) -> Array:
+        return self.susceptibility(state, self._slope_by_b(state, correction), -1)
+
+    def magnetization(self, state: ProductState, correction: Correction) -> Array:
+        excess = correction.reaction - self.reaction(state, correction)
+        m: Array = (
+            state.m + state.scaled(excess, np.maximum(state.L, SMALLEST_L), state.T) * ~self.held
+        )
+        return m
+
+    def damping(self, state: ProductState, correction: Correction, residual: Array) -> Array:
+        return np.where(self._whole, super().damping(state, correction, residual), 1.0)

@@ -1,0 +1,183 @@
+"""Finding the mean-field solutions, from starts that between them cover the usual orders."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ..._numerics import in_cache, lanczos
+from ..._runtime import Array, ConvergenceError, progress
+from ...core import QBM, ProductState, find_edges, part_labels, row_dot
+from .ascent import Solution, climb, settle
+from .landscape import LARGE, Landscape
+
+SAME_SOLUTION = 1e-3
+
+
+def default_starts(model: QBM) -> int:
+    """Return as many starts as the model's size affords."""
+    return int(np.clip(200_000 // (model.num_qubits + len(model.edges)), 3, 20))
+
+
+def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -> Solution | None:
+    """Return the solution if all eigenvalues of W are below 1, which makes psi_MF concave."""
+
+    def decided(found: lanczos.Extremes) -> bool:
+        clear = found.highest + 2 * found.highest_residual < 1
+        return found.highest >= 1 or (found.steps >= 8 and clear)
+
+    start = np.random.default_rng(0).random(landscape.model.h.shape) - 0.5
+    found = lanczos.extremes(landscape.fields_from, start, decided, 40)
+    if found.highest + 2 * found.highest_residual >= 1:
+        return None
+    b, coasted = landscape.model.h, 0
+    if b.size >= LARGE:
+        b, coasted = _heavy_ball(
+            landscape, 1 - found.highest, 1 - found.lowest, tolerance, max_iterations
+        )
+    solution = settle(landscape, b, tolerance, max_iterations)
+    return solution._replace(iterations=solution.iterations + coasted)
+
+
+def _heavy_ball(
+    landscape: Landscape, softest: float, stiffest: float, tolerance: float, max_iterations: int
+) -> tuple[Array, int]:
+    """Iterate with momentum for as long as that gains. A step costs a third of one of `climb`."""
+    low, high = math.sqrt(softest), math.sqrt(stiffest)
+    step, momentum = 4 / (low + high) ** 2, ((high - low) / (high + low)) ** 2
+    h = landscape.model.h
+    b, velocity, residuals = h.copy(), np.zeros(h.shape), [math.inf] * 6
+    for _ in progress(iter(range(max_iterations)), "iterating"):
+        fields, largest = landscape.fields_from(ProductState(b).m), 0.0
+        for rows in in_cache(len(b)):
+            residual = fields[rows] + h[rows] - b[rows]
+            largest = max(largest, np.abs(residual).max())
+            velocity[rows] = momentum * velocity[rows] + step * residual
+            b[rows] += velocity[rows]
+        if largest < tolerance or largest > 0.5 * residuals[-6]:
+            break
+        residuals.append(largest)
+    return b, len(residuals) - 5
+
+
+def tree_order(model: QBM, rng: np.random.Generator) -> Array:
+    """Return unit vectors that satisfy the bonds of a strongest spanning forest.
+
+    In a model without frustration this is the ordered state, free of domain walls.
+    """
+    n, strengths = model.num_qubits, np.einsum("est,est->e", model.w, model.w)
+    ends = model.edges.T.astype(np.int32)  # Before SciPy 1.17.1 this routine takes no others.
+    forest = csgraph.minimum_spanning_tree(sparse.csr_array((-strengths, ends), (n, n)))
+    bonds = np.stack(forest.nonzero(), axis=1)
+    roots = np.unique(part_labels(bonds, n), return_index=True)[1]
+    parent = csgraph.dijkstra(
+        abs(forest), directed=False, indices=roots, min_only=True, return_predecessors=True
+    )[1].astype(np.int64)
+    parent[roots] = roots
+    child = np.flatnonzero(parent != np.arange(n))
+    transfer = np.tile(np.eye(3), (n, 1, 1))
+    blocks = model.w[find_edges(model.edges, np.stack([child, parent[child]], axis=1), n)]
+    transfer[child] = np.where(
+        (child < parent[child])[:, None, None], blocks, blocks.swapaxes(1, 2)
+    )
+    # Each pass doubles the stretch of the path to the root that `transfer` covers.
+    while True:
+        transfer /= np.sqrt(np.einsum("ist,ist->i", transfer, transfer) + 1e-200)[:, None, None]
+        if np.array_equal(parent, parent[parent]):
+            return ProductState(transfer @ rng.normal(size=3)).direction
+        transfer, parent = transfer @ transfer[parent], parent[parent]
+
+
+def _starts(model: QBM, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield magnetisations to start from, without end."""
+    yield np.zeros_like(model.h)
+    order = tree_order(model, rng)
+    yield from (order, -order)
+    for axis in np.eye(3)[model.w.any(axis=(0, 1)) | model.w.any(axis=(0, 2))]:
+        yield from (np.broadcast_to(sign * axis, model.h.shape) for sign in (1, -1))
+    while True:
+        yield ProductState(rng.normal(size=model.h.shape)).direction * rng.uniform(0.1, 1)
+
+
+def _candidates(
+    landscape: Landscape, starts: int | None, seed: int | None, max_iterations: int
+) -> Iterator[ProductState]:
+    """Yield a roughly converged state from each start."""
+    model, rng = landscape.model, np.random.default_rng(seed)
+    count = starts or default_starts(model)
+    for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
+        b = landscape.fields_for(m)
+        try:
+            yield climb(landscape, b, 1e-6, min(max_iterations, 200)).point.state
+        except ConvergenceError as error:
+            yield ProductState(landscape.fields_for(error.last_iterate))
+
+
+def site_gains(landscape: Landscape, first: ProductState, second: ProductState) -> Array:
+    """Share out among the qubits what psi_MF gains from the first state to the second."""
+    fields = landscape.model.h + landscape.fields_from((first.m + second.m) / 2)
+    gains: Array = second.entropies - first.entropies + row_dot(second.m - first.m, fields)
+    return gains
+
+
+def _best_of_both(landscape: Landscape, first: ProductState, second: ProductState) -> ProductState:
+    """Take from `second` each connected region of disagreement in which it has the larger psi."""
+    model, change = landscape.model, second.m - first.m
+    differs = row_dot(change, change) > SAME_SOLUTION**2
+    links = differs[model.edges].all(axis=1) & model.w.any(axis=(1, 2))
+    region = part_labels(model.edges[links], model.num_qubits)
+    second = ProductState(np.where(differs[:, None], second.b, first.b))
+    gains = np.bincount(region, site_gains(landscape, first, second))
+    return ProductState(np.where((gains > 1e-9)[region, None], second.b, first.b))
+
+
+def best_solution(
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    tolerance: float,
+    max_iterations: int,
+) -> Solution:
+    """Return the stable solution with the largest psi that the starts lead to."""
+    if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
+        return only
+    candidates = _candidates(landscape, starts, seed, max_iterations)
+    best = reduce(partial(_best_of_both, landscape), candidates)
+    return settle(landscape, best.b, tolerance, max_iterations)
+
+
+def distinct_solutions(
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    tolerance: float,
+    max_iterations: int,
+) -> Iterator[Solution]:
+    """Yield the distinct stable solutions that the starts lead to, roughly best first."""
+    if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
+        yield only
+        return
+    candidates = list(_candidates(landscape, starts, seed, max_iterations))
+    best = reduce(partial(_best_of_both, landscape), candidates)
+    candidates.sort(key=lambda state: -landscape.at(state.b).value)
+    seen: list[Array] = []
+
+    def is_new(state: ProductState) -> bool:
+        return all(np.abs(state.m - m).max() > SAME_SOLUTION for m in seen)
+
+    for state in filter(is_new, [best, *candidates]):
+        try:
+            solution = settle(landscape, state.b, tolerance, max_iterations)
+        except ConvergenceError:
+            if state is best:
+                raise
+            continue
+        if is_new(solution.point.state):
+            seen.append(solution.point.state.m)
+            yield solution

@@ -1,0 +1,127 @@
+"""The part of Plefka's G3 that belongs to triangles: 1/6 sum over omega of Tr (chi(omega) W)^3.
+
+The Matsubara sum converges too slowly to cut off. Its terms are rational in omega, with poles at
+the fields, so a Gauss rule built from the continued fraction of coth sums it to rounding with
+about 3 sqrt(a) frequencies.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal
+
+from ..._numerics import ragged_arange, slices
+from ..._runtime import Array, TooLargeError
+from ...core import find_edges
+from .edge_terms import Terms
+
+_MAX_FREQUENCIES = 200
+_MAX_WEDGES = 5e7
+
+
+@cache
+def matsubara_rule(count: int) -> tuple[Array, Array]:
+    """Return x and weights for which coth a = 1/a + sum 2 weight a / (a^2 + x^2)."""
+    odd = 2.0 * np.arange(2 * count) + 3
+    values, vectors = eigh_tridiagonal(np.zeros(2 * count), (odd[1:] * odd[:-1]) ** -0.5)
+    return 1 / values[count:], (vectors[0, count:] / values[count:]) ** 2 / 3
+
+
+def _product(left: Array, right: Array) -> Array:
+    product: Array = np.einsum("ste,tue->sue", left, right)
+    return product
+
+
+class Triangles:
+    """The triangles of a graph, as a list or, where they are dense, as matrix products."""
+
+    def __init__(self, edges: Array, num_qubits: int) -> None:
+        self._edges, self._num_qubits = edges, num_qubits
+        # Pointing each edge at its end of higher degree leaves few wedges to test, even at a hub.
+        rank = np.argsort(
+            np.argsort(np.bincount(edges.ravel(), minlength=num_qubits), kind="stable")
+        )
+        arrows = np.where((rank[edges[:, 0]] < rank[edges[:, 1]])[:, None], edges, edges[:, ::-1])
+        arrows = arrows[np.argsort(arrows[:, 0], kind="stable")]
+        later = np.searchsorted(arrows[:, 0], arrows[:, 0], "right") - np.arange(len(edges)) - 1
+        self.is_dense = later.sum() > num_qubits**3 / 200
+        self.corners = self._sides = np.zeros((0, 3), dtype=np.int64)
+        if self.is_dense:
+            return
+        if later.sum() > _MAX_WEDGES:
+            raise TooLargeError(
+                f"the graph has up to {later.sum():.3g} triangles, too many for order 3; "
+                "use Plefka(order=2)"
+            )
+        first = np.repeat(np.arange(len(edges)), later)
+        second = ragged_arange(np.arange(len(edges)) + 1, later)
+        wedges = np.column_stack([arrows[first], arrows[second, 1]])
+        self.corners = np.sort(wedges[find_edges(edges, wedges[:, 1:], num_qubits) >= 0], axis=1)
+        self._sides = find_edges(edges, self.corners[:, [[0, 1], [1, 2], [0, 2]]], num_qubits)
+
+    def __bool__(self) -> bool:
+        return bool(self.is_dense or len(self.corners))
+
+    def _detours(self, w: Array, chi: Array) -> Array:
+        """Return the sum over k of W_ik chi_k W_kj for each edge, at omega and at -omega."""
+        n, (i, j) = self._num_qubits, self._edges.T
+        if self.is_dense:
+            matrix = np.zeros((n, 3, n, 3))
+            matrix[i, :, j], matrix[j, :, i] = w.transpose(2, 0, 1), w.T
+            scaled = chi.transpose(2, 0, 1) @ matrix.reshape(n, 3, -1)
+            paths = (matrix.reshape(3 * n, -1) @ scaled.reshape(3 * n, -1)).reshape(n, 3, n, 3)
+            return np.array([paths[i, :, j].transpose(1, 2, 0), paths[j, :, i].T])
+        total = np.zeros((2, 3, 3, len(i)))
+        for rows in slices(len(self.corners), 2**14):
+            sides, corners = self._sides[rows].T, self.corners[rows].T
+            ab, bc, ac = (w.take(side, axis=2) for side in sides)
+            routes = [(ac, 2, bc.swapaxes(0, 1)), (ab.swapaxes(0, 1), 0, ac), (ab, 1, bc)]
+            for side, (out, via, back) in zip(sides, routes, strict=True):
+                middle = chi.take(corners[via], axis=2)
+                for paths, turn in zip(total, (middle, middle.swapaxes(0, 1)), strict=True):
+                    values = _product(_product(out, turn), back)
+                    for row, value in zip(paths.reshape(9, -1), values.reshape(9, -1), strict=True):
+                        np.add.at(row, side, value)
+        return total
+
+    def terms(self, w: Array, sites: Array) -> Terms:
+        """Return the derivatives, as `edge_terms` does, from the whole `site_table`."""
+        total = Terms(np.zeros_like(w), *np.zeros((2, 2, w.shape[-1])))
+        i, j = self._edges.T
+        for weight, *tables in _susceptibilities(sites, dynamic=bool(w[:2, :2].any())):
+            for paths, turn in zip(self._detours(w, tables[0]), (0, 1), strict=True):
+                chi, *slopes = (table.swapaxes(0, turn) for table in tables)
+                left, right = (
+                    _product(chi.take(i, axis=2), paths),
+                    _product(paths, chi.take(j, axis=2)),
+                )
+                total.by_w[...] += weight * _product(left, chi.take(j, axis=2))
+                at_ends = _product(w, right.swapaxes(0, 1)), _product(left.swapaxes(0, 1), w)
+                for out, slope in zip(total[1:], slopes, strict=True):
+                    for end, (site, cofactor) in enumerate(zip((i, j), at_ends, strict=True)):
+                        out[end] += (
+                            weight / 2 * np.einsum("ste,ste->e", slope.take(site, axis=2), cofactor)
+                        )
+        return total
+
+
+def _susceptibilities(sites: Array, dynamic: bool) -> Iterator[tuple[float, Array, Array, Array]]:
+    """Yield a weight, and chi(omega) with its derivatives by t and by a, for omega >= 0."""
+    a, t, L, T, dT, _ = sites
+    zero = np.zeros_like(a)
+
+    def matrix(even: Array, odd: Array, along: Array) -> Array:
+        return np.array([[even, odd, zero], [-odd, even, zero], [zero, zero, along]])
+
+    yield 0.5, matrix(T, zero, L), matrix(zero, zero, -2 * t), matrix(dT, zero, zero)
+    if dynamic:
+        count = min(math.ceil(2.8 * math.sqrt(a.max()) + 2.5), _MAX_FREQUENCIES)
+        for x, weight in zip(*matsubara_rule(count), strict=True):
+            pole = 1 / (a - 1j * x)
+            parts = t * pole, pole, -t * pole**2
+            chi, by_t, by_a = (matrix(part.real, part.imag, zero) for part in parts)
+            yield weight, chi, by_t, by_a

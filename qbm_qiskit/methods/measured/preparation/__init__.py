@@ -1,0 +1,7 @@
+"""Shallow circuits that prepare thermal states."""
+
+from .distributions import MarkovChains
+from .gibbs_circuit import GibbsCircuit
+from .training import Trainer, train_gibbs_circuit
+
+__all__ = ["GibbsCircuit", "MarkovChains", "Trainer", "train_gibbs_circuit"]

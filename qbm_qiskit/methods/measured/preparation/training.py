@@ -1,0 +1,198 @@
+"""Training Gibbs circuits on free energy alone. Nothing here sees the true state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import count, cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ...._runtime import Array, checks, progress, single_threaded_blas
+from ....core import QBM, ProductState, require_model, row_dot
+from ...meanfield import Landscape, MeanField
+from .ansatz import Gates, Symmetry, brick_rows, strongest_paths
+from .distributions import ChainFamily, Fit, MarkovChains, TableFamily
+from .gibbs_circuit import GibbsCircuit
+from .light_cones import ConeCover
+
+LARGEST_TABLE = 12
+_SCREENING_STEPS = 40
+_FINAL_STEPS = 400
+_SECONDS_PER_ENTRY = 2.5e-8
+
+
+class _Angles(NamedTuple):
+    rotations: Array
+    gates: Array
+    chances: Array
+
+
+class _Problem:
+    """The bound on psi as a function of the angles, at one depth."""
+
+    def __init__(self, trainer: Trainer, layers: int) -> None:
+        model, self.layers, self._trainer = trainer.model, layers, trainer
+        self.bonds = np.array(trainer.layer * layers, dtype=int).reshape(-1, 2)
+        self._cover = ConeCover(model, self.bonds)
+        self.cone_qubits = [group.qubits for group in self._cover.groups]
+        self._free = trainer.symmetry.generators(1), trainer.symmetry.generators(2)
+        work = sum(group.work for group in self._cover.groups) + 1500 * len(self.bonds)
+        self.step_seconds = 4e-4 + _SECONDS_PER_ENTRY * work
+
+    @cached_property
+    def family(self) -> TableFamily | ChainFamily:
+        trainer = self._trainer
+        if trainer.table:
+            return TableFamily(trainer.model.num_qubits, self.cone_qubits)
+        return ChainFamily(trainer.paths, self.cone_qubits)
+
+    def _evaluate(self, angles: _Angles) -> tuple[Fit, _Angles, list[Array], tuple[Gates, Gates]]:
+        one, two = gates = Gates(angles.rotations, 1), Gates(angles.gates, 2)
+        groups = self._cover.groups
+        fit = self.family.fit(
+            angles.chances, [g.diagonals((one.transfer, two.transfer)) for g in groups]
+        )
+        slopes = np.zeros_like(one.transfer), np.zeros_like(two.transfer)
+        means = [g.backward(p, slopes) for g, p in zip(groups, fit.marginals, strict=True)]
+        gradient = _Angles(one.gradient(slopes[0]), two.gradient(slopes[1]), fit.gradient)
+        return fit, gradient, means, gates
+
+    def improve(self, angles: _Angles, steps: int) -> tuple[float, _Angles]:
+        """Climb from `angles`, and return the bound reached with its angles."""
+        sizes = np.cumsum([part.size for part in angles])[:-1]
+        free = np.concatenate(
+            [
+                np.tile(self._free[0], len(angles.rotations)),
+                np.tile(self._free[1], len(angles.gates)),
+                np.full(angles.chances.size, True),
+            ]
+        )
+        flat, model = np.concatenate(angles, axis=None), self._trainer.model
+        scale = -1 / max(np.abs(model.h).max(), np.abs(model.w).max(initial=0), 1e-3)
+
+        def unpack(values: Array) -> _Angles:
+            flat[free] = values
+            parts = zip(np.split(flat.copy(), sizes), angles, strict=True)
+            return _Angles(*(part.reshape(like.shape) for part, like in parts))
+
+        def loss(values: Array) -> tuple[float, Array]:
+            fit, gradient, _, _ = self._evaluate(unpack(values))
+            return scale * fit.bound, scale * np.concatenate(gradient, axis=None)[free]
+
+        if not free.any():
+            return loss(flat[free])[0] / scale, angles
+        options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-6}
+        result = minimize(loss, flat[free], jac=True, method="L-BFGS-B", options=options)
+        return result.fun / scale, unpack(result.x)
+
+    def result(self, angles: _Angles) -> GibbsCircuit:
+        """Return the circuit at these angles."""
+        trainer, (fit, _, means, (one, two)) = self._trainer, self._evaluate(angles)
+        distribution, (m, correlations) = fit.distribution, self._cover.expectations(means)
+        # Flipping every bit applies the parities whose axis lies across the basis.
+        across = [a for a in trainer.symmetry.parities if abs(one.transfer[0, a + 1, 3]) < 0.5]
+        if isinstance(distribution, MarkovChains) and across and trainer.restore_symmetry:
+            distribution, kept = replace(distribution, flip=True), np.arange(3) == across[0]
+            m, correlations = m * kept, correlations * (kept[:, None] == kept)
+        return GibbsCircuit(
+            trainer.model,
+            self.layers,
+            distribution,
+            one.unitaries,
+            self.bonds,
+            two.unitaries,
+            trainer.paths,
+            trainer.model.offset + fit.bound,
+            fit.entropy,
+            m,
+            correlations,
+        )
+
+
+class Trainer:
+    """Trains circuits of rising depth for one model, each starting from the one before."""
+
+    def __init__(
+        self,
+        model: QBM,
+        *,
+        table: bool | None = None,
+        rings: bool = True,
+        restore_symmetry: bool = True,
+    ) -> None:
+        self.model, self.symmetry, self.paths = model, Symmetry.of(model), strongest_paths(model)
+        self.table = model.num_qubits <= LARGEST_TABLE if table is None else table
+        self.restore_symmetry = restore_symmetry
+        self.layer = [bond for row in brick_rows(model, self.paths, rings) for bond in row]
+
+    def cost(self, layers: int, starts: int) -> float:
+        """Predict the seconds that this one depth takes."""
+        return _Problem(self, layers).step_seconds * (starts * _SCREENING_STEPS + _FINAL_STEPS / 2)
+
+    def cones(self, layers: int) -> list[Array]:
+        """Return the qubits of the light cones at this depth, in groups of one shape."""
+        return _Problem(self, layers).cone_qubits
+
+    def train(self, layers: int, starts: int, seed: int | None) -> GibbsCircuit:
+        """Return the best circuit found at this depth."""
+        self.cones(layers)  # Refuses a cone that is too large before any depth is trained.
+        return next(islice(self.circuits(starts, seed), layers, None))
+
+    def _bases(self, mean_field: Array) -> list[Array]:
+        """Return the axes along which the bits may first point, likeliest first."""
+        uniform = [np.tile(axis, (self.model.num_qubits, 1)) for axis in np.eye(3)[::-1]]
+        if self.symmetry.parities:
+            return uniform
+        guesses = [b * [1, not self.symmetry.is_real, 1] for b in (mean_field, self.model.h)]
+        return [ProductState(b).frames()[:, 2] for b in guesses] + uniform[:2]
+
+    def circuits(self, starts: int, seed: int | None) -> Iterator[GibbsCircuit]:
+        """Yield the best circuit found with 0, 1, 2, ... layers."""
+        rng, model = np.random.default_rng(seed), self.model
+        fields = Landscape(model).fields_for(MeanField(tolerance=1e-6).solve(model).magnetization)
+        bases, best = self._bases(fields), None
+
+        def near_identity(gates: int, spread: float) -> Array:
+            # The identity itself is often a saddle.
+            angles: Array = rng.normal(0, spread, (gates, 16)) * self.symmetry.generators(2)
+            return angles
+
+        for layers in count():
+            problem, candidates = _Problem(self, layers), []
+            if best is not None:
+                added = near_identity(len(self.layer), 0.01)
+                candidates.append(best._replace(gates=np.concatenate([best.gates, added])))
+            for number, axes in enumerate(islice(cycle(bases), starts if layers else len(bases))):
+                gates = near_identity(len(problem.bonds), 0.03 if number < len(bases) else 0.3)
+                chances = problem.family.start(row_dot(axes, fields))
+                candidates.append(_Angles(_rotations_to(axes), gates, chances))
+            with single_threaded_blas():
+                screened = [
+                    problem.improve(angles, _SCREENING_STEPS)
+                    for angles in progress(candidates, f"training {layers} layers")
+                ]
+                best = problem.improve(max(screened, key=lambda pair: pair[0])[1], _FINAL_STEPS)[1]
+            yield problem.result(best)
+
+
+def _rotations_to(axes: Array) -> Array:
+    """Return the angles of the rotations that take z to each axis."""
+    x, y, z = axes.T
+    half, turn = np.arccos(np.clip(z, -1, 1)) / 2, np.arctan2(y, x)
+    return np.column_stack([0 * z, half * np.sin(turn), -half * np.cos(turn), 0 * z])
+
+
+def train_gibbs_circuit(
+    model: QBM, layers: int = 1, *, starts: int = 8, seed: int | None = 0
+) -> GibbsCircuit:
+    """Return the circuit of `layers` layers with the lowest free energy that training finds.
+
+    The classical distribution is a full table up to 12 qubits, and Markov chains beyond.
+    """
+    require_model(model)
+    layers, starts = checks.integer("layers", layers), checks.integer("starts", starts, 1)
+    return Trainer(model).train(layers, starts, seed)

@@ -1,0 +1,5 @@
+"""True values with error bars, from random vectors."""
+
+from .method import Typicality
+
+__all__ = ["Typicality"]

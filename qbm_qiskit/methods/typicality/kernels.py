@@ -1,0 +1,67 @@
+"""Compiled loops that apply Pauli sums to one vector with no matrix. See `matrix_free`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._numerics import LINE
+from ..._numerics.compiled import add_product, compiled, flipped, load, negated, store
+from ..._runtime import Array
+
+
+@compiled
+def _find_rows(groups: Array, line: int, rows: Array) -> None:
+    """Set the table row of each group for a line whose lowest bits are zero."""
+    for group in range(len(groups)):
+        rows[group] = groups[group, 2]
+        for place in range(3, groups.shape[1]):
+            if line & groups[group, place]:
+                rows[group] += 1 << (place - 3)
+
+
+@compiled
+def apply(
+    groups: Array,
+    offsets: Array,
+    tables: Array,
+    vector: Array,
+    out: Array,
+    factor: Array,
+    extra: Array,
+    first: int,
+    last: int,
+) -> None:
+    """Set out = A vector - out + factor extra, on the lines from `first` up to `last`."""
+    rows = np.empty(len(groups), dtype=np.int64)
+    for line in range(first, last):
+        if line % LINE == 0:
+            _find_rows(groups, line, rows)
+        total = add_product(negated(load(out, line)), load(factor, 0), load(extra, line))
+        for group in range(np.uint64(len(groups))):
+            source = load(vector, line ^ groups[group, 0])
+            if groups[group, 1]:
+                source = flipped(source, groups[group, 1])
+            total = add_product(
+                total, load(tables, rows[group] + offsets[np.uint64(line % LINE), group]), source
+            )
+        store(out, line, total)
+
+
+@compiled
+def add_overlaps(
+    groups: Array, offsets: Array, tables: Array, vector: Array, first: int, last: int
+) -> None:
+    """Add vector[r] vector[r ^ flip] to the table entry that `apply` would multiply it by."""
+    rows = np.empty(len(groups), dtype=np.int64)
+    for line in range(first, last):
+        if line % LINE == 0:
+            _find_rows(groups, line, rows)
+        own = load(vector, line)
+        for group in range(np.uint64(len(groups))):
+            source, row = (
+                load(vector, line ^ groups[group, 0]),
+                rows[group] + offsets[np.uint64(line % LINE), group],
+            )
+            if groups[group, 1]:
+                source = flipped(source, groups[group, 1])
+            store(tables, row, add_product(load(tables, row), own, source))

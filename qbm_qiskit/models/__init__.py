@@ -1,0 +1,31 @@
+"""Standard models and the graphs that they live on.
+
+A `graph` is an edge list, a `CouplingMap` or a rustworkx graph. A pair listed twice, as a
+`CouplingMap` does, counts once. Values per edge follow the order in which the pairs first appear.
+`num_qubits` adds qubits that no edge touches.
+"""
+
+from .dictionaries import from_ising, from_qubo
+from .disordered import (
+    edwards_anderson,
+    random_generic,
+    random_transverse_ising,
+    sherrington_kirkpatrick,
+)
+from .lattices import chain, complete, lattice
+from .standard import boltzmann_machine, transverse_ising, xyz
+
+__all__ = [
+    "boltzmann_machine",
+    "chain",
+    "complete",
+    "edwards_anderson",
+    "from_ising",
+    "from_qubo",
+    "lattice",
+    "random_generic",
+    "random_transverse_ising",
+    "sherrington_kirkpatrick",
+    "transverse_ising",
+    "xyz",
+]

@@ -1,0 +1,7 @@
+"""Grids of models and methods, run in parallel and resumed from their CSV."""
+
+from .running import sweep
+from .table import SweepTable
+from .workers import dask_cluster
+
+__all__ = ["SweepTable", "dask_cluster", "sweep"]

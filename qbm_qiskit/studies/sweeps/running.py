@@ -1,0 +1,115 @@
+"""`sweep`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from typing import Any
+
+from ..._runtime import checks, progress
+from ...core import QBM
+from ...files import PathLike
+from ...methods import named_methods
+from .identity import fingerprint
+from .journal import Journal, Key
+from .points import RESULTS, Grid, Row, failed, seeded
+from .table import SweepTable
+from .workers import Job, results
+
+MAX_POINTS = 10_000_000
+
+
+def _built(grid: Grid, point: Row) -> QBM | Exception:
+    try:
+        return grid.model(point)
+    except Exception as error:  # It becomes the point's reason.
+        return error
+
+
+def _model_print(model: QBM | Exception) -> str:
+    return fingerprint(None if isinstance(model, Exception) else model)
+
+
+def _require_same_study(journal: Journal, grid: Grid, options: dict[str, str]) -> None:
+    """Refuse a file whose rows today's models or methods would not have given."""
+    points, checked = {fingerprint(point): point for point in grid}, {}
+    for key, row in journal.rows.items():
+        if key.point not in checked:
+            point = points.get(key.point) or {
+                name: row[name] for name in (*grid.parameters, "seed")
+            }
+            checked[key.point] = point, _model_print(_built(grid, point))
+        point, model = checked[key.point]
+        if model != key.model:
+            raise ValueError(
+                f"{journal.path} has results of another model at {point}; choose a new file, "
+                "or seed the model if it is random"
+            )
+        if options.get(key.label, key.options) != key.options:
+            raise ValueError(
+                f"{journal.path} has results of {row['method']!r} with other options; choose a new "
+                "file, or give the method a new label"
+            )
+
+
+def sweep(
+    model: QBM | Callable[..., QBM],
+    grid: Mapping[str, Any],
+    methods: Any = "auto",
+    *,
+    seeds: int | Iterable[int] | None = None,
+    out: PathLike | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+) -> SweepTable:
+    """Solve a model at every point of a grid, for every seed and by every method.
+
+    Args:
+        model: A model, or a function that takes the grid's parameters, and `seed` if it is random.
+        grid: The values of each parameter. A "beta" that the function does not take sets the
+            temperature of what it returns.
+        methods: As for `compare`.
+        seeds: The seeds, or how many. Each goes to the function and to the methods.
+        out: A CSV that takes each result as it comes. A rerun does only what it lacks.
+        executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+        workers: The number of local processes. By default a long sweep uses all cores.
+    """
+    points, chosen = Grid(model, grid, seeds), named_methods(methods)
+    if workers is not None:
+        checks.integer("workers", workers, 1)
+    if (total := len(points) * len(chosen)) > MAX_POINTS:
+        raise ValueError(f"the sweep has {total:,} points; the limit is {MAX_POINTS:,}")
+    prints = {label: (fingerprint(label), fingerprint(method)) for label, method in chosen.items()}
+    rows: list[Row] = []
+    with ExitStack() as stack:
+        journal = (
+            None if out is None else stack.enter_context(closing(Journal(out, points.parameters)))
+        )
+        if journal is not None:
+            _require_same_study(journal, points, dict(prints.values()))
+            journal.begin()
+        done = {} if journal is None else journal.rows
+
+        def file(key: Key, row: Row, outcome: Row) -> None:
+            row.update({name: outcome[name] for name in RESULTS})
+            if journal is not None and key not in done:
+                journal.append(key, row)
+
+        def jobs() -> Iterator[Job]:
+            for point in points:
+                built = _built(points, point)
+                place = fingerprint(point), _model_print(built)
+                for label, method in chosen.items():
+                    rows.append(row := {**point, "method": label})
+                    if (key := Key(*place, *prints[label])) in done:
+                        file(key, row, done[key])
+                    elif isinstance(built, Exception):
+                        file(key, row, failed(built))
+                    else:
+                        yield Job((key, row), built, seeded(method, point["seed"]))
+
+        stream = stack.enter_context(closing(results(jobs(), executor, workers)))
+        for (key, row), outcome in progress(stream, "sweep", max(total - len(done), 1)):
+            file(key, row, outcome)
+    return SweepTable(points.parameters, rows)

@@ -1,0 +1,108 @@
+"""Where the points of a sweep run."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from ..._runtime import require_extra, single_threaded_blas, thread_count
+from ...core import QBM, Method
+from .points import Row, solve_point
+
+# Starting workers takes about this long, so a shorter sweep stays in this process.
+_START_SECONDS = 2.0
+_MOST_IN_FLIGHT, _BYTES_IN_FLIGHT = 1024, 2**30
+_THREAD_SETTINGS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+
+
+class Job(NamedTuple):
+    """One point to solve, and what its result is to be filed under."""
+
+    tag: Any
+    model: QBM
+    method: Method
+
+
+@contextmanager
+def local_processes(workers: int) -> Iterator[Executor]:
+    """Start single-threaded processes. Unlike the standard pool, loky's needs no main guard."""
+    from loky import ProcessPoolExecutor
+
+    # The time-out ends workers whose parent was killed.
+    pool = ProcessPoolExecutor(workers, timeout=30, env=dict.fromkeys(_THREAD_SETTINGS, "1"))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    """Connect to a Dask scheduler."""
+    require_extra("dask", "--scheduler", "distributed")
+    from distributed import Client
+
+    with Client(address, timeout=10, set_as_default=False) as client:
+        yield client.get_executor(pure=False)
+
+
+def _looks_long(job: Job) -> bool:
+    with suppress(Exception):  # A refusal is quick, and solving reports it.
+        if hasattr(job.method, "cost"):
+            return bool(job.method.cost(job.model) > _START_SECONDS)
+        return job.model.num_qubits > 1000 or (
+            job.model.num_qubits > 12 and getattr(job.method, "name", "") == "auto"
+        )
+    return False
+
+
+def results(
+    jobs: Iterator[Job], executor: Executor | None, workers: int | None
+) -> Generator[tuple[Any, Row], None, None]:
+    """Yield each job's tag and row as soon as it is finished."""
+    if executor is None and (workers is None or workers == 1):
+        start, may_spread = time.perf_counter(), workers is None and thread_count() > 1
+        for job in jobs:
+            if may_spread and (time.perf_counter() - start > _START_SECONDS or _looks_long(job)):
+                jobs = chain([job], jobs)
+                break
+            yield job.tag, solve_point(job.model, job.method)
+        else:
+            return
+    with ExitStack() as stack:
+        # Workers that are threads share this process's BLAS.
+        stack.enter_context(single_threaded_blas())
+        yield from _spread(
+            jobs, executor or stack.enter_context(local_processes(workers or thread_count()))
+        )
+
+
+def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]]:
+    pending: dict[Future[Row], Any] = {}
+    done: SimpleQueue[Future[Row]] = SimpleQueue()
+
+    def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
+        while len(pending) > most_pending or not done.empty():
+            future = done.get()
+            yield pending.pop(future), future.result()
+
+    try:
+        for tag, model, method in jobs:
+            pending[future := executor.submit(solve_point, model, method)] = tag
+            future.add_done_callback(done.put)
+            fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
+            yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))
+        yield from finished(0)
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,197 @@
+import csv
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from qiskit_aer.noise import NoiseModel, ReadoutError
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+from qbm_qiskit.studies.sweeps.identity import fingerprint
+
+import released
+
+SPIN = qq.QBM([[0, 0, 1]], [], [])
+
+
+def glass(field, seed):
+    return models.sherrington_kirkpatrick(4, field, seed=seed)
+
+
+def timeless(table):
+    return [{**row, "seconds": None} for row in table]
+
+
+class Counting:
+    name = "=counting"
+
+    def __init__(self):
+        self.calls = 0
+
+    def solve(self, model):
+        self.calls += 1
+        if model.beta == 3:
+            raise RuntimeError('@too "cold",\nby far')
+        return qq.solve(model)
+
+
+def test_a_tidy_table_with_disorder_averages_and_pictures():
+    table = qq.sweep(
+        glass,
+        {"field": [0.5, 2], "beta": np.array([0.5, 1])},
+        ["exact", "mean-field"],
+        seeds=3,
+        workers=1,
+    )
+    energies = [qq.solve(glass(2, seed).with_beta(0.5)).energy for seed in range(3)]
+    (row,) = table.average().where(field=2, beta=0.5, method="exact")
+    assert len(table) == 24
+    assert_allclose(
+        [row["energy"], row["energy_sem"]],
+        [np.mean(energies), np.std(energies, ddof=1) / np.sqrt(3)],
+    )
+    assert len(table.plot("field", "q").axes[0].containers) == 4
+    assert len(table.phase_diagram("field", "beta").axes) == 3
+    assert "±" in repr(table.average())
+
+
+def test_results_do_not_depend_on_the_workers():
+    arguments = glass, {"field": [0.3, 1], "beta": [1, 2]}, ["exact", "plefka2"]
+    serial = timeless(qq.sweep(*arguments, seeds=2, workers=1))
+    assert timeless(qq.sweep(*arguments, seeds=2, workers=2)) == serial
+    with ThreadPoolExecutor(3) as threads:
+        assert timeless(qq.sweep(*arguments, seeds=2, executor=threads)) == serial
+
+
+def test_the_command_on_a_dask_cluster(tmp_path):
+    from distributed import LocalCluster
+
+    from qbm_qiskit.cli import main
+
+    (tmp_path / "h.csv").write_text("Z,-1")
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        command = [
+            "sweep",
+            str(tmp_path / "h.csv"),
+            "--beta",
+            "1",
+            "2",
+            "--out",
+            str(tmp_path / "out.csv"),
+        ]
+        assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+    assert_allclose(
+        qq.sweep(SPIN, {"beta": [1, 2]}, out=tmp_path / "out.csv")["mean_z"], np.tanh([1, 2])
+    )
+    assert (tmp_path / "out.csv").read_text().count("\n") == 3
+
+
+def test_a_rerun_after_a_cut_at_any_byte_does_only_what_is_missing(tmp_path):
+    grid, path = {"beta": [1, 3, 0.5]}, tmp_path / "out.csv"
+    whole = qq.sweep(SPIN, grid, first := Counting(), out=path, workers=1)
+    data = path.read_bytes()
+    assert fingerprint(first) == fingerprint(Counting())
+    assert whole.rows[1]["reason"] == 'RuntimeError: @too "cold", by far'
+    assert [row["method"] for row in csv.DictReader(data.decode().splitlines())] == [
+        "'=counting"
+    ] * 3
+    for cut in [*range(0, len(data), 11), len(data) - 2, len(data) - 1, len(data)]:
+        path.write_bytes(data[:cut])
+        again = qq.sweep(SPIN, grid, method := Counting(), out=path, workers=1)
+        assert timeless(again) == timeless(whole)
+        assert method.calls == min(3, 4 - data[: cut + 1].count(b"\n"))
+        assert path.read_bytes().count(b"\n") == 4
+
+
+def test_a_killed_sweep_resumes(tmp_path):
+    code = (
+        "import sys, qbm_qiskit as qq; spin = qq.QBM([[0, 0, 1]], [], []); "
+        "qq.sweep(spin, {'beta': range(600)}, out=sys.argv[1], workers=1)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, path := tmp_path / "out.csv"]) as process:
+        while process.poll() is None and (not path.exists() or path.stat().st_size < 3000):
+            time.sleep(0.01)
+        process.kill()
+    before = path.read_bytes().rpartition(b"\n")[0]
+    qq.sweep(SPIN, {"beta": range(600)}, out=path, workers=1)
+    assert path.read_bytes().startswith(before)
+    assert [int(line.split(",")[0]) for line in path.read_text().splitlines()[1:]] == list(
+        range(600)
+    )
+
+
+def test_a_file_of_format_1_is_resumed_also_as_a_spreadsheet_saves_it(tmp_path):
+    path = Path(shutil.copy(released.STORED / "results_format_1.csv", tmp_path))
+    for data in (path.read_bytes(), b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")):
+        path.write_bytes(data)
+        assert_allclose(qq.sweep(SPIN, {"beta": [0.5, 1]}, out=path)["mean_z"], np.tanh([0.5, 1]))
+        assert path.read_bytes() == data
+
+
+def test_other_studies_and_other_files_are_left_alone(tmp_path):
+    qq.sweep(glass, {"field": [1]}, qq.MeanField(), seeds=1, out=(path := tmp_path / "out.csv"))
+    data = path.read_bytes()
+    for model, grid, method, message in (
+        (
+            lambda field, seed: glass(field + 1, seed),
+            {"field": [5]},
+            qq.MeanField(),
+            "another model",
+        ),
+        (glass, {"field": [1]}, qq.MeanField(starts=2), "other options"),
+        (glass, {"field": [1], "beta": [1]}, qq.MeanField(), "not the results"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            qq.sweep(model, grid, method, seeds=1, out=path)
+        assert path.read_bytes() == data
+    path.write_text("my thesis")
+    with pytest.raises(ValueError, match="not the results"):
+        qq.sweep(SPIN, {"beta": [1]}, out=path)
+    assert path.read_text() == "my thesis"
+
+
+def test_two_sweeps_cannot_share_a_file(tmp_path):
+    def nested(beta):
+        return qq.sweep(SPIN, {"beta": [beta]}, out=tmp_path / "out.csv")
+
+    (row,) = qq.sweep(nested, {"beta": [1]}, out=tmp_path / "out.csv")
+    assert sys.platform == "win32" or "another sweep" in row["reason"]
+
+
+def test_fingerprints_see_the_noise_and_not_its_identity():
+    def method(flip):
+        (noise := NoiseModel()).add_all_qubit_readout_error(
+            ReadoutError([[1 - flip, flip], [0, 1]])
+        )
+        return qq.Measured(noise)
+
+    assert fingerprint(method(0.1)) == fingerprint(method(0.1)) != fingerprint(method(0.2))
+
+
+def test_text_stays_text(tmp_path):
+    table = qq.sweep(lambda name: SPIN, {"name": ["<b>$\\x$", "-2+3"]}, out=tmp_path / "out.csv")
+    assert "<b>" not in table._repr_html_()
+    assert "\n'-2+3," in (tmp_path / "out.csv").read_text()
+    assert table.plot()._repr_png_()
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"field": [1]}, "needs a function"),
+        ({"beta": [-1]}, "beta"),
+        ({"beta": []}, "no points"),
+        ({"seed": [1]}, "seeds"),
+    ],
+)
+def test_bad_grids(grid, message):
+    with pytest.raises(ValueError, match=message):
+        qq.sweep(SPIN, grid)
