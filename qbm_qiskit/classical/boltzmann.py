@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
@@ -18,160 +19,251 @@ from . import boltzmann_training as training
 from .units import (
     TAP_PENALTY,
     LogPartition,
+    RandomStateLike,
     annealed_log_partition,
     base_rates,
     generator,
     read_units,
 )
 
+_ALGORITHMS = ("auto", "exact", "sampled", "pseudolikelihood", "tap")
 _EXACT_TRAINING_UP_TO = 20
+_EXACT_COUPLED_HIDDEN_UP_TO = 8
 _EXACT_SUM_UP_TO = 28
 _MOST_CHAINS = 256
 
 
+def _default_algorithm(graph: training.Graph) -> str:
+    hidden = graph.units - graph.visible
+    hidden_sum_is_cheap = hidden <= _EXACT_COUPLED_HIDDEN_UP_TO or not graph.hidden_are_coupled
+    if graph.units <= _EXACT_TRAINING_UP_TO and hidden_sum_is_cheap:
+        return "exact"
+    return "sampled" if hidden else "pseudolikelihood"
+
+
 class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """log p(x) = offset + intercept.x + sum weights[e] x_i x_j - ln Z, with visible units first.
+    """A Boltzmann machine of 0/1 units on any graph, with the visible units first.
+
+        ln p(x) = offset + sum_i intercept[i] x_i + sum_e weights[e] x_i x_j - ln Z
+
+    where edge e joins units i and j. See Ackley, Hinton and Sejnowski (1985),
+    doi:10.1207/s15516709cog0901_7.
 
     Args:
         n_hidden: The number of hidden units.
-        random_state: Seeds everything.
-        edges: The graph over all units. The default is all pairs.
-        algorithm: "exact", "sampled", "pseudolikelihood" (no hidden units) or "tap". "auto" is
-            exact up to 20 units, and beyond that pseudolikelihood, or sampled with hidden units.
-        max_iter: The most steps.
-        l2: The penalty on the weights. The default is 0.1 / rows, plus 0.01 for "tap".
+        random_state: Seeds training, sampling and the estimate of ln Z.
+        edges: The graph over all units: an edge list, a `CouplingMap` or a rustworkx graph. The
+            default is all pairs.
+        algorithm: "exact" maximises the likelihood, and "pseudolikelihood" (no hidden units) the
+            sum of ln p(x_i | the rest). "sampled" follows persistent Gibbs chains, and "tap" the
+            Thouless-Anderson-Palmer equations. "auto" is exact up to 20 units, unless there are
+            over 8 hidden ones with edges among them. Otherwise it is pseudolikelihood, or sampled
+            if there are hidden units.
+        max_iter: The most steps of training.
+        l2: Adds this times sum weights^2 / 2 to the loss, and a hundredth of it for the biases.
+            The default is 0.1 / rows, plus 0.01 for "tap".
 
     Attributes:
         intercept_: The biases of all units.
-        edges_: The pairs, sorted.
-        weights_: The weight of each.
+        edges_: The pairs of units, sorted, shape (E, 2).
+        weights_: The weight of each edge.
         offset_: Zero, unless the machine came from a model.
+        n_iter_: The steps that training took.
     """
 
     def __init__(
         self,
         n_hidden: int = 0,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         *,
         edges: Any = None,
         algorithm: str = "auto",
         max_iter: int = 1000,
         l2: float | None = None,
     ) -> None:
-        self.n_hidden, self.random_state, self.edges = n_hidden, random_state, edges
-        self.algorithm, self.max_iter, self.l2 = algorithm, max_iter, l2
+        self.n_hidden = n_hidden
+        self.random_state = random_state
+        self.edges = edges
+        self.algorithm = algorithm
+        self.max_iter = max_iter
+        self.l2 = l2
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on rows of 0 and 1."""
-        hidden, steps = (
-            checks.integer("n_hidden", self.n_hidden),
-            checks.integer("max_iter", self.max_iter, 1),
-        )
-        checks.choice(
-            "algorithm",
-            algorithm := self.algorithm,
-            ("auto", "exact", "sampled", "pseudolikelihood", "tap"),
-        )
-        X, rng = read_units(self, X, fitting=True, bits=True), generator(self.random_state)
-        visible = X.shape[1]
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Train the machine.
+
+        Args:
+            X: Zeros and ones, shape (rows, visible units).
+            y: Ignored.
+
+        Returns:
+            The machine itself.
+
+        Raises:
+            ValueError: If X holds other values, or pseudolikelihood is asked to train hidden units.
+            TooLargeError: If "exact" would have to sum over too many units.
+        """
+        hidden = checks.integer("n_hidden", self.n_hidden)
+        steps = checks.integer("max_iter", self.max_iter, 1)
+        checks.choice("algorithm", self.algorithm, _ALGORITHMS)
+        data = read_units(self, X, fitting=True, bits=True)
+        rng = generator(self.random_state)
+        visible = data.shape[1]
         graph = training.Graph(training_edges(self.edges, visible + hidden), visible, hidden)
-        if algorithm == "auto":
-            small = graph.units <= _EXACT_TRAINING_UP_TO and (
-                hidden <= 8 or not graph.hidden_are_coupled
-            )
-            algorithm = "exact" if small else "sampled" if hidden else "pseudolikelihood"
+        algorithm = _default_algorithm(graph) if self.algorithm == "auto" else self.algorithm
         if algorithm == "pseudolikelihood" and hidden:
             raise ValueError('pseudolikelihood cannot train hidden units; use algorithm="sampled"')
 
         # Hidden units with no weights would stay so.
-        weights = rng.normal(0, 0.5 if algorithm == "exact" else 0.1, len(graph.edges)) * (
-            graph.edges[:, 1] >= visible
-        )
-        rates = np.append(base_rates(X), np.full(hidden, 0.5))
+        spread = 0.5 if algorithm == "exact" else 0.1
+        reaches_hidden = graph.edges[:, 1] >= visible
+        weights = rng.normal(0, spread, len(graph.edges)) * reaches_hidden
+        rates = np.append(base_rates(data), np.full(hidden, 0.5))
         start = np.append(logit(rates) - graph.matrix(weights) @ rates, weights)
-        l2 = 0.1 / len(X) + TAP_PENALTY * (algorithm == "tap")
-        l2 = l2 if self.l2 is None else checks.non_negative("l2", self.l2)
-        arguments = graph, X, start, np.repeat([l2 / 100, l2], [graph.units, len(weights)]), steps
+        l2 = self._weight_penalty(algorithm, len(data))
+        penalty = np.repeat([l2 / 100, l2], [graph.units, len(weights)])
+
+        problem = (graph, data, start, penalty, steps)
         if algorithm == "exact":
-            values, self.n_iter_ = training.train_exactly(*arguments)
+            values, self.n_iter_ = training.train_exactly(*problem)
         elif algorithm == "pseudolikelihood":
-            values, self.n_iter_ = training.train_by_pseudolikelihood(*arguments)
+            values, self.n_iter_ = training.train_by_pseudolikelihood(*problem)
         else:
-            values, self.n_iter_ = training.train_by_chains(*arguments, algorithm == "tap", rng)
+            values, self.n_iter_ = training.train_by_chains(*problem, algorithm == "tap", rng)
         self.intercept_, self.weights_ = np.split(values, [graph.units])
-        self.edges_, self.offset_, self._base = graph.edges, 0.0, logit(rates)
+        self.edges_ = graph.edges
+        self.offset_ = 0.0
+        self._base = logit(rates)
         return self
 
-    def _graph(self) -> tuple[training.Graph, Array]:
+    def _weight_penalty(self, algorithm: str, rows: int) -> float:
+        if self.l2 is not None:
+            return checks.non_negative("l2", self.l2)
+        return 0.1 / rows + (TAP_PENALTY if algorithm == "tap" else 0)
+
+    def _graph_and_values(self) -> tuple[training.Graph, Array]:
         check_is_fitted(self)
-        graph = training.Graph(
-            self.edges_, self.n_features_in_, len(self.intercept_) - self.n_features_in_
-        )
+        visible = self.n_features_in_
+        graph = training.Graph(self.edges_, visible, len(self.intercept_) - visible)
         return graph, np.append(self.intercept_, self.weights_)
 
     def log_partition(self, *, exact: bool | None = None) -> LogPartition:
-        """Return ln Z: exact up to 28 units, else by annealed importance sampling."""
-        graph, values = self._graph()
-        if graph.units <= _EXACT_SUM_UP_TO if exact is None else exact:
+        """Compute ln Z, exactly or by annealed importance sampling.
+
+        For the latter see Neal (1998), arXiv:physics/9803008.
+
+        Args:
+            exact: Whether to sum over all states. The default does so up to 28 units.
+
+        Returns:
+            The `value` of ln Z and its `standard_error`, which is 0 if the sum is exact.
+
+        Raises:
+            TooLargeError: If an exact sum is asked of too many units.
+        """
+        graph, values = self._graph_and_values()
+        if exact is None:
+            exact = graph.units <= _EXACT_SUM_UP_TO
+        if exact:
             return LogPartition(Exact().solve(self.to_qbm()).log_partition or 0.0, 0.0)
-        rng, base = generator(self.random_state), np.append(self._base, 0 * self.weights_)
+        rng = generator(self.random_state)
+        independent = np.append(self._base, np.zeros_like(self.weights_))
+
+        def annealed(fraction: float) -> Array:
+            return np.asarray(independent + fraction * (values - independent))
+
         value, error = annealed_log_partition(
             self._base,
-            lambda x, share: graph.log_weights(base + share * (values - base), x),
-            lambda x, share: graph.sweep(base + share * (values - base), x, rng),
+            lambda x, fraction: graph.log_weights(annealed(fraction), x),
+            lambda x, fraction: graph.sweep(annealed(fraction), x, rng),
             rng,
         )
         return LogPartition(value + self.offset_, error)
 
-    def score_samples(self, X: Any) -> Array:
-        """Return each row's true log-likelihood. Its error is that of `log_partition`."""
-        (graph, values), X = self._graph(), read_units(self, X, bits=True)
-        return np.asarray(
-            graph.clamped(values, X, np.zeros(len(X)))[0]
-            + self.offset_
-            - self.log_partition().value
-        )
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Compute the log-likelihood of each row, summed over the hidden units.
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the mean log-likelihood."""
+        Args:
+            X: Zeros and ones, shape (rows, visible units).
+
+        Returns:
+            ln p(x) for each row. Its error is that of `log_partition`.
+
+        Raises:
+            TooLargeError: If there are over 16 hidden units with edges among them.
+        """
+        graph, values = self._graph_and_values()
+        data = read_units(self, X, bits=True)
+        log_weights, _ = graph.clamped(values, data, np.zeros(len(data)))
+        return np.asarray(log_weights + self.offset_ - self.log_partition().value)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Compute the mean log-likelihood.
+
+        Args:
+            X: Zeros and ones, shape (rows, visible units).
+            y: Ignored.
+
+        Returns:
+            The mean of `score_samples`.
+        """
         return float(self.score_samples(X).mean())
 
     def sample(self, n_samples: int = 1, *, burn_in: int = 500, thinning: int = 10) -> Array:
-        """Draw visible rows by Gibbs sampling with parallel tempering, from up to 256 chains."""
-        count, thinning = (
-            checks.integer("n_samples", n_samples, 1),
-            checks.integer("thinning", thinning, 1),
+        """Draw visible units by Gibbs sampling with parallel tempering, from up to 256 chains.
+
+        Args:
+            n_samples: The number of rows.
+            burn_in: The sweeps to discard at the start.
+            thinning: The sweeps between two rows from the same chain.
+
+        Returns:
+            Zeros and ones, shape (n_samples, visible units).
+        """
+        count = checks.integer("n_samples", n_samples, 1)
+        thinning = checks.integer("thinning", thinning, 1)
+        chains = TemperedChains(
+            self.to_qbm(), min(count, _MOST_CHAINS), generator(self.random_state)
         )
-        chains, rows = (
-            TemperedChains(self.to_qbm(), min(count, _MOST_CHAINS), generator(self.random_state)),
-            [],
-        )
-        for sweep in progress(
-            range(-checks.integer("burn_in", burn_in), (count - 1) // _MOST_CHAINS * thinning + 1),
-            "sampling",
-        ):
+        burn_in = checks.integer("burn_in", burn_in)
+        last_sweep = (count - 1) // _MOST_CHAINS * thinning
+        rows = []
+        for sweep in progress(range(-burn_in, last_sweep + 1), "sampling"):
             spins = chains.sweep()
             if sweep >= 0 and sweep % thinning == 0:
                 rows.append(spins[: self.n_features_in_].T < 0)
         return np.concatenate(rows)[:count].astype(int)
 
     def to_qbm(self) -> QBM:
-        """Return the model with the same weights: the visible qubits, then the hidden ones."""
+        """Convert the machine to a model of Z terms, by x = (1 - Z) / 2.
+
+        Returns:
+            A model with the same probabilities and ln Z: the visible qubits, then the hidden ones.
+        """
         check_is_fitted(self)
         return BinaryModel(self.intercept_, self.edges_, self.weights_, self.offset_).to_qbm()
 
     @classmethod
     def from_qbm(cls, model: QBM, n_hidden: int = 0) -> Self:
-        """Read a model of Z terms, whose last `n_hidden` qubits are hidden."""
+        """Convert a model of Z terms to a machine, by x = (1 - Z) / 2.
+
+        Args:
+            model: A model with only Z fields and ZZ couplings.
+            n_hidden: How many of the last qubits are hidden units.
+
+        Returns:
+            A fitted machine with the same probabilities and ln Z.
+
+        Raises:
+            UnsupportedError: If the model has X or Y terms, or terms on three or more qubits.
+            ValueError: If `n_hidden` leaves no visible unit.
+        """
         parameters = BinaryModel.from_qbm(model)
         if checks.integer("n_hidden", n_hidden) >= model.num_qubits:
             raise ValueError(f"n_hidden must be below the model's {model.num_qubits} qubits")
         machine = cls(n_hidden, edges=model.edges)
         machine.intercept_, machine.edges_, machine.weights_, machine.offset_ = parameters
-        machine.n_features_in_, machine._base = (
-            model.num_qubits - n_hidden,
-            np.zeros(model.num_qubits),
-        )
+        machine.n_features_in_ = model.num_qubits - n_hidden
+        machine._base = np.zeros(model.num_qubits)
         return machine
 
     def __sklearn_tags__(self) -> Any:

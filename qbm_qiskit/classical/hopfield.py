@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import Array, ConvergenceError, checks, progress
 from ..core import QBM, require_classical
 from ..models import boltzmann_machine
-from .units import generator, read_units
+from .units import RandomStateLike, generator, read_units
 
 
 def _hebb(spins: Array) -> Array:
@@ -38,82 +39,144 @@ _RULES = {"hebb": _hebb, "storkey": _storkey, "pseudo-inverse": _projection}
 
 
 class Hopfield(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """An associative memory, with the energy offset - fields.s - s.weights.s / 2 for s = 1 - 2x.
+    """An associative memory, which stores patterns as minima of an energy.
+
+        E(s) = offset - fields.s - s.weights.s / 2,    s = 1 - 2x
+
+    See Hopfield (1982), doi:10.1073/pnas.79.8.2554.
 
     Args:
-        rule: "hebb", "storkey" or "pseudo-inverse".
+        rule: How patterns set the weights. "hebb" sums s s^T / n over the patterns of n units.
+            "storkey" also subtracts the crosstalk of earlier patterns (Storkey 1997,
+            doi:10.1007/BFb0020196). "pseudo-inverse" projects onto the span of the patterns
+            (Kanter and Sompolinsky 1987, doi:10.1103/PhysRevA.35.380).
         max_iter: The most sweeps of a recall.
         random_state: Seeds the order of the updates.
 
     Attributes:
-        weights_: Symmetric, with a zero diagonal.
-        fields_: Zero, unless the network came from a model.
-        offset_: The same.
+        weights_: The couplings, shape (n, n), symmetric and with a zero diagonal.
+        fields_: The fields, shape (n,). Zero, unless the network came from a model.
+        offset_: The constant in the energy. Zero, unless the network came from a model.
     """
 
     def __init__(
-        self, rule: str = "hebb", *, max_iter: int = 1000, random_state: Any = None
+        self, rule: str = "hebb", *, max_iter: int = 1000, random_state: RandomStateLike = None
     ) -> None:
-        self.rule, self.max_iter, self.random_state = rule, max_iter, random_state
+        self.rule = rule
+        self.max_iter = max_iter
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the rows of X, which are patterns of 0 and 1."""
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Store patterns, in place of any earlier ones.
+
+        Args:
+            X: Zeros and ones, shape (patterns, units).
+            y: Ignored.
+
+        Returns:
+            The network itself.
+
+        Raises:
+            ValueError: If X holds other values, or the rule is unknown.
+        """
         checks.choice("rule", self.rule, tuple(_RULES))
-        self.weights_ = _RULES[self.rule](1 - 2 * read_units(self, X, fitting=True, bits=True))
+        spins = 1 - 2 * read_units(self, X, fitting=True, bits=True)
+        self.weights_ = _RULES[self.rule](spins)
         np.fill_diagonal(self.weights_, 0)
-        self.fields_, self.offset_, self.n_iter_ = np.zeros(len(self.weights_)), 0.0, 1
+        self.fields_ = np.zeros(len(self.weights_))
+        self.offset_ = 0.0
+        self.n_iter_ = 1
         return self
 
-    def energy(self, X: Any) -> Array:
-        """Return the energy of each row."""
-        spins = 1 - 2 * read_units(self, X, bits=True)
-        return np.asarray(
-            self.offset_ - (spins * (self.fields_ + spins @ self.weights_ / 2)).sum(axis=1)
-        )
+    def energy(self, X: ArrayLike) -> Array:
+        """Compute the energy of states.
 
-    def recall(self, X: Any) -> Array:
-        """Update one unit at a time until each row is a local minimum. NaN is an unknown unit."""
-        spins, rng = (
-            np.nan_to_num(1 - 2 * read_units(self, X, bits=True, missing=True)),
-            generator(self.random_state),
-        )
-        moving, tie = np.arange(len(spins)), 1e-12 * np.abs(self.weights_).max()
+        Args:
+            X: Zeros and ones, shape (rows, units).
+
+        Returns:
+            E(s) for each row.
+        """
+        spins = 1 - 2 * read_units(self, X, bits=True)
+        terms = spins * (self.fields_ + spins @ self.weights_ / 2)
+        return np.asarray(self.offset_ - terms.sum(axis=1))
+
+    def recall(self, X: ArrayLike) -> Array:
+        """Align one unit at a time with its field, until each row is a local minimum of the energy.
+
+        Args:
+            X: Zeros and ones, shape (rows, units). NaN marks an unknown unit.
+
+        Returns:
+            The minima, as zeros and ones of the same shape.
+
+        Raises:
+            ConvergenceError: If a row still changes after `max_iter` sweeps.
+        """
+        spins = np.nan_to_num(1 - 2 * read_units(self, X, bits=True, missing=True))
+        rng = generator(self.random_state)
+        moving = np.arange(len(spins))
+        # A field that is only rounding error must not flip a unit back and forth.
+        negligible = 1e-12 * np.abs(self.weights_).max()
         for _ in range(checks.integer("max_iter", self.max_iter, 1)):
             rows = spins[moving]
             for unit in rng.permutation(len(self.weights_)):
                 field = rows @ self.weights_[unit] + self.fields_[unit]
-                rows[:, unit] = np.where(
-                    np.abs(field) > tie, np.sign(field), np.where(rows[:, unit] < 0, -1, 1)
-                )
+                current = np.where(rows[:, unit] < 0, -1, 1)
+                rows[:, unit] = np.where(np.abs(field) > negligible, np.sign(field), current)
             changed = (rows != spins[moving]).any(axis=1)
-            spins[moving], moving = rows, moving[changed]
+            spins[moving] = rows
+            moving = moving[changed]
             if len(moving) == 0:
                 return np.asarray(spins < 0, dtype=int)
         raise ConvergenceError(
             f"{len(moving)} rows still move after {self.max_iter} sweeps", (spins < 0).astype(int)
         )
 
-    def transform(self, X: Any) -> Array:
-        """The same as `recall`."""
+    def transform(self, X: ArrayLike) -> Array:
+        """Do as `recall`, under the name that scikit-learn's pipelines call.
+
+        Args:
+            X: Zeros and ones, shape (rows, units). NaN marks an unknown unit.
+
+        Returns:
+            The recalled rows.
+        """
         return self.recall(X)
 
     def to_qbm(self, beta: float = 1.0) -> QBM:
-        """Return the model whose Hamiltonian is this energy."""
+        """Convert the network to a model of Z terms, with Z = s.
+
+        Args:
+            beta: The inverse temperature.
+
+        Returns:
+            The model whose Hamiltonian is the network's energy.
+        """
         check_is_fitted(self)
         model = boltzmann_machine(self.fields_, self.weights_)
         return QBM(model.h, model.edges, model.w, -self.offset_).with_beta(beta)
 
     @classmethod
     def from_qbm(cls, model: QBM) -> Self:
-        """Return the network whose energy is -K, for a model of Z terms."""
+        """Convert a model of Z terms to a network, with s = Z.
+
+        Args:
+            model: A model with only Z fields and ZZ couplings.
+
+        Returns:
+            A fitted network whose energy is -K, which is beta H.
+
+        Raises:
+            UnsupportedError: If the model has X or Y terms, or terms on three or more qubits.
+        """
         require_classical(model)
-        network, upper = cls(), np.zeros((model.num_qubits,) * 2)
+        upper = np.zeros((model.num_qubits, model.num_qubits))
         upper[tuple(model.edges.T)] = model.w[:, 2, 2]
-        network.weights_, network.fields_, network.offset_ = (
-            upper + upper.T,
-            model.h[:, 2].copy(),
-            -model.offset,
-        )
+        network = cls()
+        network.weights_ = upper + upper.T
+        network.fields_ = model.h[:, 2].copy()
+        network.offset_ = -model.offset
         network.n_features_in_ = model.num_qubits
         return network
 

@@ -4,39 +4,51 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse, special
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._runtime import Array, progress
+
+# Data as a user gives them, and as `read_units` returns them.
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+Matrix: TypeAlias = Array | sparse.csr_array
+RandomStateLike: TypeAlias = int | np.random.RandomState | None
 
 # The TAP equations hold only for weak couplings, and training would otherwise leave those.
 TAP_PENALTY = 0.01
 
 
 class LogPartition(NamedTuple):
-    """ln Z, and its standard error, which is 0 if it is exact."""
+    """The logarithm of a partition function.
+
+    Attributes:
+        value: ln Z.
+        standard_error: That of `value`, or 0 if the sum was exact.
+    """
 
     value: float
     standard_error: float
 
 
 def read_units(
-    estimator: Any,
-    X: Any,
+    estimator: BaseEstimator,
+    X: MatrixLike,
     *,
     fitting: bool = False,
     bits: bool = False,
     missing: bool = False,
     accept_sparse: bool = False,
-) -> Any:
+) -> Matrix:
     """Check data by scikit-learn's rules, and that it lies in [0, 1] or is all `bits`."""
     if not fitting:
         check_is_fitted(estimator)
-    X = validate_data(
+    data = validate_data(
         estimator,
         X,
         reset=fitting,
@@ -44,20 +56,30 @@ def read_units(
         accept_sparse="csr" if accept_sparse else False,
         ensure_all_finite="allow-nan" if missing else True,
     )
-    if sparse.issparse(X):
-        X = sparse.csr_array(X, copy=not X.has_canonical_format)
-        X.sum_duplicates()
-    values = X.data if sparse.issparse(X) else X
-    wrong = (values < 0) | (values > 1) | (bits & (values > 0) & (values < 1))
-    for bad in values[wrong][:1]:
-        raise ValueError(
-            f"X must {'hold only 0 and 1' if bits else 'lie in [0, 1]'}, but has {bad:g}; "
-            "scale or binarise it"
-        )
-    return X
+    if sparse.issparse(data):
+        data = sparse.csr_array(data, copy=not data.has_canonical_format)
+        data.sum_duplicates()
+    values = stored_values(data)
+    wrong = (values < 0) | (values > 1)
+    if bits:
+        wrong |= (values > 0) & (values < 1)
+    if wrong.any():
+        rule = "hold only 0 and 1" if bits else "lie in [0, 1]"
+        raise ValueError(f"X must {rule}, but has {values[wrong][0]:g}; scale or binarise it")
+    return data
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def stored_values(X: Matrix) -> Array:
+    """Return a dense array itself, or the stored entries of a sparse one, without a copy."""
+    return X if isinstance(X, np.ndarray) else X.data
+
+
+def as_dense(X: Matrix) -> Array:
+    """Return a dense array itself, or a dense copy of a sparse one."""
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def generator(random_state: RandomStateLike) -> np.random.Generator:
     """Return a NumPy generator for any of scikit-learn's kinds of `random_state`."""
     return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
 
@@ -72,23 +94,23 @@ def bernoulli(probabilities: Array, rng: np.random.Generator) -> Array:
     return (rng.random(probabilities.shape) < probabilities).astype(float)
 
 
-def is_binary(X: Any) -> bool:
+def is_binary(X: Matrix) -> bool:
     """Tell whether data, dense or sparse, hold only 0 and 1."""
-    values = X.data if sparse.issparse(X) else X
+    values = stored_values(X)
     return bool(((values == 0) | (values == 1)).all())
 
 
-def base_rates(X: Any) -> Array:
+def base_rates(X: Matrix) -> Array:
     """Return each unit's mean, with half a count added to either side."""
     return np.asarray((np.ravel(X.sum(axis=0)) + 0.5) / (X.shape[0] + 1))
 
 
 def distinct_rows(X: Array) -> tuple[Array, Array]:
     """Return the distinct rows and their frequencies."""
-    keys = np.ascontiguousarray(np.packbits(X > 0, axis=1) if is_binary(X) else X)
-    _, first, counts = np.unique(
-        keys.view(f"V{keys.strides[0]}").ravel(), return_index=True, return_counts=True
-    )
+    packed = np.ascontiguousarray(np.packbits(X > 0, axis=1) if is_binary(X) else X)
+    # Rows sort much faster as single strings of bytes.
+    keys = packed.view(f"V{packed.strides[0]}").ravel()
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     return X[first], counts / len(X)
 
 
