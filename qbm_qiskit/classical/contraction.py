@@ -27,15 +27,15 @@ class Factor(NamedTuple):
     def given(self, states: dict[int, int]) -> Factor:
         """Fix some of the variables."""
         index = tuple(states.get(variable, slice(None)) for variable in self.variables)
-        return Factor(
-            tuple(v for v in self.variables if v not in states), np.asarray(self.logs[index])
-        )
+        free = tuple(variable for variable in self.variables if variable not in states)
+        return Factor(free, np.asarray(self.logs[index]))
 
     def over(self, variables: tuple[int, ...]) -> Array:
         """Return the table, ready to broadcast against one over more variables."""
         places = [variables.index(variable) for variable in self.variables]
-        spare = tuple(set(range(len(variables))) - set(places))
-        return np.expand_dims(self.logs.transpose(np.argsort(places).astype(int)), spare)
+        new_axes = tuple(set(range(len(variables))) - set(places))
+        ordered = self.logs.transpose(np.argsort(places).astype(int))
+        return np.expand_dims(ordered, new_axes)
 
 
 class _Step(NamedTuple):
@@ -48,7 +48,8 @@ class Contraction:
     """A plan to sum `factors` over every variable but those to `keep`."""
 
     def __init__(self, factors: list[Factor], keep: tuple[int, ...]) -> None:
-        self._factors, self._keep = [Factor((), np.zeros(())), *factors], keep
+        self._factors = [Factor((), np.zeros(())), *factors]
+        self._keep = keep
         self._sizes = {
             v: size for f in factors for v, size in zip(f.variables, f.logs.shape, strict=True)
         }
@@ -60,8 +61,10 @@ class Contraction:
             joined = [scopes.pop(place) for place in sorted(operands, reverse=True)]
             uses.subtract(v for scope in joined for v in scope)
             union = sorted(frozenset().union(*joined))
-            scopes.append(frozenset(kept := tuple(v for v in union if uses[v])))
-            self._steps.append(_Step(tuple(operands), kept, tuple(v for v in union if not uses[v])))
+            kept = tuple(v for v in union if uses[v])
+            summed = tuple(v for v in union if not uses[v])
+            scopes.append(frozenset(kept))
+            self._steps.append(_Step(tuple(operands), kept, summed))
             uses.update(kept)
         self._entries = [
             math.prod(self._sizes[v] for v in step.kept + step.summed) for step in self._steps
@@ -69,13 +72,15 @@ class Contraction:
         if max(self._entries) > MAX_ENTRIES:
             raise TooLargeError(
                 f"this query needs a table of 2^{math.log2(max(self._entries)):.0f} entries, "
-                "and the limit "
-                "is 2^28; ask about fewer variables, or sample"
+                "and the limit is 2^28; ask about fewer variables, or sample"
             )
 
     def _run(self, tape: list[Array] | None = None) -> Factor:
-        held = 48.0 * max(self._entries) + (0 if tape is None else 8.0 * sum(self._entries))
-        require_memory(held, "this query", "ask about fewer variables")
+        """Take the steps. Each table goes on the `tape`, if there is one, before it is summed."""
+        needed_bytes = 48.0 * max(self._entries)
+        if tape is not None:
+            needed_bytes += 8.0 * sum(self._entries)
+        require_memory(needed_bytes, "this query", "ask about fewer variables")
         factors = list(self._factors)
         for operands, kept, summed in self._steps:
             joined = [
@@ -85,9 +90,8 @@ class Contraction:
             table = table.reshape(*table.shape[: len(kept)], -1)
             if tape is not None:
                 tape.append(table)
-            factors.append(
-                Factor(kept, np.asarray(logsumexp(table, axis=-1)) if summed else table[..., 0])
-            )
+            logs = np.asarray(logsumexp(table, axis=-1)) if summed else table[..., 0]
+            factors.append(Factor(kept, logs))
         return factors[0]
 
     def logs(self) -> Array:
@@ -101,9 +105,8 @@ class Contraction:
         drawn: dict[int, Array] = {}
         for (_, kept, summed), table in zip(self._steps[::-1], tape[::-1], strict=True):
             if summed:
-                logs = np.broadcast_to(
-                    table[tuple(drawn[v] for v in kept)], (count, table.shape[-1])
-                )
+                conditional = table[tuple(drawn[v] for v in kept)]
+                logs = np.broadcast_to(conditional, (count, table.shape[-1]))
                 states = np.unravel_index(draw(logs, rng), [self._sizes[v] for v in summed])
                 drawn.update(zip(summed, states, strict=True))
         return drawn

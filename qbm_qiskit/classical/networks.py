@@ -34,7 +34,8 @@ class _Network:
         self._factors: list[Factor] = []
 
     def _declare(self, name: Hashable, states: tuple[Any, ...]) -> None:
-        self.states[name], self._numbers[name] = states, len(self.states)
+        self._numbers[name] = len(self.states)
+        self.states[name] = states
 
     def _number(self, name: Hashable) -> int:
         if name not in self._numbers:
@@ -42,7 +43,8 @@ class _Network:
         return self._numbers[name]
 
     def _distinct_numbers(self, names: Iterable[Hashable]) -> tuple[int, ...]:
-        numbers = tuple(map(self._number, names := list(names)))
+        names = list(names)
+        numbers = tuple(map(self._number, names))
         if len(set(numbers)) < len(numbers):
             raise ValueError(f"a variable is named twice among {names}")
         return numbers
@@ -58,40 +60,75 @@ class _Network:
     def _relevant(self, variables: Iterable[int]) -> list[Factor]:
         return self._factors
 
-    def _logs(self, keep: tuple[int, ...], fixed: dict[int, int]) -> Array:
-        return Contraction([f.given(fixed) for f in self._relevant([*keep, *fixed])], keep).logs()
+    def _log_weights(self, keep: tuple[int, ...], fixed: dict[int, int]) -> Array:
+        factors = [factor.given(fixed) for factor in self._relevant([*keep, *fixed])]
+        return Contraction(factors, keep).logs()
 
-    def _require_possible(self, log_weight: Any, given: Assignment | None) -> None:
-        if log_weight == -np.inf:
-            raise ValueError(
-                f"the evidence {dict(given)} is impossible"
-                if given
-                else "every assignment has zero weight"
-            )
+    def _require_possible(self, log_weight: float | Array, given: Assignment | None) -> None:
+        if log_weight != -np.inf:
+            return
+        if given:
+            raise ValueError(f"the evidence {dict(given)} is impossible")
+        raise ValueError("every assignment has zero weight")
 
-    def query(self, variables: Any = None, given: Assignment | None = None) -> Array:
-        """Return the distribution of one variable or a list of them, with one axis for each.
-
-        The default is all that are not `given`: the joint distribution.
-        """
+    def _queried_names(
+        self, variables: Hashable | list[Hashable], given: Assignment
+    ) -> Sequence[Hashable]:
         if variables is None:
-            variables = [name for name in self.states if name not in (given or {})]
-        elif not isinstance(variables, list) and (
-            variables in self.states or not isinstance(variables, tuple)
-        ):
-            variables = [variables]
-        keep = self._distinct_numbers([*variables, *(given or {})])[: len(variables)]
-        logs = self._logs(keep, self._indices(given))
-        self._require_possible(total := logsumexp(logs), given)
-        return np.asarray(np.exp(logs - total))
+            return [name for name in self.states if name not in given]
+        if isinstance(variables, list):
+            return variables
+        # A tuple may itself be the name of one variable.
+        if variables not in self.states and isinstance(variables, tuple):
+            return variables
+        return [variables]
+
+    def query(
+        self, variables: Hashable | list[Hashable] | None = None, given: Assignment | None = None
+    ) -> Array:
+        """Compute the exact distribution P(variables | given).
+
+        Args:
+            variables: One name or a list of names. The default is all that are not given.
+            given: The evidence, as the state of each observed variable.
+
+        Returns:
+            Probabilities with one axis for each variable, along which its states are in order.
+
+        Raises:
+            ValueError: If a variable or state is unknown, a variable is named twice, or the
+                evidence is impossible.
+            TooLargeError: If the sum needs a table of over 2^28 entries.
+        """
+        given = given or {}
+        names = self._queried_names(variables, given)
+        keep = self._distinct_numbers([*names, *given])[: len(names)]
+        logs = self._log_weights(keep, self._indices(given))
+        log_total = logsumexp(logs)
+        self._require_possible(log_total, given)
+        return np.asarray(np.exp(logs - log_total))
 
     def probability(self, event: Assignment, given: Assignment | None = None) -> float:
-        """Return the probability that some variables take the states in `event`."""
-        wanted, fixed = self._indices(event), self._indices(given)
-        self._require_possible(total := self._logs((), fixed), given)
+        """Compute the exact probability P(event | given).
+
+        Args:
+            event: The state of each of some variables.
+            given: The evidence, in the same form.
+
+        Returns:
+            The probability, which is 0 if the event contradicts the evidence.
+
+        Raises:
+            ValueError: If a variable or state is unknown, or the evidence is impossible.
+            TooLargeError: If the sum needs a table of over 2^28 entries.
+        """
+        wanted = self._indices(event)
+        fixed = self._indices(given)
+        log_total = self._log_weights((), fixed)
+        self._require_possible(log_total, given)
         if any(fixed.get(variable, state) != state for variable, state in wanted.items()):
             return 0.0
-        return float(np.exp(self._logs((), fixed | wanted) - total))
+        return float(np.exp(self._log_weights((), fixed | wanted) - log_total))
 
     def _draw(
         self, count: int, fixed: dict[int, int], rng: np.random.Generator
@@ -101,9 +138,23 @@ class _Network:
     def sample(
         self, count: int, given: Assignment | None = None, *, seed: int | None = None
     ) -> dict[Hashable, Array]:
-        """Draw independent exact samples, and return each variable's states."""
-        count, fixed = checks.integer("count", count, 1), self._indices(given)
-        self._require_possible(self._logs((), fixed), given)
+        """Draw exact, independent samples.
+
+        Args:
+            count: The number of samples.
+            given: The evidence, as the state of each observed variable.
+            seed: Seeds the draws.
+
+        Returns:
+            For each variable, an array of `count` states.
+
+        Raises:
+            ValueError: If a variable or state is unknown, or the evidence is impossible.
+            TooLargeError: If the sum needs a table of over 2^28 entries.
+        """
+        count = checks.integer("count", count, 1)
+        fixed = self._indices(given)
+        self._require_possible(self._log_weights((), fixed), given)
         drawn = self._draw(count, fixed, np.random.default_rng(seed))
         drawn |= {variable: np.full(count, state) for variable, state in fixed.items()}
         return {
@@ -112,11 +163,23 @@ class _Network:
         }
 
     def to_qbm(self) -> QBM:
-        """Convert a binary pairwise network. Qubit i is variable i, and bit 0 its first state."""
+        """Convert a pairwise network of binary variables to a model of Z terms.
+
+        Returns:
+            A model with the same probabilities. Qubit i is variable i, and bit 0 its first state.
+
+        Raises:
+            ValueError: If a variable does not have two states, or a table has a zero or joins
+                three or more variables.
+        """
         names = list(self.states)
-        for name in (name for name in names if len(self.states[name]) != 2):
-            raise ValueError(f"a qubit has two states, and {name!r} has {len(self.states[name])}")
-        h, edges, w, offset = np.zeros((len(names), 3)), [], [], 0.0
+        for name, states in self.states.items():
+            if len(states) != 2:
+                raise ValueError(f"a qubit has two states, and {name!r} has {len(states)}")
+        h = np.zeros((len(names), 3))
+        edges = []
+        w = []
+        offset = 0.0
         for variables, logs in self._factors:
             scope = [names[variable] for variable in variables]
             if len(variables) > 2:
@@ -157,18 +220,29 @@ def _log(values: Array) -> Array:
     return np.asarray(np.log(values, out=np.full(values.shape, -np.inf), where=values > 0))
 
 
-def _in_own_order(factor: Any, states: Mapping[Hashable, tuple[Any, ...]]) -> Array:
+def _pgmpy_table(factor: Any, states: Mapping[Hashable, tuple[Any, ...]]) -> Array:
     """Return the values of a pgmpy factor, whose states may be listed in an order of its own."""
     orders = [list(map(factor.state_names[name].index, states[name])) for name in factor.variables]
     return np.asarray(np.asarray(factor.values)[np.ix_(*orders)])
 
 
 class MarkovNetwork(_Network):
-    """An undirected network.
+    """An undirected network of discrete variables, or Markov random field.
+
+        p(x) = prod_f table_f(x_f) / Z
+
+    where x_f are the states of the variables of factor f.
 
     Args:
         states: For each variable, the names of its states, or their number.
         factors: Pairs of some variables and a non-negative table with one axis for each.
+
+    Attributes:
+        states: The names of each variable's states, by variable.
+
+    Raises:
+        ValueError: If a factor names an unknown variable, or its table has the wrong shape or a
+            negative entry.
     """
 
     def __init__(
@@ -183,21 +257,36 @@ class MarkovNetwork(_Network):
             self._factors.append(Factor((self._numbers[name],), np.zeros(len(self.states[name]))))
         for variables, table in factors:
             names = [variables] if isinstance(variables, str) else list(variables)
-            numbers, shape = (
-                self._distinct_numbers(names),
-                tuple(len(self.states[name]) for name in names),
-            )
-            self._factors.append(
-                Factor(numbers, _log(_read_table(f"the table of {names}", table, shape)))
-            )
+            numbers = self._distinct_numbers(names)
+            shape = tuple(len(self.states[name]) for name in names)
+            values = _read_table(f"the table of {names}", table, shape)
+            self._factors.append(Factor(numbers, _log(values)))
 
     def log_partition(self) -> float:
-        """Return the logarithm of the sum of all weights."""
-        return float(self._logs((), {}))
+        """Sum the product of the tables over all states, exactly.
+
+        Returns:
+            ln Z.
+
+        Raises:
+            TooLargeError: If the sum needs a table of over 2^28 entries.
+        """
+        return float(self._log_weights((), {}))
 
     @classmethod
     def from_qbm(cls, model: QBM) -> Self:
-        """Read a model of Z terms. The variables are its qubits, and the states their bits."""
+        """Convert a model of Z terms to a network.
+
+        Args:
+            model: A model with only Z fields and ZZ couplings.
+
+        Returns:
+            A network with the same probabilities and ln Z. Its variables are the qubits' indices,
+            and their states the bits 0 and 1.
+
+        Raises:
+            UnsupportedError: If the model has X or Y terms, or terms on three or more qubits.
+        """
         require_classical(model)
         network = cls(dict.fromkeys(range(model.num_qubits), 2))
         network._factors = [Factor((), np.array(model.offset))]
@@ -208,18 +297,30 @@ class MarkovNetwork(_Network):
 
     @classmethod
     def from_pgmpy(cls, model: Any) -> Self:
-        """Read a pgmpy Markov network or factor graph."""
+        """Convert an undirected network from pgmpy.
+
+        Args:
+            model: A pgmpy Markov network or factor graph.
+
+        Returns:
+            A network with the same variables, states and tables.
+        """
         factors = model.get_factors()
         states = {
             name: tuple(names) for factor in factors for name, names in factor.state_names.items()
         }
-        return cls(
-            states, [(factor.variables, _in_own_order(factor, states)) for factor in factors]
-        )
+        tables = [(factor.variables, _pgmpy_table(factor, states)) for factor in factors]
+        return cls(states, tables)
 
 
 class BayesianNetwork(_Network):
-    """A directed network, built with `add`."""
+    """A directed network of discrete variables. It starts empty, and is built with `add`.
+
+        p(x) = prod_i P(x_i | the parents of i)
+
+    Attributes:
+        states: The names of each variable's states, by variable.
+    """
 
     def add(
         self,
@@ -228,20 +329,34 @@ class BayesianNetwork(_Network):
         table: ArrayLike,
         parents: Sequence[Hashable] = (),
     ) -> Self:
-        """Add a variable whose parents are already there, and return the network.
+        """Add a variable, after its parents.
 
-        `table` has one axis for each parent, and a last one for the variable that sums to 1.
+        Args:
+            name: The new variable's name.
+            states: The names of its states, or their number.
+            table: P(variable | parents), with one axis for each parent and a last one for the
+                variable. Sums along that axis must be 1 within 0.011, and are then normalised.
+            parents: The names of variables that the network already has.
+
+        Returns:
+            The network itself, so that calls can be chained.
+
+        Raises:
+            ValueError: If the name is taken, a parent is unknown, or the table has the wrong
+                shape, a negative entry or a wrong sum.
         """
         if name in self.states:
             raise ValueError(f"the network already has a variable {name!r}")
         parents = [parents] if isinstance(parents, str) else parents
-        names, numbers = _read_states(name, states), self._distinct_numbers(parents)
+        names = _read_states(name, states)
+        numbers = self._distinct_numbers(parents)
         shape = *(len(self.states[parent]) for parent in parents), len(names)
         values = _read_table(f"the table of {name!r}", table, shape)
         sums = values.sum(axis=-1, keepdims=True)
-        for bad in sums[np.abs(sums - 1) > _SUM_TOLERANCE][:1]:
+        wrong_sums = sums[np.abs(sums - 1) > _SUM_TOLERANCE]
+        if len(wrong_sums):
             raise ValueError(
-                f"the table of {name!r} must sum to 1 along its last axis, not {bad:g}"
+                f"the table of {name!r} must sum to 1 along its last axis, not {wrong_sums[0]:g}"
             )
         self._declare(name, names)
         self._factors.append(Factor((*numbers, self._numbers[name]), _log(values / sums)))
@@ -258,35 +373,45 @@ class BayesianNetwork(_Network):
     def _draw(
         self, count: int, fixed: dict[int, int], rng: np.random.Generator
     ) -> dict[int, Array]:
-        drawn = Contraction([factor.given(fixed) for factor in self._relevant(fixed)], ()).sample(
-            count, rng
-        )
+        """Only ancestors of the evidence need a contraction. The rest follow from their parents."""
+        ancestors = [factor.given(fixed) for factor in self._relevant(fixed)]
+        drawn = Contraction(ancestors, ()).sample(count, rng)
         drawn |= {variable: np.full(count, state) for variable, state in fixed.items()}
         for (*parents, variable), logs in self._factors:
             if variable not in drawn:
-                drawn[variable] = draw(
-                    np.broadcast_to(
-                        logs[tuple(drawn[p] for p in parents)], (count, logs.shape[-1])
-                    ),
-                    rng,
-                )
+                conditional = logs[tuple(drawn[parent] for parent in parents)]
+                drawn[variable] = draw(np.broadcast_to(conditional, (count, logs.shape[-1])), rng)
         return drawn
 
     def to_markov(self) -> MarkovNetwork:
-        """Return the undirected network of this distribution, which joins each child's parents."""
+        """Convert to an undirected network, the moral graph, which joins each child's parents.
+
+        Returns:
+            A network with the same distribution, and one factor for each conditional table.
+        """
         network = MarkovNetwork(self.states)
         network._factors += self._factors
         return network
 
     @classmethod
     def from_pgmpy(cls, model: Any) -> Self:
-        """Read a pgmpy `DiscreteBayesianNetwork`, such as its file readers return."""
+        """Convert a directed network from pgmpy.
+
+        Args:
+            model: A pgmpy `DiscreteBayesianNetwork`, such as its file readers return.
+
+        Returns:
+            A network with the same variables, states and tables.
+
+        Raises:
+            ValueError: If the model fails pgmpy's `check_model`.
+        """
         model.check_model()
-        network, tables = cls(), {cpd.variable: cpd for cpd in model.get_cpds()}
-        states = {name: tuple(cpd.state_names[name]) for name, cpd in tables.items()}
-        for name in TopologicalSorter(
-            {name: cpd.variables[1:] for name, cpd in tables.items()}
-        ).static_order():
-            table = np.moveaxis(_in_own_order(tables[name], states), 0, -1)
-            network.add(name, states[name], table, tables[name].variables[1:])
+        cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+        states = {name: tuple(cpd.state_names[name]) for name, cpd in cpds.items()}
+        parents = {name: cpd.variables[1:] for name, cpd in cpds.items()}
+        network = cls()
+        for name in TopologicalSorter(parents).static_order():
+            table = np.moveaxis(_pgmpy_table(cpds[name], states), 0, -1)
+            network.add(name, states[name], table, parents[name])
         return network

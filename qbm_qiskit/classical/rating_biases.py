@@ -18,34 +18,38 @@ class Biases:
     """
 
     def __init__(self, pairs: Array, ratings: Array, sizes: tuple[int, int]) -> None:
-        self.mean, total = float(ratings.mean()), float(ratings.var()) + 1e-12
+        self.mean = float(ratings.mean())
+        total_variance = float(ratings.var()) + 1e-12
         counts = [
             np.bincount(ids, minlength=size + 1) for ids, size in zip(pairs.T, sizes, strict=True)
         ]
-        self.tables, doubts = [np.zeros(len(c)) for c in counts], [np.zeros(len(c)) for c in counts]
-        spreads, variance = [total / 4] * 2, total
+        self.tables = [np.zeros(len(count)) for count in counts]
+        posterior_variances = [np.zeros(len(count)) for count in counts]
+        prior_variances = [total_variance / 4] * 2
+        noise_variance = total_variance
+        ridge = 20 / total_variance * np.eye(2)
         for _ in range(_ROUNDS):
             for side, (ids, count) in enumerate(zip(pairs.T, counts, strict=True)):
-                rest = ratings - self.mean - self.tables[1 - side][pairs[:, 1 - side]]
-                precision, pull = count / variance, np.bincount(ids, rest, len(count)) / variance
-                trust = 1 / (1 + precision * spreads[side])
+                other = 1 - side
+                residuals = ratings - self.mean - self.tables[other][pairs[:, other]]
+                precision = count / noise_variance
+                evidence = np.bincount(ids, residuals, len(count)) / noise_variance
+                shrinkage = 1 / (1 + precision * prior_variances[side])
                 features = np.column_stack([np.ones(len(count)), np.log(np.maximum(count, 1))])
-                slopes = np.linalg.solve(
-                    features.T * (precision * trust) @ features + 20 / total * np.eye(2),
-                    features.T @ (pull * trust),
-                )
-                trend, doubts[side] = features @ slopes, spreads[side] * trust
-                self.tables[side] = trend * trust + doubts[side] * pull
-                spreads[side] = float(
-                    np.mean(((self.tables[side] - trend) ** 2 + doubts[side])[count > 0])
-                )
-            squares = (
+                normal_matrix = features.T * (precision * shrinkage) @ features + ridge
+                slopes = np.linalg.solve(normal_matrix, features.T @ (evidence * shrinkage))
+                trend = features @ slopes
+                posterior_variances[side] = prior_variances[side] * shrinkage
+                self.tables[side] = trend * shrinkage + posterior_variances[side] * evidence
+                scatter = (self.tables[side] - trend) ** 2 + posterior_variances[side]
+                prior_variances[side] = float(np.mean(scatter[count > 0]))
+            squared_errors = (
                 (ratings - self.predict(pairs)) ** 2
-                + doubts[0][pairs[:, 0]]
-                + doubts[1][pairs[:, 1]]
+                + posterior_variances[0][pairs[:, 0]]
+                + posterior_variances[1][pairs[:, 1]]
             )
-            variance = float(squares.mean()) + 1e-6 * total
-        self.noise = variance**0.5
+            noise_variance = float(squared_errors.mean()) + 1e-6 * total_variance
+        self.noise = noise_variance**0.5
 
     def predict(self, pairs: Array) -> Array:
         """Return the rating of each (user, item), where -1 stands for an unknown id."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -15,11 +16,20 @@ from sklearn.utils.validation import check_is_fitted
 from .._numerics import Adam, slices
 from .._runtime import Array, checks, progress
 from .rating_biases import Biases
-from .units import bernoulli, generator
+from .units import RandomStateLike, bernoulli, generator
 
 _RATINGS_PER_UPDATE = 50_000
-_CHECK_EVERY, _PATIENCE = 10, 6
+_CHECK_EVERY = 10
+_PATIENCE = 6
 _FEWEST_TO_VALIDATE = 200
+
+
+class _Checkpoint(NamedTuple):
+    """How much the hidden units help on held-back ratings. Checkpoints compare by `gain`."""
+
+    gain: float
+    epoch: int
+    trust: float
 
 
 class _Tastes:
@@ -33,7 +43,8 @@ class _Tastes:
         components: int,
         rng: np.random.Generator,
     ) -> None:
-        self.biases, self._rng = Biases(pairs, ratings, sizes), rng
+        self.biases = Biases(pairs, ratings, sizes)
+        self._rng = rng
         residuals = (ratings - self.biases.predict(pairs)) / self.biases.noise
         # The spare last user and item have no ratings, and stand for unknown ids.
         self.residuals = sparse.csr_array((residuals, pairs.T), shape=(sizes[0] + 1, sizes[1] + 1))
@@ -42,116 +53,117 @@ class _Tastes:
 
     def epochs(self, l2: float) -> Iterator[int]:
         """Train by contrastive divergence, yielding the count after each pass."""
-        rng, optimizer, users = self._rng, Adam(self.weights.shape, 0.8), self.residuals.shape[0]
+        optimizer = Adam(self.weights.shape, 0.8)
+        users = self.residuals.shape[0]
         batches = slices(users, max(1, users * _RATINGS_PER_UPDATE // self.residuals.nnz))
         for epoch in itertools.count(1):
-            order = rng.permutation(users)
+            order = self._rng.permutation(users)
             for rows in batches:
-                data = self.residuals[order[rows]]
-                hidden, owner = (
-                    expit(data @ self.weights),
-                    np.repeat(np.arange(data.shape[0]), np.diff(data.indptr)),
-                )
-                dream = data.copy()
-                dream.data = np.einsum(
-                    "rk,rk->r", (bernoulli(hidden, rng) - 0.5)[owner], self.weights[data.indices]
-                )
-                dream.data += rng.normal(size=data.nnz)
-                gradient = data.T @ (hidden - 0.5) - dream.T @ (expit(dream @ self.weights) - 0.5)
-                self.weights += 0.01 * optimizer.direction(
-                    gradient - l2 / len(batches) * self.weights
-                )
+                gradient = self._contrastive_gradient(self.residuals[order[rows]])
+                gradient -= l2 / len(batches) * self.weights
+                self.weights += 0.01 * optimizer.direction(gradient)
             yield epoch
+
+    def _contrastive_gradient(self, data: sparse.csr_array) -> Array:
+        """Compare some users' ratings with a reconstruction of the same ratings."""
+        hidden = expit(data @ self.weights)
+        drawn = bernoulli(hidden, self._rng) - 0.5
+        user_of_rating = np.repeat(np.arange(data.shape[0]), np.diff(data.indptr))
+        reconstruction = data.copy()
+        reconstruction.data = np.einsum(
+            "rk,rk->r", drawn[user_of_rating], self.weights[data.indices]
+        )
+        reconstruction.data += self._rng.normal(size=data.nnz)
+        hidden_again = expit(reconstruction @ self.weights)
+        return np.asarray(data.T @ (hidden - 0.5) - reconstruction.T @ (hidden_again - 0.5))
 
     def tastes(self, pairs: Array) -> Array:
         """Return what the hidden units add to the biases."""
-        users, which = np.unique(pairs[:, 0], return_inverse=True)
+        users, user_of_pair = np.unique(pairs[:, 0], return_inverse=True)
         hidden = expit(self.residuals[users] @ self.weights) - 0.5
-        return np.asarray(
-            self.biases.noise * np.einsum("rk,rk->r", hidden[which], self.weights[pairs[:, 1]])
-        )
+        overlaps = np.einsum("rk,rk->r", hidden[user_of_pair], self.weights[pairs[:, 1]])
+        return np.asarray(self.biases.noise * overlaps)
 
 
 class RatingsRBM(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Predicts ratings, after Salakhutdinov, Mnih and Hinton: a missing rating is no unit at all.
+    """Predicts ratings, with one RBM for each user over the items that they rated.
 
-    The visible units are Gaussian, centred on user and item biases. A tenth of the ratings is held
-    back once, to choose how long to train and how far to trust the hidden units.
+    All users share the weights, so a missing rating contributes nothing. See Salakhutdinov, Mnih
+    and Hinton (2007), doi:10.1145/1273496.1273596. Here the visible units are Gaussian, and centred
+    on learned biases:
+
+        rating = mean + user bias + item bias + trust sigma sum_k components[k, item] (p_k - 1/2)
+
+    where p_k is the probability that the user's hidden unit k is on, and sigma the scatter of the
+    ratings about the biases. A tenth of the ratings is held back once, to choose the trust and the
+    length of training. With fewer than 200 ratings, only the biases are used.
 
     Args:
-        random_state: Seeds everything.
-        n_components: The number of hidden units. 0 leaves the biases alone.
+        random_state: Seeds the training and the choice of held-back ratings.
+        n_components: The number of hidden units. With 0, only the biases are used.
         max_iter: The most passes over the ratings.
         l2: The penalty on each item's weights.
 
     Attributes:
-        users_: The known users, each with its row.
-        items_: The known items, likewise.
+        users_: The index of each known user, by id.
+        items_: The index of each known item, by id.
         components_: The weights, shape (n_components, items).
-        trust_: The factor, from 0 up, on what the hidden units add.
+        trust_: The factor, from 0 to 1.5, on what the hidden units add.
+        n_iter_: The number of passes that was chosen.
     """
 
     def __init__(
         self,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         *,
         n_components: int = 16,
         max_iter: int = 300,
         l2: float = 4.0,
     ) -> None:
-        self.random_state, self.n_components, self.max_iter, self.l2 = (
-            random_state,
-            n_components,
-            max_iter,
-            l2,
-        )
+        self.random_state = random_state
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.l2 = l2
 
     def _numbered(self, pairs: Array) -> Array:
-        tables = self.users_, self.items_
-        return np.column_stack(
-            [
-                [table.get(name, -1) for name in names]
-                for table, names in zip(tables, pairs.T, strict=True)
-            ]
-        ).astype(int)
+        """Replace ids by indices, and unknown ids by -1."""
+        users = [self.users_.get(user, -1) for user in pairs[:, 0]]
+        items = [self.items_.get(item, -1) for item in pairs[:, 1]]
+        return np.column_stack([users, items]).astype(int)
 
-    def fit(self, pairs: Any, ratings: Any) -> Self:
-        """Train on (user, item) ids and ratings. NaN is no rating, and repeats are averaged."""
-        components, l2 = (
-            checks.integer("n_components", self.n_components),
-            checks.non_negative("l2", self.l2),
-        )
-        pairs, values = _read_pairs(pairs), np.asarray(ratings, dtype=float)
-        if values.shape != (len(pairs),):
-            raise ValueError(
-                f"ratings must have one value for each of the {len(pairs)} pairs, "
-                f"not shape {values.shape}"
-            )
-        pairs, values = (
-            pairs[~np.isnan(values)],
-            checks.real_array("ratings", values[~np.isnan(values)]),
-        )
-        if len(values) == 0:
-            raise ValueError("there are no ratings")
-        self.users_, self.items_ = (
-            {name: row for row, name in enumerate(dict.fromkeys(names))} for names in pairs.T
-        )
-        numbered, which = np.unique(self._numbered(pairs), axis=0, return_inverse=True)
-        values = np.bincount(which.ravel(), values) / np.bincount(which.ravel())
-        sizes, rng = (len(self.users_), len(self.items_)), generator(self.random_state)
+    def fit(self, pairs: ArrayLike, ratings: ArrayLike) -> Self:
+        """Train on known ratings.
 
-        self.n_iter_, self.trust_ = 0, 0.0
+        Args:
+            pairs: Rows of (user, item). An id may be any hashable value.
+            ratings: One number for each pair. NaN is no rating, and repeats are averaged.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            ValueError: If the shapes do not match, an id is missing, or there are no ratings.
+        """
+        components = checks.integer("n_components", self.n_components)
+        l2 = checks.non_negative("l2", self.l2)
+        ids, values = _read_ratings(pairs, ratings)
+        self.users_ = _index_by_id(ids[:, 0])
+        self.items_ = _index_by_id(ids[:, 1])
+        numbered, pair_of_rating = np.unique(self._numbered(ids), axis=0, return_inverse=True)
+        values = np.bincount(pair_of_rating.ravel(), values) / np.bincount(pair_of_rating.ravel())
+        sizes = (len(self.users_), len(self.items_))
+        rng = generator(self.random_state)
+
+        self.n_iter_ = 0
+        self.trust_ = 0.0
         if components and len(values) >= _FEWEST_TO_VALIDATE:
             held = rng.permutation(len(values)) % 10 == 0
             trial = _Tastes(numbered[~held], values[~held], sizes, components, rng)
             self.n_iter_, self.trust_ = self._validate(trial, numbered[held], values[held], l2)
-        self._tastes, self._range = (
-            _Tastes(numbered, values, sizes, components, rng),
-            (values.min(), values.max()),
-        )
-        for _ in progress(
-            itertools.islice(self._tastes.epochs(l2), self.n_iter_), "training", self.n_iter_
-        ):
+        self._tastes = _Tastes(numbered, values, sizes, components, rng)
+        self._range = (values.min(), values.max())
+        epochs = itertools.islice(self._tastes.epochs(l2), self.n_iter_)
+        for _ in progress(epochs, "training", self.n_iter_):
             pass
         self.components_ = self._tastes.weights[:-1].T
         return self
@@ -160,47 +172,80 @@ class RatingsRBM(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self, trial: _Tastes, pairs: Array, ratings: Array, l2: float
     ) -> tuple[int, float]:
         """Return the number of passes, and the trust, that predict held-back ratings best."""
-        misses, best = ratings - trial.biases.predict(pairs), (0.0, 0, 0.0)
-        for epoch in progress(
-            itertools.islice(trial.epochs(l2), checks.integer("max_iter", self.max_iter, 1)),
-            "validating",
-        ):
-            if epoch % _CHECK_EVERY == 0 or epoch == self.max_iter:
-                tastes = trial.tastes(pairs)
-                # One standard error is taken off, so that luck earns no trust.
-                agreement = max(0.0, float(tastes @ misses - np.linalg.norm(tastes * misses)))
-                trust = min(1.5, agreement / (float(tastes @ tastes) + 1e-300))
-                best = max(best, (trust * agreement, epoch, trust)) if trust else best
-                if epoch - max(best[1], 4 * _CHECK_EVERY) >= _PATIENCE * _CHECK_EVERY:
-                    break
-        return best[1:]
+        max_epochs = checks.integer("max_iter", self.max_iter, 1)
+        residuals = ratings - trial.biases.predict(pairs)
+        best = _Checkpoint(gain=0.0, epoch=0, trust=0.0)
+        for epoch in progress(itertools.islice(trial.epochs(l2), max_epochs), "validating"):
+            if epoch % _CHECK_EVERY and epoch < max_epochs:
+                continue
+            tastes = trial.tastes(pairs)
+            # One standard error is taken off, so that luck earns no trust.
+            agreement = max(0.0, float(tastes @ residuals - np.linalg.norm(tastes * residuals)))
+            trust = min(1.5, agreement / (float(tastes @ tastes) + 1e-300))
+            if trust:
+                best = max(best, _Checkpoint(trust * agreement, epoch, trust))
+            if epoch - max(best.epoch, 4 * _CHECK_EVERY) >= _PATIENCE * _CHECK_EVERY:
+                break
+        return best.epoch, best.trust
 
     def _predict(self, numbered: Array) -> Array:
         return np.asarray(
             self._tastes.biases.predict(numbered) + self.trust_ * self._tastes.tastes(numbered)
         )
 
-    def predict(self, pairs: Any) -> Array:
-        """Return the expected rating of each (user, item). An unknown id gets a newcomer's bias."""
+    def predict(self, pairs: ArrayLike) -> Array:
+        """Predict ratings.
+
+        Args:
+            pairs: Rows of (user, item). An unknown id gets the bias expected of a newcomer.
+
+        Returns:
+            The expected rating of each pair, clipped to the range seen in training.
+        """
         check_is_fitted(self)
-        return np.asarray(np.clip(self._predict(self._numbered(_read_pairs(pairs))), *self._range))
+        ratings = self._predict(self._numbered(_read_pairs(pairs)))
+        return np.asarray(np.clip(ratings, *self._range))
 
     def recommend(self, user: Hashable, count: int = 10) -> list[Any]:
-        """Return the items that the user has not rated, best first."""
+        """Rank the items that a user has not rated.
+
+        Args:
+            user: The user's id. For an unknown one, the items' biases decide.
+            count: The most items to return.
+
+        Returns:
+            The items' ids, from the highest predicted rating down.
+        """
         check_is_fitted(self)
         row = self.users_.get(user, -1)
-        items = np.setdiff1d(np.arange(len(self.items_)), self._tastes.residuals[[row]].indices)
-        scores = self._predict(np.column_stack([np.full(len(items), row), items]))
-        names = list(self.items_)
-        return [
-            names[item]
-            for item in items[
-                np.argsort(-scores, kind="stable")[: checks.integer("count", count, 1)]
-            ]
-        ]
+        rated = self._tastes.residuals[[row]].indices
+        unrated = np.setdiff1d(np.arange(len(self.items_)), rated)
+        scores = self._predict(np.column_stack([np.full(len(unrated), row), unrated]))
+        best = np.argsort(-scores, kind="stable")[: checks.integer("count", count, 1)]
+        ids = list(self.items_)
+        return [ids[item] for item in unrated[best]]
 
 
-def _read_pairs(pairs: Any) -> Array:
+def _index_by_id(ids: Array) -> dict[Hashable, int]:
+    return {name: index for index, name in enumerate(dict.fromkeys(ids))}
+
+
+def _read_ratings(pairs: ArrayLike, ratings: ArrayLike) -> tuple[Array, Array]:
+    """Return the pairs that have a rating, and those ratings."""
+    ids = _read_pairs(pairs)
+    values = np.asarray(ratings, dtype=float)
+    if values.shape != (len(ids),):
+        raise ValueError(
+            f"ratings must have one value for each of the {len(ids)} pairs, "
+            f"not shape {values.shape}"
+        )
+    is_rated = ~np.isnan(values)
+    if not is_rated.any():
+        raise ValueError("there are no ratings")
+    return ids[is_rated], checks.real_array("ratings", values[is_rated])
+
+
+def _read_pairs(pairs: ArrayLike) -> Array:
     # As objects, a number beside a string stays a number.
     array = np.asarray(pairs, dtype=object)
     if array.ndim != 2 or array.shape[1] != 2:
