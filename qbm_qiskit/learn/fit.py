@@ -28,7 +28,7 @@ class Fit:
         stop_reason: Why the training ended.
         converged: Whether that was at a minimum, as far as the method's noise can tell.
         l2: The largest L2 penalty that was applied.
-        standard_errors: Those of the coefficients, where the data were shots.
+        standard_errors: Those of the coefficients if the data were shots, or else None.
     """
 
     model: QBM
@@ -42,7 +42,7 @@ class Fit:
 
     @property
     def loss(self) -> float:
-        """The last loss."""
+        """The loss after the last step, with its penalties."""
         return float(self.history["loss"][-1])
 
     @property
@@ -51,15 +51,23 @@ class Fit:
         return len(self.history["loss"]) - 1
 
     def save(self, path: PathLike) -> None:
-        """Write the model, for `qq.load`."""
+        """Write the model, without the history, for `qq.load` to read.
+
+        Args:
+            path: The file to write, as a NumPy `.npz` archive.
+        """
         save(path, self.model)
 
     def plot(self) -> Figure:
-        """Draw the loss and the gradient against the step."""
+        """Draw the course of the training.
+
+        Returns:
+            A figure of two panels: the loss and the largest entry of the gradient, by step.
+        """
         figure, (losses, slopes) = new_figure(2, height=3.6)
-        for name in ("loss", "validation"):
+        for name, label in (("loss", "training"), ("validation", "validation")):
             if name in self.history:
-                losses.plot(self.history[name], label="training" if name == "loss" else name)
+                losses.plot(self.history[name], label=label)
         losses.set(xlabel="step", ylabel="loss")
         losses.legend(frameon=False)
         slopes.semilogy(np.maximum(self.history["gradient"], 1e-17))

@@ -23,6 +23,14 @@ class Stop(NamedTuple):
     converged: bool
 
 
+class _Point(NamedTuple):
+    """Parameters, with the smooth part of the loss and its gradient there."""
+
+    values: Array
+    loss: float
+    gradient: Array
+
+
 CONVERGED = Stop("the gradient is below the tolerance", True)
 LEVELLED = Stop("the loss no longer falls", True)
 STUCK = Stop("the method gave no usable step, and the gradient is not small", False)
@@ -32,10 +40,10 @@ _SMALL_GRADIENT = 1e-3
 
 def steepest(values: Array, gradient: Array, l1: float) -> Array:
     """Return the smallest subgradient of the loss with its L1 penalty."""
-    return np.where(values != 0, gradient + l1 * np.sign(values), _shrunk(gradient, l1))
+    return np.where(values != 0, gradient + l1 * np.sign(values), _soft_threshold(gradient, l1))
 
 
-def _shrunk(values: Array, amount: Array | float) -> Array:
+def _soft_threshold(values: Array, amount: Array | float) -> Array:
     return np.asarray(np.sign(values) * np.maximum(np.abs(values) - amount, 0))
 
 
@@ -53,26 +61,32 @@ def lbfgs(
     least_gain: float,
 ) -> Stop:
     """Run SciPy's L-BFGS-B. With an L1 penalty, each value is a difference of two positive ones."""
-    count, last = len(start), (start, *smooth(start))
+    count = len(start)
+    last = _Point(start, *smooth(start))
     accepted = last
+
+    def evaluate(values: Array) -> _Point:
+        try:
+            return _Point(values, *smooth(values))
+        except ConvergenceError:
+            # A steep wall sends the line search back to where the method works.
+            away = values - accepted.values
+            return _Point(values, accepted.loss + 10 * np.abs(away).sum(), 10 * np.sign(away))
 
     def loss(x: Array) -> tuple[float, Array]:
         nonlocal last
         values = x[:count] - x[count:] if l1 else x.copy()
-        try:
-            last = last if np.array_equal(values, last[0]) else (values, *smooth(values))
-        except ConvergenceError:
-            # A steep wall sends the line search back to where the method works.
-            away = values - accepted[0]
-            last = values, accepted[1] + 10 * np.abs(away).sum(), 10 * np.sign(away)
+        if not np.array_equal(values, last.values):
+            last = evaluate(values)
         if not l1:
-            return last[1], last[2]
-        return last[1] + l1 * x.sum(), np.append(last[2], -last[2]) + l1
+            return last.loss, last.gradient
+        return last.loss + l1 * x.sum(), np.append(last.gradient, -last.gradient) + l1
 
     def step_taken(x: Array) -> None:
         nonlocal accepted
         loss(x)
-        record(*(accepted := last))
+        accepted = last
+        record(*accepted)
 
     result = minimize(
         loss,
@@ -90,12 +104,20 @@ def lbfgs(
             "maxls": 12,
         },
     )
-    slope = steepest(accepted[0], accepted[2], l1)
+    slope = steepest(accepted.values, accepted.gradient, l1)
     if np.abs(slope).max() <= tolerance:
         return CONVERGED
     if result.status == 0 and least_gain:
         return LEVELLED
     return OUT_OF_STEPS if result.nit >= steps else _stalled(slope)
+
+
+def _is_better(trial: _Point, current: _Point) -> bool:
+    """Compare the losses, or the gradients where the loss is unknown or level to rounding."""
+    is_level = abs(trial.loss - current.loss) < 1e-13 * abs(current.loss)
+    if is_level or math.isnan(trial.loss):
+        return bool(np.abs(trial.gradient).max() < np.abs(current.gradient).max())
+    return trial.loss < current.loss
 
 
 def natural(
@@ -107,26 +129,26 @@ def natural(
     tolerance: float,
 ) -> Stop:
     """Step along the inverse metric times the gradient, halving until the loss falls."""
-    values, (loss, gradient) = start, smooth(start)
+    current = _Point(start, *smooth(start))
     for _ in range(steps):
-        if np.abs(gradient).max() <= tolerance:
+        if np.abs(current.gradient).max() <= tolerance:
             return CONVERGED
-        step = -(inverse_metric(values) @ gradient)
+        step = -(inverse_metric(current.values) @ current.gradient)
         step /= max(1, np.abs(step).max())
         for _ in range(20):
+            values = current.values + step
             try:
-                trial = smooth(values + step)
+                trial = _Point(values, *smooth(values))
             except ConvergenceError:
-                trial = math.inf, gradient
-            level = abs(trial[0] - loss) < 1e-13 * abs(loss) or math.isnan(trial[0])
-            if np.abs(trial[1]).max() < np.abs(gradient).max() if level else trial[0] < loss:
+                trial = _Point(values, math.inf, current.gradient)
+            if _is_better(trial, current):
                 break
             step /= 2
         else:
-            return _stalled(gradient)
-        values, (loss, gradient) = values + step, trial
-        record(values, loss, gradient)
-    return CONVERGED if np.abs(gradient).max() <= tolerance else OUT_OF_STEPS
+            return _stalled(current.gradient)
+        current = trial
+        record(*current)
+    return CONVERGED if np.abs(current.gradient).max() <= tolerance else OUT_OF_STEPS
 
 
 def adam(
@@ -139,19 +161,17 @@ def adam(
     rate: float,
 ) -> Stop:
     """Run Adam with a step size that decays to zero, which averages the noise away."""
-    values, gradient, optimizer, recent = start, smooth(start)[1], Adam(start.shape, 0.8, 0.99), []
+    values = start
+    _, gradient = smooth(start)
+    optimizer = Adam(start.shape, 0.8, 0.99)
+    slopes = []
     for step in range(steps):
-        size = rate * (1 + math.cos(math.pi * step / steps)) / 2
-        values = _shrunk(
-            values - size * optimizer.direction(gradient), size * l1 * optimizer.scales
-        )
+        step_size = rate * (1 + math.cos(math.pi * step / steps)) / 2
+        moved = values - step_size * optimizer.direction(gradient)
+        values = _soft_threshold(moved, step_size * l1 * optimizer.scales)
         loss, gradient = smooth(values)
         record(values, loss, gradient)
-        recent.append(steepest(values, gradient, l1))
-    settled = bool(np.abs(np.mean(recent[-5:], axis=0)).max() <= tolerance)
-    return Stop(
-        "Adam ran its steps, and the gradient is "
-        + "not yet " * (not settled)
-        + "within the noise",
-        settled,
-    )
+        slopes.append(steepest(values, gradient, l1))
+    if np.abs(np.mean(slopes[-5:], axis=0)).max() <= tolerance:
+        return Stop("Adam ran its steps, and the gradient is within the noise", True)
+    return Stop("Adam ran its steps, and the gradient is not yet within the noise", False)

@@ -4,29 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from .._runtime import checks
 from ..core import QBM, Method
+from .fit import Fit
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to train.
+    """How to train. Every learning function takes these as keywords.
+
+    With theta for the trained coefficients of K, the penalised loss is
+
+        loss + l1 sum |theta| + l2 sum theta^2 / 2
 
     Attributes:
         method: Supplies the model's expectations. The default is `Exact` where that is quick, and
             otherwise `Clusters` of growing size.
-        optimizer: "lbfgs", "adam" or "natural". The default is Adam for a noisy method, and
-            otherwise L-BFGS.
-        l1: Adds this times sum |theta| to the loss.
-        l2: Adds this times sum theta^2 / 2. The default is the least that keeps the model finite.
+        optimizer: "lbfgs", "adam", or "natural" for the natural gradient. The default is Adam for a
+            noisy method, and otherwise L-BFGS.
+        l1: The strength of the L1 penalty, which sets weak coefficients to zero.
+        l2: The strength of the L2 penalty. The default is the least that keeps the model finite.
         max_steps: The most steps. The default is 1,000, or 150 for Adam.
         tolerance: Training has converged when no entry of the gradient is above this.
         learning_rate: Adam's first step size, which then decays.
         initial: A model or a fit to start from, in place of the closed-form start.
         callback: Called with the step, the model and the loss. Returning True stops the training.
         seed: Seeds the start and a noisy method.
+
+    Raises:
+        ValueError: If an option is out of range, or `l1` is combined with "natural".
     """
 
     method: Method | str | None = None
@@ -36,8 +43,8 @@ class Options:
     max_steps: int | None = None
     tolerance: float = 1e-7
     learning_rate: float = 0.08
-    initial: Any = None
-    callback: Callable[[int, QBM, float], Any] | None = None
+    initial: QBM | Fit | None = None
+    callback: Callable[[int, QBM, float], object] | None = None
     seed: int | None = 0
 
     def __post_init__(self) -> None:
