@@ -16,15 +16,25 @@ _JSON_START = re.compile(r"""\s*(?:\{|\[\s*[\["{(])""")
 
 
 def read_hamiltonian(path: PathLike, key: str | None = None) -> SparseObservable:
-    """Read JSON, two columns of label and coefficient, or OpenFermion's text form.
+    """Read a Hamiltonian from a text file, whose form is told from its content.
 
-    The rightmost letter of a label is qubit 0, and repeated terms add up.
+    The forms are JSON, as in `{"ZZI": -1, "IIX": -0.8}`; two columns of label and coefficient, as
+    in `ZZI,-1`; and OpenFermion's text, as in `-1 [Z1 Z2] + -0.8 [X0]`. The rightmost letter of a
+    label is qubit 0, and repeated terms add up.
 
     Args:
-        path: The file, in UTF-8.
+        path: The file, in UTF-8 and of up to 256 MiB.
         key: The entry of a larger JSON object that holds the Hamiltonian.
+
+    Returns:
+        The Hamiltonian, for `QBM.from_hamiltonian`.
+
+    Raises:
+        ValueError: If the file is too large, malformed or ambiguous. The message gives the place.
+        OSError: If the file cannot be read.
     """
-    if (size := Path(path).stat().st_size) > MAX_FILE_BYTES:
+    size = Path(path).stat().st_size
+    if size > MAX_FILE_BYTES:
         raise ValueError(f"{path} has {size / 2**20:.0f} MiB; the limit is {MAX_FILE_BYTES >> 20}")
     try:
         text = Path(path).read_text(encoding="utf-8-sig")

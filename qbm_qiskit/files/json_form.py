@@ -14,13 +14,13 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object as its pairs, because a dict would drop a repeated key."""
 
 
-def _holds_terms(value: Any) -> bool:
+def _holds_terms(value: object) -> bool:
     if not (isinstance(value, list) and value and isinstance(value[0], list | tuple)):
         return False
     return any(map(is_label, value[0]))
 
 
-def _select(data: Any, key: str | None) -> Any:
+def _select(data: object, key: str | None) -> object:
     entries = data if isinstance(data, _Object) else []
     candidates = [name for name, value in entries if _holds_terms(value)]
     hint = f"the keys that hold a Hamiltonian are {', '.join(candidates)}"
@@ -31,7 +31,8 @@ def _select(data: Any, key: str | None) -> Any:
     found = [value for name, value in entries if name == key]
     if len(found) != 1:
         problem = "occurs more than once" if found else "is not there"
-        raise ValueError(f"the key {key!r} {problem}" + (f"; {hint}" if candidates else ""))
+        message = f"the key {key!r} {problem}"
+        raise ValueError(f"{message}; {hint}" if candidates else message)
     return found[0]
 
 
