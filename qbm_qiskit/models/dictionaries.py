@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +10,18 @@ import numpy as np
 
 from .._runtime import Array, checks, require_memory
 from ..core import QBM, BinaryModel
+
+
+def _default_order(names: Collection[Any]) -> Iterable[Hashable]:
+    """Take whole numbers as qubit indices, and sort any other variables."""
+    indices = [int(name) for name in names if isinstance(name, Integral) and int(name) >= 0]
+    if len(indices) == len(names):
+        needed_bytes = 200.0 * max(indices, default=0)
+        require_memory(needed_bytes, "a qubit for each index", "give `variables`")
+        return range(max(indices, default=-1) + 1)
+    if len(set(map(type, names))) > 1:
+        raise ValueError("the variables are of several types, so give their order in `variables`")
+    return sorted(names)
 
 
 def _read_dictionaries(
@@ -22,36 +34,18 @@ def _read_dictionaries(
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise ValueError(f"a key must be a pair of variables, not {pair!r}")
     names = dict.fromkeys([*linear, *(name for pair in quadratic for name in pair)])
-    if variables is None:
-        indices = [int(name) for name in names if isinstance(name, Integral) and int(name) >= 0]
-        if len(indices) == len(names):
-            require_memory(
-                200.0 * max(indices, default=0), "a qubit for each index", "give `variables`"
-            )
-            variables = range(max(indices, default=-1) + 1)
-        elif len(set(map(type, names))) == 1:
-            variables = sorted(names)  # type: ignore[type-var]
-        else:
-            raise ValueError(
-                "the variables are of several types, so give their order in `variables`"
-            )
-    variables = list(variables)
-    place = {name: qubit for qubit, name in enumerate(variables)}
-    if not variables or len(place) < len(variables) or not place.keys() >= names.keys():
+    variables = list(_default_order(names) if variables is None else variables)
+    qubit_of = {name: qubit for qubit, name in enumerate(variables)}
+    has_repeats = len(qubit_of) < len(variables)
+    if not variables or has_repeats or any(name not in qubit_of for name in names):
         raise ValueError("there must be a variable, and `variables` must name each one once")
-    pairs = np.array([(place[u], place[v]) for u, v in quadratic], dtype=int).reshape(-1, 2)
-    values, biases = (
-        checks.real_array("the couplings", list(quadratic.values())),
-        np.zeros(len(place)),
-    )
-    biases[[place[name] for name in linear]] = checks.real_array("h", list(linear.values()))
-    same = pairs[:, 0] == pairs[:, 1]
-    return (
-        biases,
-        np.bincount(pairs[same, 0], values[same], len(place)),
-        pairs[~same],
-        values[~same],
-    )
+    pairs = np.array([(qubit_of[u], qubit_of[v]) for u, v in quadratic], dtype=int).reshape(-1, 2)
+    values = checks.real_array("the couplings", list(quadratic.values()))
+    biases = np.zeros(len(variables))
+    biases[[qubit_of[name] for name in linear]] = checks.real_array("h", list(linear.values()))
+    on_diagonal = pairs[:, 0] == pairs[:, 1]
+    diagonal = np.bincount(pairs[on_diagonal, 0], values[on_diagonal], len(variables))
+    return biases, diagonal, pairs[~on_diagonal], values[~on_diagonal]
 
 
 def from_qubo(
@@ -61,10 +55,25 @@ def from_qubo(
     beta: float = 1.0,
     variables: Iterable[Hashable] | None = None,
 ) -> QBM:
-    """Return H = offset + sum Q[u, v] x_u x_v, where x is the measured bit: x = (1 - Z) / 2.
+    """Build a model from a quadratic unconstrained binary optimisation (QUBO) problem.
 
-    `from_qubo(*bqm.to_qubo())` reads a dimod model. Variables that are whole numbers are qubit
-    indices. Others take the qubits in sorted order, or in that of `variables`.
+        H = offset + sum Q[u, v] x_u x_v,    x = (1 - Z) / 2
+
+    so x is the measured bit. `from_qubo(*bqm.to_qubo())` reads a dimod model.
+
+    Args:
+        Q: The coefficient of each pair of variables. A pair (u, u) is a linear term.
+        offset: The constant in the energy.
+        beta: The inverse temperature.
+        variables: The variables in the order of their qubits. By default, whole numbers are qubit
+            indices, and other variables are sorted.
+
+    Returns:
+        The model, with K = -beta H.
+
+    Raises:
+        ValueError: If a key is not a pair, `variables` omits or repeats a variable, or it is not
+            given and the variables are of several types.
     """
     _, diagonal, edges, values = _read_dictionaries({}, Q, variables)
     return BinaryModel(-diagonal, edges, -values, -offset).to_qbm().with_beta(beta)
@@ -78,14 +87,30 @@ def from_ising(
     beta: float = 1.0,
     variables: Iterable[Hashable] | None = None,
 ) -> QBM:
-    """Return H = offset + sum h[u] s_u + sum J[u, v] s_u s_v, where s is the value of Z.
+    """Build a model from the dictionaries of an Ising problem.
 
-    `from_ising(*bqm.to_ising())` reads a dimod model. dimod itself takes s = 2x - 1, so its Ising
-    form of a QUBO gives the opposite Z to `from_qubo`. Variables are placed as there.
+        H = offset + sum h[u] s_u + sum J[u, v] s_u s_v,    s = Z
+
+    so a positive J is antiferromagnetic. `from_ising(*bqm.to_ising())` reads a dimod model. dimod
+    itself takes s = 2x - 1, so its Ising form of a QUBO gives the opposite Z to `from_qubo`.
+
+    Args:
+        h: The field on each variable, or a sequence of fields on the variables 0, 1, 2 and so on.
+        J: The coupling of each pair of variables. A pair (u, u) is a constant.
+        offset: The constant in the energy.
+        beta: The inverse temperature.
+        variables: The variables in the order of their qubits, as for `from_qubo`.
+
+    Returns:
+        The model, with K = -beta H.
+
+    Raises:
+        ValueError: If a key of `J` is not a pair, `variables` omits or repeats a variable, or it
+            is not given and the variables are of several types.
     """
     linear: Mapping[Hashable, float] = h if isinstance(h, Mapping) else dict(enumerate(h))
     biases, diagonal, edges, values = _read_dictionaries(linear, J, variables)
-    z = np.array([0, 0, -1.0])
-    return QBM(
-        np.outer(biases, z), edges, values[:, None, None] * np.diag(z), -offset - diagonal.sum()
-    ).with_beta(beta)
+    minus_z = np.array([0, 0, -1.0])
+    fields = np.outer(biases, minus_z)
+    couplings = values[:, None, None] * np.diag(minus_z)
+    return QBM(fields, edges, couplings, -offset - diagonal.sum()).with_beta(beta)

@@ -3,22 +3,33 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import QBM, read_graph
 from .lattices import complete
-from .standard import transverse_ising
+from .standard import GraphLike, transverse_ising
 
 
 def random_generic(
-    graph: Any, *, beta: float = 1.0, seed: int | None = None, num_qubits: int | None = None
+    graph: GraphLike, *, beta: float = 1.0, seed: int | None = None, num_qubits: int | None = None
 ) -> QBM:
-    """Draw all fields with variance 1/3 and all couplings with variance 1/(3 z).
+    """Draw a model with every one- and two-qubit Pauli term on a graph.
 
-    z is the graph's mean degree. These are the parameters of K at beta = 1.
+        H = -sum_i sum_s h[i, s] σ_i^s - sum_ij sum_st w[ij, s, t] σ_i^s σ_j^t
+
+    where s and t run over X, Y and Z. All coefficients are normal with mean 0. The fields have
+    variance 1/3 and the couplings 1/(3 z), where z is the graph's mean degree.
+
+    Args:
+        graph: An edge list, a `CouplingMap` or a rustworkx graph.
+        beta: The inverse temperature.
+        seed: Seeds the draws.
+        num_qubits: The size, if there are qubits beyond those of the graph.
+
+    Returns:
+        The model, with K = -beta H.
     """
     n, edges = read_graph(graph, num_qubits)
     rng = np.random.default_rng(seed)
@@ -28,9 +39,24 @@ def random_generic(
 
 
 def random_transverse_ising(
-    graph: Any, *, beta: float = 1.0, seed: int | None = None, num_qubits: int | None = None
+    graph: GraphLike, *, beta: float = 1.0, seed: int | None = None, num_qubits: int | None = None
 ) -> QBM:
-    """Draw Z fields with variance 0.09 and ZZ couplings with variance 1/z. The X fields are 1."""
+    """Draw a transverse-field Ising model with random couplings and longitudinal fields.
+
+        H = -sum_ij J_ij Z_i Z_j - sum_i X_i - sum_i h_i Z_i
+
+    J and h are normal with mean 0. h has variance 0.09, and J has 1/z, where z is the graph's
+    mean degree.
+
+    Args:
+        graph: An edge list, a `CouplingMap` or a rustworkx graph.
+        beta: The inverse temperature.
+        seed: Seeds the draws.
+        num_qubits: The size, if there are qubits beyond those of the graph.
+
+    Returns:
+        The model, with K = -beta H.
+    """
     n, edges = read_graph(graph, num_qubits)
     rng = np.random.default_rng(seed)
     longitudinal = rng.normal(0, 0.3, n)
@@ -41,14 +67,29 @@ def random_transverse_ising(
 def sherrington_kirkpatrick(
     num_qubits: int, transverse: ArrayLike = 1.0, *, beta: float = 1.0, seed: int | None = None
 ) -> QBM:
-    """Return the Ising glass on all pairs, of coupling variance 1/n, in a transverse field."""
+    """Draw the Ising spin glass on all pairs of n qubits, in a transverse field.
+
+        H = -sum_{i<j} J_ij Z_i Z_j - sum_i transverse X_i
+
+    J is normal with mean 0 and variance 1/n. See Sherrington and Kirkpatrick (1975),
+    doi:10.1103/PhysRevLett.35.1792.
+
+    Args:
+        num_qubits: The size n.
+        transverse: The X field: one number, or one for each qubit. 0 gives the classical model.
+        beta: The inverse temperature.
+        seed: Seeds the couplings.
+
+    Returns:
+        The model, with K = -beta H.
+    """
     edges = complete(num_qubits)
     coupling = np.random.default_rng(seed).normal(0, num_qubits**-0.5, len(edges))
     return transverse_ising(edges, coupling, transverse, beta=beta)
 
 
 def edwards_anderson(
-    graph: Any,
+    graph: GraphLike,
     transverse: ArrayLike = 1.0,
     *,
     bimodal: bool = False,
@@ -56,11 +97,25 @@ def edwards_anderson(
     seed: int | None = None,
     num_qubits: int | None = None,
 ) -> QBM:
-    """Return the Ising glass on a graph, in a transverse field.
+    """Draw the Ising spin glass on a graph, in a transverse field.
 
-    The couplings are standard normal, or +-1 if `bimodal`.
+        H = -sum_ij J_ij Z_i Z_j - sum_i transverse X_i
+
+    See Edwards and Anderson (1975), doi:10.1088/0305-4608/5/5/017.
+
+    Args:
+        graph: An edge list, a `CouplingMap` or a rustworkx graph.
+        transverse: The X field: one number, or one for each qubit. 0 gives the classical model.
+        bimodal: Whether J is +1 or -1 with equal probability, in place of standard normal.
+        beta: The inverse temperature.
+        seed: Seeds the couplings.
+        num_qubits: The size, if there are qubits beyond those of the graph.
+
+    Returns:
+        The model, with K = -beta H.
     """
     n, edges = read_graph(graph, num_qubits)
     coupling = np.random.default_rng(seed).normal(size=len(edges))
-    coupling = np.sign(coupling) if bimodal else coupling
+    if bimodal:
+        coupling = np.sign(coupling)
     return transverse_ising(edges, coupling, transverse, beta=beta, num_qubits=n)

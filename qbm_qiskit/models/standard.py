@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from qiskit.transpiler import CouplingMap
+from rustworkx import PyDiGraph, PyGraph
 
 from .._runtime import Array, checks
 from ..core import QBM, read_graph
 
+GraphLike: TypeAlias = Iterable[Iterable[int]] | CouplingMap | PyGraph | PyDiGraph
 
-def _each(name: str, values: ArrayLike, count: int, item: str) -> Array:
+
+def _one_for_each(name: str, values: ArrayLike, count: int, item: str) -> Array:
     array = checks.real_array(name, values)
     if array.shape not in ((), (count,)):
         raise ValueError(
@@ -21,18 +26,24 @@ def _each(name: str, values: ArrayLike, count: int, item: str) -> Array:
 
 
 def _diagonal_model(
-    graph: Any, num_qubits: int | None, couplings: dict[str, Any], fields: dict[str, Any]
+    graph: GraphLike,
+    num_qubits: int | None,
+    couplings: Mapping[str, ArrayLike],
+    fields: Mapping[str, ArrayLike],
 ) -> QBM:
+    """Build a model from its XX, YY, ZZ couplings and X, Y, Z fields. Errors quote the keys."""
     n, edges = read_graph(graph, num_qubits)
     w = np.zeros((len(edges), 3, 3))
     for axis, (name, values) in enumerate(couplings.items()):
-        w[:, axis, axis] = _each(name, values, len(edges), "edge")
-    h = np.stack([_each(name, values, n, "qubit") for name, values in fields.items()], axis=1)
+        w[:, axis, axis] = _one_for_each(name, values, len(edges), "edge")
+    h = np.stack(
+        [_one_for_each(name, values, n, "qubit") for name, values in fields.items()], axis=1
+    )
     return QBM(h, edges, w)
 
 
 def transverse_ising(
-    graph: Any,
+    graph: GraphLike,
     coupling: ArrayLike = 1.0,
     transverse: ArrayLike = 1.0,
     longitudinal: ArrayLike = 0.0,
@@ -40,14 +51,33 @@ def transverse_ising(
     beta: float = 1.0,
     num_qubits: int | None = None,
 ) -> QBM:
-    """Return H = -sum coupling ZZ - sum transverse X - sum longitudinal Z."""
+    """Build the transverse-field Ising model on a graph.
+
+        H = -sum_ij coupling Z_i Z_j - sum_i transverse X_i - sum_i longitudinal Z_i
+
+    For the exact solution of the chain see Pfeuty (1970), doi:10.1016/0003-4916(70)90270-8.
+
+    Args:
+        graph: An edge list, a `CouplingMap` or a rustworkx graph.
+        coupling: One number, or one for each edge. Positive is ferromagnetic.
+        transverse: The X field: one number, or one for each qubit.
+        longitudinal: The Z field: one number, or one for each qubit.
+        beta: The inverse temperature.
+        num_qubits: The size, if there are qubits beyond those of the graph.
+
+    Returns:
+        The model, with K = -beta H.
+
+    Raises:
+        ValueError: If an array does not have one value for each edge or qubit.
+    """
     couplings = {"xx": 0, "yy": 0, "coupling": coupling}
     fields = {"transverse": transverse, "y": 0, "longitudinal": longitudinal}
     return _diagonal_model(graph, num_qubits, couplings, fields).with_beta(beta)
 
 
 def xyz(
-    graph: Any,
+    graph: GraphLike,
     jx: ArrayLike = 1.0,
     jy: ArrayLike = 1.0,
     jz: ArrayLike = 1.0,
@@ -58,24 +88,58 @@ def xyz(
     beta: float = 1.0,
     num_qubits: int | None = None,
 ) -> QBM:
-    """Return H = -sum (jx XX + jy YY + jz ZZ) - sum (hx X + hy Y + hz Z)."""
-    couplings, fields = {"jx": jx, "jy": jy, "jz": jz}, {"hx": hx, "hy": hy, "hz": hz}
+    """Build the anisotropic Heisenberg model on a graph, in Pauli matrices.
+
+        H = -sum_ij (jx X_i X_j + jy Y_i Y_j + jz Z_i Z_j) - sum_i (hx X_i + hy Y_i + hz Z_i)
+
+    Args:
+        graph: An edge list, a `CouplingMap` or a rustworkx graph.
+        jx: The XX coupling: one number, or one for each edge. Positive is ferromagnetic.
+        jy: The YY coupling, likewise.
+        jz: The ZZ coupling, likewise.
+        hx: The X field: one number, or one for each qubit.
+        hy: The Y field, likewise.
+        hz: The Z field, likewise.
+        beta: The inverse temperature.
+        num_qubits: The size, if there are qubits beyond those of the graph.
+
+    Returns:
+        The model, with K = -beta H.
+
+    Raises:
+        ValueError: If an array does not have one value for each edge or qubit.
+    """
+    couplings = {"jx": jx, "jy": jy, "jz": jz}
+    fields = {"hx": hx, "hy": hy, "hz": hz}
     return _diagonal_model(graph, num_qubits, couplings, fields).with_beta(beta)
 
 
 def boltzmann_machine(h: ArrayLike, w: ArrayLike, *, beta: float = 1.0) -> QBM:
-    """Return the classical H = -sum h[i] Z_i - sum over i < j of w[i,j] Z_i Z_j.
+    """Build a classical Ising model from its fields and its matrix of couplings.
 
-    `w` is an (n, n) matrix with a zero diagonal, either symmetric or filled on one side only.
+        H = -sum_i h[i] Z_i - sum_{i<j} w[i, j] Z_i Z_j
+
+    Args:
+        h: The fields, shape (n,).
+        w: The couplings, shape (n, n), with a zero diagonal. The matrix is either symmetric or
+            filled on one side only.
+        beta: The inverse temperature.
+
+    Returns:
+        The model, with K = -beta H and an edge for each coupling that is not zero.
+
+    Raises:
+        ValueError: If `w` has the wrong shape, a diagonal entry, or two sides that differ.
     """
     fields = checks.real_array("h", h, (None,))
     matrix = checks.real_array("w", w, (len(fields), len(fields)))
     if matrix.diagonal().any():
         raise ValueError("w must have a zero diagonal, because Z_i Z_i is a constant")
-    upper, lower = np.triu(matrix), np.triu(matrix.T)
+    upper = np.triu(matrix)
+    lower = np.triu(matrix.T)
     if upper.any() and lower.any() and not np.allclose(upper, lower, rtol=1e-12, atol=0):
         raise ValueError("w must be symmetric, or filled on one side of the diagonal only")
-    pairs = upper if upper.any() else lower
-    return transverse_ising(
-        np.argwhere(pairs), pairs[pairs != 0], 0, fields, beta=beta, num_qubits=len(fields)
-    )
+    triangle = upper if upper.any() else lower
+    edges = np.argwhere(triangle)
+    couplings = triangle[triangle != 0]
+    return transverse_ising(edges, couplings, 0, fields, beta=beta, num_qubits=len(fields))
