@@ -6,7 +6,6 @@ import csv
 import html
 import io
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -19,19 +18,21 @@ def printable(text: str) -> str:
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Align the first column left and the rest right. A short row's last cell runs on."""
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+
+    def aligned_count(line: list[str]) -> int:
+        return len(line) if len(line) == len(header) else len(line) - 1
+
     widths = [
-        max(len(line[column]) for line in lines if column < len(line) - (len(line) < len(header)))
+        max(len(line[column]) for line in lines if column < aligned_count(line))
         for column in range(len(header))
     ]
     lines.insert(1, ["-" * width for width in widths])
 
     def aligned(line: list[str]) -> str:
-        whole = len(line) == len(header)
-        rest = [
-            *map(str.rjust, line[1 : None if whole else -1], widths[1:]),
-            *line[-1:] * (not whole),
-        ]
-        return "  ".join([line[0].ljust(widths[0]), *rest]).rstrip()
+        count = aligned_count(line)
+        first = line[0].ljust(widths[0])
+        middle = map(str.rjust, line[1:count], widths[1:])
+        return "  ".join([first, *middle, *line[count:]]).rstrip()
 
     return "\n".join(map(aligned, lines))
 
@@ -41,11 +42,13 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: st
 
     def line(row: Sequence[str], tag: str) -> str:
         left = ' style="text-align:left"'
-        span = f' colspan="{len(header) - len(row) + 1}"{left}' if len(row) < len(header) else ""
-        extras = [left, *[""] * (len(row) - 2), span]
+        attributes = [""] * len(row)
+        attributes[0] = left
+        if len(row) < len(header):
+            attributes[-1] = f' colspan="{len(header) - len(row) + 1}"{left}'
         cells = [
-            f"<{tag}{extra}>{html.escape(cell)}</{tag}>"
-            for cell, extra in zip(row, extras, strict=True)
+            f"<{tag}{attribute}>{html.escape(cell)}</{tag}>"
+            for cell, attribute in zip(row, attributes, strict=True)
         ]
         return f"<tr>{''.join(cells)}</tr>"
 
@@ -56,13 +59,15 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: st
     )
 
 
-def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
     """Write one line for each row. Text that a spreadsheet would run gets a leading apostrophe."""
 
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         if not isinstance(value, str):
             return value
-        return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
+        if value.lstrip().startswith(_FORMULA_STARTS):
+            return "'" + printable(value)
+        return printable(value)
 
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)

@@ -18,14 +18,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_ROWS = 60
-_SHOWN = ("mean_x", "mean_y", "mean_z", "energy", "log_partition", "error")
+_SHOWN_QUANTITIES = ("mean_x", "mean_y", "mean_z", "energy", "log_partition", "error")
 
 
 @dataclass(frozen=True, repr=False)
 class SweepTable:
-    """One row for each point, seed and method. `pandas.DataFrame(table.rows)` converts it.
+    """The results of `sweep`, with one row for each point, seed and method.
 
-    Index it by a column's name for an array, in which a missing number is NaN.
+    `table[name]` is a column as an array, in which a missing number is NaN. Iteration gives the
+    rows, and `pandas.DataFrame(table.rows)` converts them.
+
+    Attributes:
+        parameters: The names of the grid's parameters.
+        rows: Dictionaries of the parameters, `seed`, `method`, `num_qubits`, the quantities,
+            `seconds`, and the `reason` for a failure. The quantities are the mean magnetisations
+            `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy` and
+            `log_partition`; and the RMS of the estimate's `error` and `standard_error`.
     """
 
     parameters: tuple[str, ...]
@@ -42,11 +50,22 @@ class SweepTable:
         textual = column == "reason" or any(isinstance(value, str) for value in values)
         return np.array(values, dtype=object if textual else float)
 
-    def where(self, **wanted: Any) -> SweepTable:
-        """Return the rows that have these values."""
+    def where(self, **wanted: object) -> SweepTable:
+        """Select rows, as in `table.where(method="exact", beta=2)`.
+
+        Args:
+            **wanted: The value that each named column must have.
+
+        Returns:
+            A table of the rows that have all these values.
+
+        Raises:
+            ValueError: If a column is unknown, or no row matches.
+        """
         for name in wanted:
             checks.choice("a column", name, tuple(self.rows[0]))
-        if not (rows := [row for row in self.rows if all(row[k] == v for k, v in wanted.items())]):
+        rows = [row for row in self.rows if all(row[name] == wanted[name] for name in wanted)]
+        if not rows:
             raise ValueError(f"no row has {wanted}")
         return SweepTable(self.parameters, rows)
 
@@ -56,72 +75,62 @@ class SweepTable:
             groups.setdefault(tuple(row[name] for name in names), []).append(row)
         return {values: SweepTable(self.parameters, rows) for values, rows in groups.items()}
 
-    def average(self) -> SweepTable:
-        """Average over the seeds. Each quantity gets a standard error, in `<name>_sem`.
+    def _varying_besides(self, *excluded: str) -> list[str]:
+        """Return the other parameters that take more than one value."""
+        others = [name for name in self.parameters if name not in excluded]
+        return [name for name in others if len(self._groups([name])) > 1]
 
-        `count` and `failed` tell how many seeds gave a result, and how many did not.
+    def average(self) -> SweepTable:
+        """Take the disorder average: the mean over the seeds that gave a result.
+
+        Returns:
+            A table with one row for each point and method. Each quantity has the standard error
+            of its mean in `<name>_sem`. `count` and `failed` tell how many seeds gave a result,
+            and how many did not. A table that is already averaged is returned as it is.
         """
         if "seed" not in self.rows[0]:
             return self
-        names, rows = [*self.parameters, "method"], []
+        names = [*self.parameters, "method"]
+        rows = []
         for values, group in self._groups(names).items():
             failures = sum(row["reason"] is not None for row in group)
-            row = dict(zip(names, values, strict=True)) | {
-                "count": len(group) - failures,
-                "failed": failures,
-            }
+            row = dict(zip(names, values, strict=True))
+            row["count"] = len(group) - failures
+            row["failed"] = failures
             for name in QUANTITIES:
-                known = group[name][~np.isnan(group[name])]
-                row[name] = float(known.mean()) if len(known) else None
-                row[f"{name}_sem"] = (
-                    float(known.std(ddof=1) / math.sqrt(len(known))) if len(known) > 1 else None
-                )
+                row[name], row[f"{name}_sem"] = _mean_and_standard_error(group[name])
             rows.append(row)
         return SweepTable(self.parameters, rows)
 
     def to_csv(self, path: PathLike | None = None) -> str:
-        """Return the table as CSV, and write it to `path` if one is given."""
-        return also_write(
-            tables.csv_text([list(self.rows[0]), *(list(row.values()) for row in self.rows)]), path
-        )
+        """Format the table as CSV. Text that a spreadsheet would run gets a leading apostrophe.
+
+        Args:
+            path: A file to write it to as well.
+
+        Returns:
+            The CSV text, with a header line.
+        """
+        header = list(self.rows[0])
+        body = [list(row.values()) for row in self.rows]
+        return also_write(tables.csv_text([header, *body]), path)
 
     def _cells(self) -> tuple[list[str], list[list[str]], str]:
-        first = self.rows[0]
-        lead = [
-            name
-            for name in (*self.parameters, "seed", "method", "count", "failed")
-            if first.get(name) is not None
-        ]
-
-        def text(row: Row, name: str) -> str:
-            value, spread = row[name], row.get(f"{name}_sem")
-            if name in lead or value is None:
-                return (
-                    "-"
-                    if value is None
-                    else f"{value:g}"
-                    if isinstance(value, float)
-                    else str(value)
-                )
-            return (f"{value:.1e}" if name == "error" else f"{value:z.6f}") + (
-                f" ± {spread:.6f}" if spread is not None and name != "error" else ""
-            )
-
-        rows = [
-            [text(row, name) for name in lead]
-            + (
-                [f"no result: {row['reason']}"]
-                if row.get("reason")
-                else [text(row, name) for name in _SHOWN]
-            )
-            for row in self.rows[:_SHOWN_ROWS]
-        ]
-        return (
-            [*lead, *_SHOWN],
-            rows,
-            f"{len(self)} rows"
-            + f", of which the first {_SHOWN_ROWS} are shown" * (len(self) > _SHOWN_ROWS),
-        )
+        """Return the header, rows and caption to display."""
+        candidates = (*self.parameters, "seed", "method", "count", "failed")
+        labels = [name for name in candidates if self.rows[0].get(name) is not None]
+        rows = []
+        for row in self.rows[:_SHOWN_ROWS]:
+            cells = [_label_text(row[name]) for name in labels]
+            if row.get("reason"):
+                cells.append(f"no result: {row['reason']}")
+            else:
+                cells.extend(_quantity_text(row, name) for name in _SHOWN_QUANTITIES)
+            rows.append(cells)
+        caption = f"{len(self)} rows"
+        if len(self) > _SHOWN_ROWS:
+            caption += f", of which the first {_SHOWN_ROWS} are shown"
+        return [*labels, *_SHOWN_QUANTITIES], rows, caption
 
     def __repr__(self) -> str:
         header, rows, caption = self._cells()
@@ -130,31 +139,37 @@ class SweepTable:
     def _repr_html_(self) -> str:
         return tables.html_table(*self._cells())
 
-    def _check(self, axes: list[str], quantities: list[str]) -> SweepTable:
+    def _check_names(self, axes: list[str], quantities: list[str]) -> None:
         for name in axes:
             checks.choice("an axis", name, self.parameters)
         for name in quantities:
             checks.choice("a quantity", name, QUANTITIES)
-        return self.average()
 
     def plot(self, x: str | None = None, y: str | list[str] | None = None) -> Figure:
-        """Draw disorder averages against the parameter `x`, by default the first.
+        """Draw disorder averages, with their standard errors, against one parameter.
 
-        There is one panel for each quantity in `y`, and one curve for each method and each value
-        of the other parameters.
+        Args:
+            x: The parameter on the horizontal axis. The default is the first.
+            y: One quantity or a list. The default is `mean_x`, `mean_z` and `energy`.
+
+        Returns:
+            A figure with one panel for each quantity, and one curve for each method and each
+            value of the other parameters.
+
+        Raises:
+            ValueError: If `x` is not a parameter, or `y` not a quantity.
         """
-        x, quantities = (
-            x or next(iter(self.parameters), ""),
-            [y] if isinstance(y, str) else y or ["mean_x", "mean_z", "energy"],
-        )
-        table = self._check([x], quantities)
-        others = [name for name in self.parameters if name != x and len(self._groups([name])) > 1]
+        x = x or next(iter(self.parameters), "")
+        quantities = [y] if isinstance(y, str) else y or ["mean_x", "mean_z", "energy"]
+        self._check_names([x], quantities)
+        table = self.average()
+        others = self._varying_besides(x)
         figure, panels = new_figure(len(quantities), 4.2, 3.6)
         for (method, *values), curve in table._groups(["method", *others]).items():
-            label = ", ".join(
-                [method, *(f"{name} = {value}" for name, value in zip(others, values, strict=True))]
-            )
-            order = np.argsort(places := _axis_values(curve[x]), kind="stable")
+            settings = [f"{name} = {value}" for name, value in zip(others, values, strict=True)]
+            label = ", ".join([method, *settings])
+            places = _axis_values(curve[x])
+            order = np.argsort(places, kind="stable")
             for axes, name in zip(panels, quantities, strict=True):
                 errors = np.nan_to_num(curve[f"{name}_sem"][order])
                 axes.errorbar(
@@ -170,20 +185,32 @@ class SweepTable:
         return figure
 
     def phase_diagram(self, x: str, y: str, color: str = "q") -> Figure:
-        """Draw a disorder average over two parameters, with one panel for each method."""
-        table = self._check([x, y], [color])
-        for name in (
-            name for name in self.parameters if name not in (x, y) and len(self._groups([name])) > 1
-        ):
-            raise ValueError(f"{name} also varies; pick one value with where({name}=...)")
-        if np.isnan(values := table[color]).all():
+        """Draw a disorder average as a colour map over two parameters.
+
+        Args:
+            x: The parameter on the horizontal axis.
+            y: The parameter on the vertical axis.
+            color: The quantity to show. The default is the Edwards-Anderson order parameter.
+
+        Returns:
+            A figure with one panel for each method. A cell is blank where every seed failed.
+
+        Raises:
+            ValueError: If a name is unknown, a third parameter varies, or no row has a value.
+        """
+        self._check_names([x, y], [color])
+        table = self.average()
+        others = self._varying_besides(x, y)
+        if others:
+            raise ValueError(f"{others[0]} also varies; pick one value with where({others[0]}=...)")
+        values = table[color]
+        if np.isnan(values).all():
             raise ValueError(f"no row has a value of {color}")
         groups = table._groups(["method"])
         figure, panels = new_figure(len(groups), 4.2, 3.6)
         for axes, ((method,), group) in zip(panels, groups.items(), strict=True):
-            (xs, column), (ys, row) = (
-                np.unique(_axis_values(group[name]), return_inverse=True) for name in (x, y)
-            )
+            xs, column = np.unique(_axis_values(group[x]), return_inverse=True)
+            ys, row = np.unique(_axis_values(group[y]), return_inverse=True)
             cells = np.full((len(ys), len(xs)), np.nan)
             cells[row, column] = group[color]
             mesh = axes.pcolormesh(
@@ -192,6 +219,34 @@ class SweepTable:
             axes.set(xlabel=x, ylabel=y, title=literal(method))
         figure.colorbar(mesh, ax=panels, label=color)
         return figure
+
+
+def _mean_and_standard_error(values: Array) -> tuple[float | None, float | None]:
+    """Leave out NaN, and return None for what too few values cannot give."""
+    known = values[~np.isnan(values)]
+    if len(known) == 0:
+        return None, None
+    if len(known) == 1:
+        return float(known.mean()), None
+    return float(known.mean()), float(known.std(ddof=1) / math.sqrt(len(known)))
+
+
+def _label_text(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _quantity_text(row: Row, name: str) -> str:
+    value = row[name]
+    if value is None:
+        return "-"
+    if name == "error":
+        return f"{value:.1e}"
+    standard_error = row.get(f"{name}_sem")
+    if standard_error is None:
+        return f"{value:z.6f}"
+    return f"{value:z.6f} ± {standard_error:.6f}"
 
 
 def _axis_values(values: Array) -> Array:
