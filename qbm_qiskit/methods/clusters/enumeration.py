@@ -21,40 +21,46 @@ class Weighted(NamedTuple):
     mu: Array
 
 
+class _Level(NamedTuple):
+    """Distinct sets of one size, in the order of their rising `keys`."""
+
+    sites: Array
+    keys: Array
+
+
 class ClusterFamily:
     """All connected sets of a graph with sorted `edges`, listed size by size as they are needed."""
 
     def __init__(self, edges: Array, num_qubits: int) -> None:
-        self._edges, self._num_qubits = edges, num_qubits
+        self._edges = edges
+        self._num_qubits = num_qubits
         graph = adjacency(edges, num_qubits)
-        self._starts, self._neighbours, self._degree = (
-            graph.indptr,
-            graph.indices,
-            np.diff(graph.indptr),
-        )
+        self._starts = graph.indptr
+        self._neighbours = graph.indices
+        self._degree = np.diff(graph.indptr)
         # A set is known by the sum of random 64-bit codes of its members.
         self._codes = np.random.default_rng(0).integers(2**64, size=num_qubits, dtype=np.uint64)
-        self._levels: list[tuple[Array, Array]] = []
+        self._levels: list[_Level] = []
         self._add_level(np.arange(num_qubits)[:, None])
         self._add_level(edges)
 
-    def _distinct(self, sites: Array) -> tuple[Array, Array]:
+    def _distinct(self, sites: Array) -> _Level:
         keys, first = np.unique(self._codes[sites].sum(axis=1), return_index=True)
-        return sites[first], keys
+        return _Level(sites[first], keys)
 
     def _add_level(self, sites: Array) -> None:
         self._levels.append(self._distinct(sites))
 
     def _grown(self, sites: Array) -> Array:
+        """Return the distinct sets that one more neighbour makes of these."""
         degrees = self._degree[sites]
         added = self._neighbours[ragged_arange(self._starts[sites].ravel(), degrees.ravel())]
         sites = np.repeat(sites, degrees.sum(axis=1), axis=0)
-        grown = np.column_stack([sites, added])[(sites != added[:, None]).all(axis=1)]
-        return np.sort(self._distinct(grown)[0], axis=1)
+        return np.sort(self._distinct(_extended(sites, added)).sites, axis=1)
 
-    def _level(self, size: int) -> tuple[Array, Array]:
+    def _level(self, size: int) -> _Level:
         while len(self._levels) < size:
-            last = self._levels[-1][0]
+            last = self._levels[-1].sites
             step = max(1, 2**21 // (last.shape[1] * max(self._degree.max(), 1)))
             pieces = [self._grown(last[rows]) for rows in slices(len(last), step) or [slice(0)]]
             self._add_level(np.concatenate(pieces))
@@ -62,18 +68,19 @@ class ClusterFamily:
 
     def weighted(self, size: int) -> list[Weighted]:
         """Return the clusters of up to `size` sites whose mu = 1 - (sum of mu above) is not 0."""
-        mus = [np.ones(len(self._level(k)[0]), dtype=np.int64) for k in range(1, size + 1)]
+        mus = [np.ones(len(self._level(k).sites), dtype=np.int64) for k in range(1, size + 1)]
         result = []
         for large in range(size, 0, -1):
             counted = mus[large - 1] != 0
             if not counted.any():
                 continue
-            sites, mu = self._level(large)[0][counted], mus[large - 1][counted]
+            sites = self._level(large).sites[counted]
+            mu = mus[large - 1][counted]
             order = np.argsort(sites[:, 0], kind="stable")
             result.append(Weighted(sites[order], mu[order]))
             codes = self._codes[sites]
             for small in range(1, large):
-                keys = self._level(small)[1]
+                keys = self._level(small).keys
                 for members in combinations(range(large), small):
                     wanted = codes[:, members].sum(axis=1)
                     place = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
@@ -86,22 +93,21 @@ class ClusterFamily:
 
         Random clusters grow a site at a time, weighted by the number of ways to reach them.
         """
-        rng, counts = np.random.default_rng(0), [float(self._num_qubits), float(len(self._edges))]
+        rng = np.random.default_rng(0)
+        counts = [float(self._num_qubits), float(len(self._edges))]
         sites = self._edges
         while len(counts) < size and counts[-1]:
             degrees = self._degree[sites]
             reach = degrees.sum(axis=1)
             picked = rng.choice(len(sites), _PROBES, p=reach / reach.sum())
             bounds = np.cumsum(degrees[picked], axis=1)
-            ticket = rng.integers(reach[picked])
-            column = (bounds <= ticket[:, None]).sum(axis=1)
+            # One of all the links of each cluster, and the member that it starts from.
+            link = rng.integers(reach[picked])
+            column = (bounds <= link[:, None]).sum(axis=1)
             rows = np.arange(_PROBES)
-            added = self._neighbours[
-                self._starts[sites[picked, column] + 1] - (bounds[rows, column] - ticket)
-            ]
-            grown = np.column_stack([sites[picked], added])[
-                (sites[picked] != added[:, None]).all(axis=1)
-            ]
+            list_end = self._starts[sites[picked, column] + 1]
+            added = self._neighbours[list_end - (bounds[rows, column] - link)]
+            grown = _extended(sites[picked], added)
             weights = 1 / self._ways_to_reach(grown)
             counts.append(counts[-1] * reach.mean() * weights.sum() / _PROBES)
             if len(grown):
@@ -117,6 +123,14 @@ class ClusterFamily:
         for gone in range(size):
             rest = np.delete(np.arange(size), gone)
             paths = links[:, rest[:, None], rest] + np.eye(size - 1, dtype=np.float32)
-            removable += (np.linalg.matrix_power(paths, size - 2)[:, 0] > 0).all(axis=1)
+            reached = np.linalg.matrix_power(paths, size - 2)[:, 0] > 0
+            removable += reached.all(axis=1)
         ways: Array = links[:, -1].sum(axis=1) * removable
         return ways
+
+
+def _extended(sites: Array, added: Array) -> Array:
+    """Append a site to each row, and drop the rows that had it already."""
+    is_new = (sites != added[:, None]).all(axis=1)
+    extended: Array = np.column_stack([sites, added])[is_new]
+    return extended

@@ -41,18 +41,17 @@ def _correlations(batches: list[ClusterBatch], states: list[States], m: Array) -
     ]
     sums, counted = (reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
     # An edge that no cluster covers has zero weight, or the clusters are single sites.
-    total: Array = sums + (1 - counted)[:, None, None] * product_correlations(
-        m, batches[0].model.edges
-    )
+    uncorrelated = product_correlations(m, batches[0].model.edges)
+    total: Array = sums + (1 - counted)[:, None, None] * uncorrelated
     return total
 
 
 def mean_field_messages(model: QBM, m: Array) -> Array:
     """Return the field that each end of each edge feels from the other, frozen at `m`."""
     i, j = model.edges.T
-    return np.stack(
-        [np.einsum("est,et->es", model.w, m[j]), np.einsum("est,es->et", model.w, m[i])], 1
-    )
+    on_i = np.einsum("est,et->es", model.w, m[j])
+    on_j = np.einsum("est,es->et", model.w, m[i])
+    return np.stack([on_i, on_j], axis=1)
 
 
 def linked(batches: list[ClusterBatch], messages: Array) -> Branch:
@@ -67,6 +66,13 @@ def linked(batches: list[ClusterBatch], messages: Array) -> Branch:
     return Branch(m, _correlations(batches, states, m), float(psi), messages)
 
 
+def _gather_matrix(batch: ClusterBatch, places: Array, count: int) -> sparse.csc_array:
+    """Return the matrix that adds each cluster's blocks, times mu, at their `places`."""
+    weights = np.repeat(batch.mu.astype(float), batch.size**2)
+    column_starts = np.arange(len(places) + 1)
+    return sparse.csc_array((weights, places, column_starts), shape=(count, len(places)))
+
+
 class Resummation:
     """Newton's method for the fields that make all clusters agree on m.
 
@@ -75,38 +81,41 @@ class Resummation:
     """
 
     def __init__(self, batches: list[ClusterBatch]) -> None:
-        self._batches, n = batches, batches[0].model.num_qubits
+        self._batches = batches
+        n = batches[0].model.num_qubits
+        # The matrix has a 3 by 3 block for each pair of qubits that share a cluster.
         keys = [(b.sites[:, :, None] * n + b.sites[:, None, :]).ravel() for b in batches]
         pairs = np.unique(np.concatenate(keys))
-        self._structure = pairs % n, np.searchsorted(pairs, np.arange(n + 1) * n)
+        self._block_columns = pairs % n
+        self._row_starts = np.searchsorted(pairs, np.arange(n + 1) * n)
         self._gathers = [
-            sparse.csc_array(
-                (
-                    np.repeat(1.0 * b.mu, b.size**2),
-                    np.searchsorted(pairs, key),
-                    np.arange(len(key) + 1),
-                ),
-                shape=(len(pairs), len(key)),
-            )
-            for b, key in zip(batches, keys, strict=True)
+            _gather_matrix(batch, np.searchsorted(pairs, key), len(pairs))
+            for batch, key in zip(batches, keys, strict=True)
         ]
         self.steps = 0
-        self._members = np.bincount(np.concatenate([b.sites.ravel() for b in batches]))[:, None]
+        all_sites = np.concatenate([batch.sites.ravel() for batch in batches])
+        self._clusters_per_qubit = np.bincount(all_sites)[:, None]
         self._probe = np.random.default_rng(0).random((n, 3)) - 0.5
 
     def _linearize(self, fields: list[Array]) -> tuple[list[States], list[Array], Array]:
         """Return the clusters' states, their inverse susceptibilities, and their mean m."""
-        states, inverses, blocks, m = [], [], [], np.zeros_like(self._probe)
+        states = []
+        inverses = []
+        blocks = []
+        m = np.zeros_like(self._probe)
         for batch, own, gather in zip(self._batches, fields, self._gathers, strict=True):
-            state, size = batch.solve(own, with_chi=True), batch.size
-            inverses.append(np.linalg.inv(state.chi + _RIDGE * np.eye(3 * size)))
+            state = batch.solve(own, with_chi=True)
+            size = batch.size
+            inverse = np.linalg.inv(state.chi + _RIDGE * np.eye(3 * size))
+            inverses.append(inverse)
             states.append(state._replace(chi=np.zeros(0)))
-            blocks.append(
-                gather @ inverses[-1].reshape(-1, size, 3, size, 3).swapaxes(2, 3).reshape(-1, 9)
-            )
-            m += batch.site_sums(state.m, np.ones(len(own))) / self._members
+            by_pair = inverse.reshape(-1, size, 3, size, 3).swapaxes(2, 3)
+            blocks.append(gather @ by_pair.reshape(-1, 9))
+            m += batch.site_sums(state.m, np.ones(len(own))) / self._clusters_per_qubit
         data = reduce(np.add, blocks).reshape(-1, 3, 3)
-        self._matrix = sparse.bsr_array((data, *self._structure), shape=(m.size, m.size))
+        self._matrix = sparse.bsr_array(
+            (data, self._block_columns, self._row_starts), shape=(m.size, m.size)
+        )
         self._product = ProductState.with_magnetization(m)
         return states, inverses, m
 
@@ -116,23 +125,32 @@ class Resummation:
         return state.scaled(vectors, np.sqrt(state.L + _RIDGE), np.sqrt(state.T))
 
     def _scaled_matrix(self, vectors: Array) -> Array:
-        return self._scale((self._matrix @ self._scale(vectors).ravel()).reshape(-1, 3))
+        image = self._matrix @ self._scale(vectors).ravel()
+        return self._scale(image.reshape(-1, 3))
 
     def respond(self, fields: Array, shift: float = 0.0, precision: float = 1e-12) -> Array:
         """Return the change of m that small extra `fields` cause, at the last point visited."""
-        operator = LinearOperator(
-            (fields.size,) * 2, lambda v: self._scaled_matrix(v.reshape(-1, 3)).ravel(), dtype=float
-        )
-        scaled = minres(
-            operator, self._scale(fields).ravel(), shift=-shift, rtol=precision, maxiter=2000
-        )[0]
-        return self._scale(scaled.reshape(-1, 3))
+
+        def multiply(flat: Array) -> Array:
+            return self._scaled_matrix(flat.reshape(-1, 3)).ravel()
+
+        operator = LinearOperator((fields.size, fields.size), multiply, dtype=float)
+        source = self._scale(fields).ravel()
+        solution, _ = minres(operator, source, shift=-shift, rtol=precision, maxiter=2000)
+        return self._scale(solution.reshape(-1, 3))
 
     def _softest(self) -> lanczos.Extremes:
         def done(found: lanczos.Extremes) -> bool:
             return found.steps >= 24 and found.highest_residual < 1e-4 + 0.02 * abs(found.highest)
 
         return lanczos.extremes(lambda v: -self._scaled_matrix(v), self._probe, done, 200)
+
+    def _move_off_saddle(self, softest: lanczos.Extremes) -> Array:
+        """Return the largest allowed move of m along the unstable mode."""
+        mode = lanczos.highest_vector(lambda v: -self._scaled_matrix(v), self._probe, softest)
+        move = self._scale(mode)
+        move *= _LARGEST_MOVE / np.abs(move).max()
+        return move
 
     def solve(self, messages: Array, tolerance: float, max_iterations: int) -> Branch:
         """Iterate from clusters that feel `messages` from outside."""
@@ -143,26 +161,30 @@ class Resummation:
         self, fields: list[Array], messages: Array, tolerance: float, max_iterations: int
     ) -> Branch:
         """Iterate from the clusters' `fields`, which are updated in place."""
-        batches, h, best, stalled = self._batches, self._batches[0].model.h, np.inf, 0
+        batches = self._batches
+        h = self._batches[0].model.h
+        best = np.inf
+        stalled = 0
         for _ in range(max_iterations):
             states, inverses, m = self._linearize(fields)
             self.steps += 1
-            lags = [m[batch.sites] - state.m for batch, state in zip(batches, states, strict=True)]
+            lags = self._lags(states, m)
             slope = h.copy()
             for batch, own, inverse, lag in zip(batches, fields, inverses, lags, strict=True):
                 slope -= batch.site_sums(own + times(inverse, lag))
             softest = self._softest()
             stability = -softest.highest
-            move = self.respond(slope, max(0.0, -2 * stability) + 1e-7, 1e-9)
+            shift = max(0.0, -2 * stability) + 1e-7
+            move = self.respond(slope, shift, precision=1e-9)
             residual = max(np.abs(array).max() for array in (move, *lags))
             if residual < 1e-7 and stability < -1e-6:
-                mode = lanczos.highest_vector(
-                    lambda v: -self._scaled_matrix(v), self._probe, softest
-                )
-                move, best = self._scale(mode), np.inf
-                move *= _LARGEST_MOVE / np.abs(move).max()
+                move = self._move_off_saddle(softest)
+                best = np.inf
+            elif residual < 0.8 * best:
+                best = residual
+                stalled = 0
             else:
-                best, stalled = (residual, 0) if residual < 0.8 * best else (best, stalled + 1)
+                stalled += 1
             if stalled > _PATIENCE or not np.isfinite(residual):
                 break
             move /= np.maximum(1, np.abs(move).max(axis=1, keepdims=True) / _LARGEST_MOVE)
@@ -173,11 +195,9 @@ class Resummation:
                 own += step / np.maximum(1, np.abs(step).max(axis=(1, 2), keepdims=True) / limit)
             if stability > -1e-6 and residual**2 < tolerance / 100:
                 # A step this small was probably the last, which is cheaper to check than to repeat.
-                states, m = [b.solve(own) for b, own in zip(batches, fields, strict=True)], m + move
-                if all(
-                    np.abs(m[b.sites] - s.m).max() < tolerance
-                    for b, s in zip(batches, states, strict=True)
-                ):
+                states = [b.solve(own) for b, own in zip(batches, fields, strict=True)]
+                m = m + move
+                if all(np.abs(lag).max() < tolerance for lag in self._lags(states, m)):
                     return self._branch(fields, states, m, messages)._replace(stability=stability)
         raise ConvergenceError(
             f"the clusters do not come to agree (residual {residual:.1e}); "
@@ -185,12 +205,19 @@ class Resummation:
             m,
         )
 
+    def _lags(self, states: list[States], m: Array) -> list[Array]:
+        """Return how far each cluster's magnetisations are from the common `m`."""
+        return [
+            m[batch.sites] - state.m for batch, state in zip(self._batches, states, strict=True)
+        ]
+
     def _branch(
         self, fields: list[Array], states: list[States], m: Array, messages: Array
     ) -> Branch:
         psi = np.vdot(self._batches[0].model.h, m)
         for batch, own, state in zip(self._batches, fields, states, strict=True):
-            psi += batch.mu @ (state.log_partition - np.einsum("cis,cis->c", own, m[batch.sites]))
+            field_terms = np.einsum("cis,cis->c", own, m[batch.sites])
+            psi += batch.mu @ (state.log_partition - field_terms)
         if self._batches[0].size == 2:
             messages = _bethe_messages(self._batches[0], fields[0])
         return Branch(m, _correlations(self._batches, states, m), float(psi), messages)
@@ -199,10 +226,9 @@ class Resummation:
 def _bethe_messages(bonds: ClusterBatch, fields: Array) -> Array:
     """Return the messages of a solution of size 2, which start larger sizes close to theirs."""
     model = bonds.model
-    others = np.bincount(bonds.sites.ravel(), minlength=model.num_qubits)[:, None] - 1
-    totals = np.where(
-        others > 0, (bonds.site_sums(fields) - model.h) / np.maximum(others, 1), model.h
-    )
+    other_bonds = np.bincount(bonds.sites.ravel(), minlength=model.num_qubits)[:, None] - 1
+    from_bonds = (bonds.site_sums(fields) - model.h) / np.maximum(other_bonds, 1)
+    totals = np.where(other_bonds > 0, from_bonds, model.h)
     messages = np.zeros((len(model.edges), 2, 3))
     messages[bonds.edge_index[:, 0]] = totals[bonds.sites] - fields
     return messages

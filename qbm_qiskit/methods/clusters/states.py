@@ -34,21 +34,29 @@ class States(NamedTuple):
 @cache
 def _site_operators(size: int) -> tuple[Array, Array]:
     """Return, for each one-qubit Pauli and each row, the column and value of its only entry."""
-    strings, states = unit_strings(size, all_pairs(size)[:0]), np.arange(2**size)
-    return states ^ strings.x[:, None], strings.phases.conj()[:, None] * signs(strings.z, states)
+    strings = unit_strings(size, all_pairs(size)[:0])
+    states = np.arange(2**size)
+    columns = states ^ strings.x[:, None]
+    values = strings.phases.conj()[:, None] * signs(strings.z, states)
+    return columns, values
 
 
 def _susceptibility(spectra: batches.Spectra, m: Array, size: int) -> Array:
-    vectors, p, (columns, values) = spectra.vectors, spectra.probabilities, _site_operators(size)
+    """Return dm/dh of each cluster, by the Kubo formula in its eigenbasis."""
+    vectors = spectra.vectors
+    p = spectra.probabilities
+    columns, values = _site_operators(size)
     is_real = not np.iscomplexobj(vectors)
     # With real vectors, iY serves for Y: it is real too, and has no overlap with X or Z.
-    values = values.real + values.imag if is_real else values
+    if is_real:
+        values = values.real + values.imag
     moved = vectors[:, columns.T] * values.T[:, :, None]
     rotated = vectors.conj().swapaxes(1, 2) @ moved.reshape(len(p), 2**size, -1)
     gaps = np.abs(spectra.levels[:, :, None] - spectra.levels[:, None, :])
-    root = np.sqrt(np.maximum(p[:, :, None], p[:, None, :]) * special.exprel(-gaps))
+    root_kernel = np.sqrt(np.maximum(p[:, :, None], p[:, None, :]) * special.exprel(-gaps))
     rotated = rotated.reshape(len(p), 2**size, 3 * size, -1).swapaxes(1, 2)
-    flat = np.multiply(rotated, root[:, None], order="C").view(float).reshape(len(p), 3 * size, -1)
+    weighted = np.multiply(rotated, root_kernel[:, None], order="C")
+    flat = weighted.view(float).reshape(len(p), 3 * size, -1)
     chi: Array = flat @ flat.swapaxes(1, 2) - m[:, :, None] * m[:, None, :]
     return chi
 
@@ -57,7 +65,8 @@ class ClusterBatch:
     """The counted clusters of one size in a model."""
 
     def __init__(self, model: QBM, clusters: Weighted) -> None:
-        self.model, (self.sites, self.mu) = model, clusters
+        self.model = model
+        self.sites, self.mu = clusters
         self.size = self.sites.shape[1]
         self.edge_index = batches.inner_edges(model, self.sites)
         self._chunks = slices(len(self.mu), 8192)
@@ -79,13 +88,16 @@ class ClusterBatch:
         return batches.parameter_rows(fields[rows], self.model.w, self.edge_index[rows])
 
     def _keys(self, fields: Array, rows: slice, field_grid: float) -> Array:
+        """Hash each cluster's rounded parameters to 64 bits."""
         parameters = self._parameters(fields, rows)
         parameters[:, : 3 * self.size] *= field_grid / _GRID
+        # Adding zero turns -0.0 into 0.0, whose bits differ.
         bits = (np.rint(parameters * _GRID + _OFF_CENTRE) + 0.0).view(np.uint64)
         factors = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64)
-        keys: Array = (
-            (bits ^ bits >> np.uint64(29) ^ bits >> np.uint64(47)) * (factors | np.uint64(1))
-        ).sum(axis=1)
+        odd_factors = factors | np.uint64(1)
+        mixed = bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(47))
+        mixed *= odd_factors
+        keys: Array = mixed.sum(axis=1)
         return keys
 
     def solve(self, fields: Array, with_chi: bool = False) -> States:
@@ -93,21 +105,23 @@ class ClusterBatch:
         grid = _COARSE_GRID if with_chi else _GRID
         keys = np.concatenate([self._keys(fields, rows, grid) for rows in self._chunks])
         _, first, twin = np.unique(keys, return_index=True, return_inverse=True)
-        if len(first) == len(keys):
-            first = twin = np.arange(len(keys))
+        has_twins = len(first) < len(keys)
+        if not has_twins:
+            first = np.arange(len(keys))
 
         def solve_some(rows: slice) -> States:
             spectra = batches.spectra(self._parameters(fields, first[rows]), self.size)
             m, pairs = batches.split_rows(batches.expectations(spectra, self.size), self.size)
-            chi = (
-                _susceptibility(spectra, m.reshape(len(m), -1), self.size) if with_chi else m[:, :0]
-            )
+            if with_chi:
+                chi = _susceptibility(spectra, m.reshape(len(m), -1), self.size)
+            else:
+                chi = m[:, :0]
             return States(m, pairs, spectra.log_partition, chi)
 
         step = min(max(1, batches.batch_length(self.size) // 2), 4096)
-        parts = zip(*threaded_map(solve_some, slices(len(first), step), "clusters"), strict=True)
-        states = States(*map(np.concatenate, parts))
-        if twin is not first:
+        pieces = threaded_map(solve_some, slices(len(first), step), "clusters")
+        states = States(*map(np.concatenate, zip(*pieces, strict=True)))
+        if has_twins:
             states = States(*(array[twin] for array in states))
             if with_chi:
                 states.m[...] += times(states.chi, fields - fields[first[twin]])
@@ -121,7 +135,9 @@ class ClusterBatch:
     def edge_sums(self, correlations: Array) -> tuple[Array, Array]:
         """Return the sums of mu times `correlations`, and of mu, on the model's edges."""
         cluster, pair = np.nonzero(self.edge_index >= 0)
-        index, mu, count = self.edge_index[cluster, pair], self.mu[cluster], len(self.model.edges)
+        index = self.edge_index[cluster, pair]
+        mu = self.mu[cluster]
+        count = len(self.model.edges)
         sums = _scatter(index, correlations[cluster, pair].reshape(-1, 9) * mu[:, None], count)
         return sums.reshape(-1, 3, 3), np.bincount(index, mu, count)
 

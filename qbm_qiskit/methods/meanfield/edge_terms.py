@@ -45,11 +45,16 @@ def _scaled_sinhc(y: Array, derivatives: int) -> list[Array]:
     size = np.abs(y)
     decay = np.exp(-np.minimum(size, 300))
     small = size < 0.15
-    divisor, near = np.where(small, 1, y), y[small]
-    sinh, cosh = np.copysign(1 - decay**2, y) / 2, (1 + decay**2) / 2
+    divisor = np.where(small, 1, y)
+    near = y[small]
+    sinh = np.copysign(1 - decay**2, y) / 2
+    cosh = (1 + decay**2) / 2
     values: list[Array] = []
     for order in range(derivatives + 1):
-        value = ((cosh if order % 2 else sinh) - (order * values[-1] if order else 0)) / divisor
+        # Leibniz's rule on y f = sinh y gives each derivative from the one before.
+        sinh_derivative = cosh if order % 2 else sinh
+        previous = order * values[-1] if order else 0
+        value = (sinh_derivative - previous) / divisor
         if near.size:
             series = np.polyval(_SINHC_SERIES[order], near**2)
             value[small] = (series * near if order % 2 else series) * decay[small]
@@ -59,17 +64,20 @@ def _scaled_sinhc(y: Array, derivatives: int) -> list[Array]:
 
 def site_table(state: ProductState) -> Array:
     """Return the rows a, t, L, T, T' and T'' for all qubits."""
-    a, t, L, T = state.a, state.t, state.L, state.T
+    a = state.a
+    t = state.t
+    L = state.L
+    T = state.T
     slope = (L - T) / a
     curvature = -2 * (t * L + slope) / a
     # Those forms cancel in weak fields, and these in strong ones.
-    if len(weak := np.flatnonzero(a < 0.1)):
-        t0, T0 = t[weak], T[weak]
+    weak = np.flatnonzero(a < 0.1)
+    if len(weak):
+        t0 = t[weak]
+        T0 = T[weak]
         _, first, second = (value * (1 + t0) for value in _scaled_sinhc(a[weak], 2))
-        slope[weak], curvature[weak] = (
-            first - t0 * T0,
-            second - 2 * t0 * first + (2 * t0**2 - 1) * T0,
-        )
+        slope[weak] = first - t0 * T0
+        curvature[weak] = second - 2 * t0 * first + (2 * t0**2 - 1) * T0
     return np.array([a, t, L, T, slope, curvature])
 
 
@@ -79,13 +87,15 @@ def edge_terms(w: Array, sites: Array, order: int) -> list[Terms]:
     Args:
         w: The rotated couplings, shape (3, 3, E).
         sites: The columns of `site_table` at both ends, shape (6, 2, E).
+        order: 2 or 3.
     """
     a, t, L, T, dT, ddT = sites
-    zz, mixed = w[2, 2], np.array([w[:2, 2], w[2, :2]])
-    mixed_size = (mixed**2).sum(axis=1)
+    zz = w[2, 2]
+    mixed = np.array([w[:2, 2], w[2, :2]])
+    mixed_squares = (mixed**2).sum(axis=1)
     cofactors = w[1::-1, 1::-1] * _COFACTOR_SIGNS
     halves = (w[:2, :2] - cofactors) / 2, (w[:2, :2] + cofactors) / 2
-    sizes = [2 * (half[0] ** 2).sum(axis=0) for half in halves]
+    half_squares = [2 * (half[0] ** 2).sum(axis=0) for half in halves]
 
     # 1 / cosh a = exp(-a) (1 + t), and the exponentials cancel against those of sinhc.
     scale = (1 + t[0]) * (1 + t[1])
@@ -94,52 +104,64 @@ def edge_terms(w: Array, sites: Array, order: int) -> list[Terms]:
         [factor * value for value in _scaled_sinhc(a[0] + sign * a[1], order - 1)]
         for sign, factor in zip((1, -1), scales, strict=True)
     ]
+    # The derivatives of y = a_i +- a_j by the field at either end.
     ends = np.array([[1.0], [1.0]]), np.array([[1.0], [-1.0]])
     D = [kernel[0] for kernel in kernels]
     dD = [end * kernel[1] - t * kernel[0] for end, kernel in zip(ends, kernels, strict=True)]
 
     second = Terms(
-        _assemble(
-            zz * L[0] * L[1], mixed * (T * L[::-1])[:, None], halves[0] * D[0] + halves[1] * D[1]
+        by_w=_assemble(
+            zz=zz * L[0] * L[1],
+            mixed=mixed * (T * L[::-1])[:, None],
+            block=halves[0] * D[0] + halves[1] * D[1],
         ),
-        -t * (zz**2 * L[::-1] + (mixed_size * T)[::-1]),
-        (mixed_size * dT * L[::-1] + sizes[0] * dD[0] + sizes[1] * dD[1]) / 2,
+        by_t=-t * (zz**2 * L[::-1] + (mixed_squares * T)[::-1]),
+        by_a=(mixed_squares * dT * L[::-1] + half_squares[0] * dD[0] + half_squares[1] * dD[1]) / 2,
     )
     if order == 2:
         return [second]
 
-    k, dk = -2 * t * L, 4 - 6 * L
-    by_zz = (zz**2 * k[0] * k[1] + (mixed_size * dT * k[::-1]).sum(axis=0)) / 2
+    k = -2 * t * L
+    dk = 4 - 6 * L
+    by_zz = (zz**2 * k[0] * k[1] + (mixed_squares * dT * k[::-1]).sum(axis=0)) / 2
     by_mixed = zz * mixed * (dT * k[::-1])[:, None]
     by_block = np.zeros_like(cofactors)
-    by_t = dk * zz * (zz**2 * k[::-1] / 6 + (mixed_size * dT)[::-1] / 2)
-    by_a = zz * mixed_size * ddT * k[::-1] / 2
+    by_t = dk * zz * (zz**2 * k[::-1] / 6 + (mixed_squares * dT)[::-1] / 2)
+    by_a = zz * mixed_squares * ddT * k[::-1] / 2
 
     total = a.sum(axis=0)
     Q = (t * T * L[::-1]).sum(axis=0) / total
-    dQ_by_t, dQ_by_a = -2 * t * (t * T)[::-1] / total, ((L * T + t * dT) * L[::-1] - Q) / total
+    dQ_by_t = -2 * t * (t * T)[::-1] / total
+    dQ_by_a = ((L * T + t * dT) * L[::-1] - Q) / total
     weights = -Q, 2 * D[0] * D[1] - Q
     weights_by_a = -dQ_by_a, 2 * (dD[0] * D[1] + D[0] * dD[1]) - dQ_by_a
     for index, sign in enumerate((1, -1)):
-        half, (d, e, f), end = halves[index], kernels[index], ends[index]
-        even, odd = t[0] * t[1] + sign, t[1] + sign * t[0]
+        half = halves[index]
+        d, e, f = kernels[index]
+        end = ends[index]
+        even = t[0] * t[1] + sign
+        odd = t[1] + sign * t[0]
         R = even * d - odd * e
-        by_zz += sizes[index] * R / 2
-        by_t += zz * sizes[index] * (t[::-1] * d - sign * end * e) / 2
-        by_a += zz * sizes[index] * (even * dD[index] - odd * (end * f - t * e)) / 2
+        by_zz += half_squares[index] * R / 2
+        by_t += zz * half_squares[index] * (t[::-1] * d - sign * end * e) / 2
+        by_a += zz * half_squares[index] * (even * dD[index] - odd * (end * f - t * e)) / 2
 
-        images = np.array([(half * mixed[1]).sum(axis=1), (half * mixed[0, :, None]).sum(axis=0)])
-        product = (mixed[0] * images[0]).sum(axis=0)
+        Mv = (half * mixed[1]).sum(axis=1)
+        uM = (half * mixed[0, :, None]).sum(axis=0)
+        uMv = (mixed[0] * Mv).sum(axis=0)
         outer = mixed[0, :, None] * mixed[1]
-        by_mixed += images * weights[index]
+        by_mixed += np.array([Mv, uM]) * weights[index]
         by_block += zz * R * half
         by_block += weights[index] * (outer - sign * outer[::-1, ::-1] * _COFACTOR_SIGNS) / 2
-        by_t -= product * dQ_by_t
-        by_a += product * weights_by_a[index]
+        by_t -= uMv * dQ_by_t
+        by_a += uMv * weights_by_a[index]
     return [second, Terms(_assemble(by_zz, by_mixed, by_block), by_t, by_a)]
 
 
 def _assemble(zz: Array, mixed: Array, block: Array) -> Array:
     matrix = np.empty((3, 3, len(zz)))
-    matrix[2, 2], matrix[:2, 2], matrix[2, :2], matrix[:2, :2] = zz, mixed[0], mixed[1], block
+    matrix[2, 2] = zz
+    matrix[:2, 2] = mixed[0]
+    matrix[2, :2] = mixed[1]
+    matrix[:2, :2] = block
     return matrix

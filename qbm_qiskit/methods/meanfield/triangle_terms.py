@@ -40,27 +40,31 @@ class Triangles:
     """The triangles of a graph, as a list or, where they are dense, as matrix products."""
 
     def __init__(self, edges: Array, num_qubits: int) -> None:
-        self._edges, self._num_qubits = edges, num_qubits
+        self._edges = edges
+        self._num_qubits = num_qubits
         # Pointing each edge at its end of higher degree leaves few wedges to test, even at a hub.
-        rank = np.argsort(
-            np.argsort(np.bincount(edges.ravel(), minlength=num_qubits), kind="stable")
-        )
-        arrows = np.where((rank[edges[:, 0]] < rank[edges[:, 1]])[:, None], edges, edges[:, ::-1])
+        degrees = np.bincount(edges.ravel(), minlength=num_qubits)
+        rank = np.argsort(np.argsort(degrees, kind="stable"))
+        points_up = rank[edges[:, 0]] < rank[edges[:, 1]]
+        arrows = np.where(points_up[:, None], edges, edges[:, ::-1])
         arrows = arrows[np.argsort(arrows[:, 0], kind="stable")]
+        # An arrow makes a wedge with each later arrow from the same qubit.
         later = np.searchsorted(arrows[:, 0], arrows[:, 0], "right") - np.arange(len(edges)) - 1
-        self.is_dense = later.sum() > num_qubits**3 / 200
+        num_wedges = later.sum()
+        self.is_dense = num_wedges > num_qubits**3 / 200
         self.corners = self._sides = np.zeros((0, 3), dtype=np.int64)
         if self.is_dense:
             return
-        if later.sum() > _MAX_WEDGES:
+        if num_wedges > _MAX_WEDGES:
             raise TooLargeError(
-                f"the graph has up to {later.sum():.3g} triangles, too many for order 3; "
+                f"the graph has up to {num_wedges:.3g} triangles, too many for order 3; "
                 "use Plefka(order=2)"
             )
         first = np.repeat(np.arange(len(edges)), later)
         second = ragged_arange(np.arange(len(edges)) + 1, later)
         wedges = np.column_stack([arrows[first], arrows[second, 1]])
-        self.corners = np.sort(wedges[find_edges(edges, wedges[:, 1:], num_qubits) >= 0], axis=1)
+        is_closed = find_edges(edges, wedges[:, 1:], num_qubits) >= 0
+        self.corners = np.sort(wedges[is_closed], axis=1)
         self._sides = find_edges(edges, self.corners[:, [[0, 1], [1, 2], [0, 2]]], num_qubits)
 
     def __bool__(self) -> bool:
@@ -68,45 +72,49 @@ class Triangles:
 
     def _detours(self, w: Array, chi: Array) -> Array:
         """Return the sum over k of W_ik chi_k W_kj for each edge, at omega and at -omega."""
-        n, (i, j) = self._num_qubits, self._edges.T
+        n = self._num_qubits
+        i, j = self._edges.T
         if self.is_dense:
             matrix = np.zeros((n, 3, n, 3))
-            matrix[i, :, j], matrix[j, :, i] = w.transpose(2, 0, 1), w.T
+            matrix[i, :, j] = w.transpose(2, 0, 1)
+            matrix[j, :, i] = w.T
             scaled = chi.transpose(2, 0, 1) @ matrix.reshape(n, 3, -1)
             paths = (matrix.reshape(3 * n, -1) @ scaled.reshape(3 * n, -1)).reshape(n, 3, n, 3)
             return np.array([paths[i, :, j].transpose(1, 2, 0), paths[j, :, i].T])
         total = np.zeros((2, 3, 3, len(i)))
         for rows in slices(len(self.corners), 2**14):
-            sides, corners = self._sides[rows].T, self.corners[rows].T
+            sides = self._sides[rows].T
+            corners = self.corners[rows].T
             ab, bc, ac = (w.take(side, axis=2) for side in sides)
+            # Each side's detour is a first leg, the opposite corner, and a second leg.
             routes = [(ac, 2, bc.swapaxes(0, 1)), (ab.swapaxes(0, 1), 0, ac), (ab, 1, bc)]
             for side, (out, via, back) in zip(sides, routes, strict=True):
                 middle = chi.take(corners[via], axis=2)
-                for paths, turn in zip(total, (middle, middle.swapaxes(0, 1)), strict=True):
-                    values = _product(_product(out, turn), back)
+                for paths, chi_k in zip(total, (middle, middle.swapaxes(0, 1)), strict=True):
+                    values = _product(_product(out, chi_k), back)
                     for row, value in zip(paths.reshape(9, -1), values.reshape(9, -1), strict=True):
                         np.add.at(row, side, value)
         return total
 
     def terms(self, w: Array, sites: Array) -> Terms:
         """Return the derivatives, as `edge_terms` does, from the whole `site_table`."""
-        total = Terms(np.zeros_like(w), *np.zeros((2, 2, w.shape[-1])))
+        by_w = np.zeros_like(w)
+        by_t = np.zeros((2, w.shape[-1]))
+        by_a = np.zeros((2, w.shape[-1]))
         i, j = self._edges.T
         for weight, *tables in _susceptibilities(sites, dynamic=bool(w[:2, :2].any())):
-            for paths, turn in zip(self._detours(w, tables[0]), (0, 1), strict=True):
-                chi, *slopes = (table.swapaxes(0, turn) for table in tables)
-                left, right = (
-                    _product(chi.take(i, axis=2), paths),
-                    _product(paths, chi.take(j, axis=2)),
-                )
-                total.by_w[...] += weight * _product(left, chi.take(j, axis=2))
-                at_ends = _product(w, right.swapaxes(0, 1)), _product(left.swapaxes(0, 1), w)
-                for out, slope in zip(total[1:], slopes, strict=True):
-                    for end, (site, cofactor) in enumerate(zip((i, j), at_ends, strict=True)):
-                        out[end] += (
-                            weight / 2 * np.einsum("ste,ste->e", slope.take(site, axis=2), cofactor)
-                        )
-        return total
+            for axis, paths in enumerate(self._detours(w, tables[0])):
+                # The second pass is at -omega, where each matrix is transposed.
+                chi, chi_by_t, chi_by_a = (table.swapaxes(0, axis) for table in tables)
+                left = _product(chi.take(i, axis=2), paths)
+                right = _product(paths, chi.take(j, axis=2))
+                by_w += weight * _product(left, chi.take(j, axis=2))
+                cofactors = _product(w, right.swapaxes(0, 1)), _product(left.swapaxes(0, 1), w)
+                for total, slope in ((by_t, chi_by_t), (by_a, chi_by_a)):
+                    for end, site in enumerate((i, j)):
+                        change = np.einsum("ste,ste->e", slope.take(site, axis=2), cofactors[end])
+                        total[end] += weight / 2 * change
+        return Terms(by_w, by_t, by_a)
 
 
 def _susceptibilities(sites: Array, dynamic: bool) -> Iterator[tuple[float, Array, Array, Array]]:
