@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from ...._runtime import Array
 from ....core import bit_rows
@@ -59,15 +59,16 @@ class MarkovChains:
     flip: bool = False
 
     @cached_property
-    def _recursion(self) -> object:
-        n, child = len(self.parents), np.flatnonzero(self.parents >= 0)
+    def _recursion(self) -> SuperLU:
+        n = len(self.parents)
+        child = np.flatnonzero(self.parents >= 0)
         slopes = self.chances[child, 1] - self.chances[child, 0]
         links = sparse.csc_array((slopes, (child, self.parents[child])), shape=(n, n))
         return splu(sparse.eye_array(n, format="csc") - links)
 
     def propagate(self, values: Array, backwards: bool = False) -> Array:
         """Solve x_i = values_i + (chances[i,1] - chances[i,0]) x_parent, or its transpose."""
-        solution: Array = self._recursion.solve(values, "T" if backwards else "N")  # type: ignore[attr-defined]
+        solution: Array = self._recursion.solve(values, "T" if backwards else "N")
         return solution
 
     @cached_property
@@ -77,22 +78,29 @@ class MarkovChains:
 
     def marginal(self, qubits: list[int]) -> Array:
         """Return the 2^k probabilities of these qubits."""
-        bits, total = bit_rows(len(qubits)), np.ones(2 ** len(qubits))
+        bits = bit_rows(len(qubits))
+        total = np.ones(2 ** len(qubits))
         for column, qubit in enumerate(qubits):
             # Walk up to the nearest ancestor among `qubits`, composing the steps on the way.
-            base, slope, node = 0.0, 1.0, qubit
+            base = 0.0
+            slope = 1.0
+            node = qubit
             while node >= 0 and (node == qubit or node not in qubits):
-                zero, one = self.chances[node]
-                base, slope, node = base + slope * zero, slope * (one - zero), self.parents[node]
+                given_zero, given_one = self.chances[node]
+                base += slope * given_zero
+                slope *= given_one - given_zero
+                node = self.parents[node]
             chance = base + (slope * bits[:, qubits.index(node)] if node >= 0 else 0)
             total *= np.where(bits[:, column], chance, 1 - chance)
         return (total + total[::-1]) / 2 if self.flip else total
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Draw bit strings, shape (count, n)."""
+        # The spare last row of zeros serves as the parent -1.
         bits = np.zeros((len(self.parents) + 1, count), dtype=np.uint8)
         for qubit in self.order:
-            bits[qubit] = rng.random(count) < self.chances[qubit, bits[self.parents[qubit]]]
+            parent_bits = bits[self.parents[qubit]]
+            bits[qubit] = rng.random(count) < self.chances[qubit, parent_bits]
         if self.flip:
             bits ^= rng.integers(2, size=count, dtype=np.uint8)
         return bits[:-1].T
@@ -112,7 +120,8 @@ class TableFamily:
     """All distributions. The best is the Boltzmann one of the diagonal, so nothing is trained."""
 
     def __init__(self, num_qubits: int, cone_qubits: list[Array]) -> None:
-        self._shape, bits = (2,) * num_qubits, bit_rows(num_qubits)
+        self._shape = (2,) * num_qubits
+        bits = bit_rows(num_qubits)
         self._places = [
             _index(bits[:, qubits]) + (np.arange(len(qubits)) << qubits.shape[1])
             for qubits in cone_qubits
@@ -127,7 +136,8 @@ class TableFamily:
         pairs = list(zip(diagonals, self._places, strict=True))
         levels = np.sum([diagonal.take(places).sum(axis=1) for diagonal, places in pairs], axis=0)
         weights = np.exp(levels - levels.max())
-        bound, weights = levels.max() + np.log(weights.sum()), weights / weights.sum()
+        bound = levels.max() + np.log(weights.sum())
+        weights = weights / weights.sum()
         marginals = [
             np.bincount(places.ravel(), np.repeat(weights, places.shape[1]), diagonal.size)
             for diagonal, places in pairs
@@ -150,11 +160,13 @@ class ChainFamily:
             bits = bit_rows(qubits.shape[1])
             is_parent = self._chains.parents[qubits][:, :, None] == qubits[:, None, :]
             given = np.where(is_parent.any(axis=2), bits[:, is_parent.argmax(axis=2)], 2)
-            self._factors.append((6 * qubits + 2 * given + bits[:, None, :]).swapaxes(0, 1))
+            entries = 6 * qubits + 2 * given + bits[:, None, :]
+            self._factors.append(entries.swapaxes(0, 1))
 
     def start(self, fields: Array) -> Array:
         """Return the angles to start from, given the field on each bit."""
-        return np.repeat(np.arcsin(np.sqrt(special.expit(-2 * np.clip(fields, -3, 3)))), 2)
+        chances = special.expit(-2 * np.clip(fields, -3, 3))
+        return np.repeat(np.arcsin(np.sqrt(chances)), 2)
 
     def fit(self, angles: Array, diagonals: list[Array]) -> Fit:
         """Evaluate the bound and its gradient by the angles."""
@@ -163,26 +175,25 @@ class ChainFamily:
         ones = np.column_stack([chances, chains.ones])
         table = np.stack([1 - ones, ones], axis=2)
         marginals = [table.take(factors).prod(axis=2) for factors in self._factors]
-        by_table, mean = np.zeros(table.size), 0.0
+        by_table = np.zeros(table.size)
+        mean = 0.0
         for factors, marginal, diagonal in zip(self._factors, marginals, diagonals, strict=True):
             parts = marginal * diagonal
             by_table += np.bincount(factors.ravel(), np.repeat(parts, factors.shape[2]), table.size)
             mean += parts.sum()
         slopes = np.diff(by_table.reshape(table.shape) / table)[..., 0]
 
-        child = chains.parents >= 0
-        above = np.where(child, chains.ones[chains.parents], 0)
-        shares = np.column_stack([1 - above, above])
+        has_parent = chains.parents >= 0
+        parent_ones = np.where(has_parent, chains.ones[chains.parents], 0)
+        shares = np.column_stack([1 - parent_ones, parent_ones])
         entropies = special.entr(chances) + special.entr(1 - chances)
         entropy = float(np.vdot(shares, entropies))
-        by_ones = slopes[:, 2] + np.bincount(
-            chains.parents[child], np.diff(entropies)[child, 0], len(child)
-        )
-        by_ones = chains.propagate(by_ones, backwards=True)
+        entropy_by_parent = np.diff(entropies)[has_parent, 0]
+        entropy_by_ones = np.bincount(chains.parents[has_parent], entropy_by_parent, len(chances))
+        by_ones = chains.propagate(slopes[:, 2] + entropy_by_ones, backwards=True)
         by_chances = slopes[:, :2] + shares * (by_ones[:, None] - special.logit(chances))
-        return Fit(
-            chains, mean + entropy, entropy, marginals, by_chances.ravel() * np.sin(2 * angles)
-        )
+        by_angles = by_chances.ravel() * np.sin(2 * angles)
+        return Fit(chains, mean + entropy, entropy, marginals, by_angles)
 
 
 def _cut_gaps(order: Array, parents: Array, cone_qubits: list[Array]) -> Array:
@@ -191,6 +202,7 @@ def _cut_gaps(order: Array, parents: Array, cone_qubits: list[Array]) -> Array:
     for cone in (cone for qubits in cone_qubits for cone in qubits):
         places = np.sort(place[cone])
         for gap in np.flatnonzero(np.diff(places) > 1):
-            if (parents[order[places[gap] + 1 : places[gap + 1] + 1]] >= 0).all():
-                parents[order[places[gap + 1]]] = -1
+            across_gap = order[places[gap] + 1 : places[gap + 1] + 1]
+            if (parents[across_gap] >= 0).all():
+                parents[across_gap[-1]] = -1
     return parents
