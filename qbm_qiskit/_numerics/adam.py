@@ -13,8 +13,12 @@ class Adam:
     def __init__(
         self, shape: tuple[int, ...], momentum: float = 0.9, memory: float = 0.999
     ) -> None:
-        self._momentum, self._memory, self._count = momentum, memory, 0
-        self._mean, self._square, self.scales = np.zeros(shape), np.zeros(shape), np.ones(shape)
+        self._momentum = momentum
+        self._memory = memory
+        self._count = 0
+        self._mean = np.zeros(shape)
+        self._square = np.zeros(shape)
+        self.scales = np.ones(shape)
 
     def direction(self, gradient: Array) -> Array:
         """Take in one gradient, and return the smoothed and scaled one."""

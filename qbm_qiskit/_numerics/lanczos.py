@@ -34,18 +34,24 @@ class Extremes(NamedTuple):
 
 def dot(left: Array, right: Array) -> Any:
     """Return <left|right>, summed in pieces so that single precision stays accurate."""
-    left, right = left.ravel(), right.ravel()
+    left = left.ravel()
+    right = right.ravel()
     return sum(np.vdot(left[rows], right[rows]).item() for rows in slices(left.size, _PIECE))
 
 
-def add_multiple(vector: Array, factor: Any, other: Array) -> None:
+def add_multiple(vector: Array, factor: complex, other: Array) -> None:
     """Add `factor` times `other` in place, in pieces that stay in cache."""
-    for rows in slices(len(vector), _PIECE // (vector.size // len(vector))):
+    row_size = vector.size // len(vector)
+    for rows in slices(len(vector), _PIECE // row_size):
         vector[rows] += factor * other[rows]
 
 
 def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float, float]]:
-    vector, previous, beta, scale = start / math.sqrt(dot(start, start).real), start, 0.0, 0.0
+    """Yield each Lanczos vector, with its diagonal and off-diagonal entries alpha and beta."""
+    vector = start / math.sqrt(dot(start, start).real)
+    previous = start
+    beta = 0.0
+    scale = 0.0
     while True:
         image = operator(vector)
         add_multiple(image, -beta, previous)
@@ -57,7 +63,8 @@ def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float
         if beta <= 1e-12 * scale:
             return
         image *= 1 / beta
-        vector, previous = image, vector
+        previous = vector
+        vector = image
 
 
 def extremes(
@@ -69,18 +76,29 @@ def extremes(
     for _, alpha, beta in islice(_recurrence(operator, start), max_steps):
         alphas.append(alpha)
         betas.append(beta)
-        if len(alphas) % 4 == 0 and done(found := _ritz(alphas, betas)):
-            return found
+        if len(alphas) % 4 == 0:
+            found = _ritz(alphas, betas)
+            if done(found):
+                return found
     return _ritz(alphas, betas)
 
 
+def _ritz_pair(alphas: list[float], betas: list[float], index: int) -> tuple[float, Array]:
+    values, vectors = eigh_tridiagonal(alphas, betas[:-1], select="i", select_range=(index, index))
+    return float(values[0]), vectors[:, 0]
+
+
 def _ritz(alphas: list[float], betas: list[float]) -> Extremes:
-    (low, low_vector), (high, high_vector) = (
-        eigh_tridiagonal(alphas, betas[:-1], select="i", select_range=(index, index))
-        for index in (0, len(alphas) - 1)
+    lowest, lowest_weights = _ritz_pair(alphas, betas, 0)
+    highest, highest_weights = _ritz_pair(alphas, betas, len(alphas) - 1)
+    return Extremes(
+        lowest,
+        highest,
+        lowest_residual=betas[-1] * abs(lowest_weights[-1]),
+        highest_residual=betas[-1] * abs(highest_weights[-1]),
+        steps=len(alphas),
+        highest_weights=highest_weights,
     )
-    residuals = betas[-1] * abs(low_vector[-1, 0]), betas[-1] * abs(high_vector[-1, 0])
-    return Extremes(float(low[0]), float(high[0]), *residuals, len(alphas), high_vector[:, 0])
 
 
 def highest_vector(operator: Operator, start: Array, found: Extremes) -> Array:

@@ -6,7 +6,8 @@ a sum there nor permute within one, which costs the kernels a factor of 2 to 10.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -14,83 +15,106 @@ from numba.extending import intrinsic, models, register_model
 
 from ..blocks import LINE, LINE_BITS
 
+if TYPE_CHECKING:
+    from numba.core.base import BaseContext
+    from numba.core.datamodel import DataModelManager
+    from numba.core.typing import Context, Signature
+
+    _Values: TypeAlias = Sequence[ir.Value]
+    _Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, _Values], ir.Value | None]
+    # An intrinsic is given the types of its arguments, and returns a signature and an emitter.
+    _Definition: TypeAlias = tuple[Signature, _Emitter]
+
 
 class Line(types.Type):  # type: ignore[misc]
     """64 floats of one precision."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         super().__init__(f"Line({dtype})")
 
 
 class _LineModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, line: Line) -> None:
-        super().__init__(
-            manager, line, ir.VectorType(manager.lookup(line.dtype).get_value_type(), LINE)
-        )
+    def __init__(self, manager: DataModelManager, line: Line) -> None:
+        element = manager.lookup(line.dtype).get_value_type()
+        super().__init__(manager, line, ir.VectorType(element, LINE))
 
 
 register_model(Line)(_LineModel)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def _address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    array_type: types.Array,
+    array: ir.Value,
+    index: ir.Value,
+) -> ir.Value:
     data = context.make_array(array_type)(context, builder, array).data
     start = builder.gep(data, [builder.mul(index, index.type(LINE))])
-    return builder.bitcast(start, context.get_value_type(Line(array_type.dtype)).as_pointer())
+    line_type = context.get_value_type(Line(array_type.dtype))
+    return builder.bitcast(start, line_type.as_pointer())
 
 
-def _shuffled(builder: Any, line: Any, places: list[int]) -> Any:
+def _shuffled(builder: ir.IRBuilder, line: ir.Value, places: list[int]) -> ir.Value:
     return builder.shuffle_vector(line, line, ir.VectorType(ir.IntType(32), LINE)(places))
 
 
-def _load(typing: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _load(typing: Context, array: types.Array, index: types.Integer) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         return builder.load(_address(context, builder, array, *values), align=4)
 
     return Line(array.dtype)(array, types.int64), emit
 
 
-def _store(typing: Any, array: Any, index: Any, line: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+def _store(typing: Context, array: types.Array, index: types.Integer, line: Line) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> None:
+        *place, numbers = values
+        builder.store(numbers, _address(context, builder, array, *place), align=4)
 
     return types.none(array, types.int64, line), emit
 
 
-def _add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _add_product(typing: Context, total: Line, left: Line, right: Line) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         product = builder.fmul(values[1], values[2], flags=["contract"])
         return builder.fadd(values[0], product, flags=["contract"])
 
     return total(total, left, right), emit
 
 
-def _filled(typing: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _filled(typing: Context, value: types.Float) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         empty = context.get_value_type(signature.return_type)(None)
-        return _shuffled(
-            builder, builder.insert_element(empty, values[0], ir.IntType(32)(0)), [0] * LINE
-        )
+        in_first_lane = builder.insert_element(empty, values[0], ir.IntType(32)(0))
+        return _shuffled(builder, in_first_lane, [0] * LINE)
 
     return Line(value)(value), emit
 
 
-def _negated(typing: Any, line: Any) -> Any:
+def _negated(typing: Context, line: Line) -> _Definition:
     return line(line), lambda context, builder, signature, values: builder.fneg(values[0])
 
 
-def _flipped(typing: Any, line: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _flipped(typing: Context, line: Line, mask: types.Integer) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         result, bits = values
         for bit in (1 << place for place in range(LINE_BITS)):
             before = builder.block
-            with builder.if_then(
-                builder.icmp_unsigned("!=", builder.and_(bits, bits.type(bit)), bits.type(0))
-            ):
-                swapped, inside = (
-                    _shuffled(builder, result, [i ^ bit for i in range(LINE)]),
-                    builder.block,
-                )
+            is_set = builder.icmp_unsigned("!=", builder.and_(bits, bits.type(bit)), bits.type(0))
+            with builder.if_then(is_set):
+                swapped = _shuffled(builder, result, [i ^ bit for i in range(LINE)])
+                inside = builder.block
             merged = builder.phi(result.type)
             merged.add_incoming(result, before)
             merged.add_incoming(swapped, inside)
@@ -101,8 +125,11 @@ def _flipped(typing: Any, line: Any, mask: Any) -> Any:
 
 
 # load(array, k) and store(array, k, line) move line k of a flat array.
-load, store = intrinsic(_load), intrinsic(_store)
+load = intrinsic(_load)
+store = intrinsic(_store)
 # filled(x) repeats one number.
 filled = intrinsic(_filled)
 # add_product(a, b, c) is a + b c, and flipped(line, mask)[i] is line[i ^ mask].
-add_product, negated, flipped = intrinsic(_add_product), intrinsic(_negated), intrinsic(_flipped)
+add_product = intrinsic(_add_product)
+negated = intrinsic(_negated)
+flipped = intrinsic(_flipped)
