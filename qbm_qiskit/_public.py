@@ -1,14 +1,17 @@
-"""The names of the package. Each is written here once."""
+"""The names of the package. The method classes come from their registry."""
 
 from . import geometry as geometry
 from . import learn as learn
 from . import models as models
 from ._runtime import ConvergenceError as ConvergenceError
 from ._runtime import TooLargeError as TooLargeError
+from ._runtime import UnsupportedError as UnsupportedError
 from .circuits import GibbsState as GibbsState
 from .core import QBM as QBM
 from .core import Estimate as Estimate
 from .core import Method as Method
+from .core import OrderMoments as OrderMoments
+from .core import OrderParameter as OrderParameter
 from .files import load as load
 from .files import read_hamiltonian as read_hamiltonian
 from .files import save as save
@@ -16,21 +19,13 @@ from .methods import Auto as Auto
 from .methods import pair_correlations as pair_correlations
 from .methods import solve as solve
 from .methods import susceptibility as susceptibility
-from .methods.aer import AerDensityMatrix as AerDensityMatrix
-from .methods.clusters import Clusters as Clusters
-from .methods.clusters import LinkedClusters as LinkedClusters
-from .methods.exact import Exact as Exact
 from .methods.exact import thermal_expectation as thermal_expectation
 from .methods.exact import thermal_state as thermal_state
-from .methods.meanfield import MeanField as MeanField
-from .methods.meanfield import Plefka as Plefka
 from .methods.meanfield import mean_field_solutions as mean_field_solutions
-from .methods.measured import Measured as Measured
 from .methods.measured import MeasurementPlan as MeasurementPlan
 from .methods.measured.preparation import GibbsCircuit as GibbsCircuit
 from .methods.measured.preparation import train_gibbs_circuit as train_gibbs_circuit
-from .methods.montecarlo import GibbsSampler as GibbsSampler
-from .methods.typicality import Typicality as Typicality
+from .methods.registry import *
 from .studies import Comparison as Comparison
 from .studies import compare as compare
 from .studies.sweeps import SweepTable as SweepTable

@@ -19,7 +19,9 @@ from .methods import METHOD_NAMES
 from .studies import DEFAULT_METHODS, compare, picture_format, printable, save_figure
 from .studies.sweeps import dask_cluster, sweep
 
-_BAD_INPUT, _NO_RESULT, _INTERRUPTED = 2, 1, 130
+_NO_RESULT = 1
+_BAD_INPUT = 2
+_INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,9 +4,17 @@ from . import chebyshev, lanczos
 from .adam import Adam
 from .blocks import LINE, LINE_BITS, aligned_zeros, groups_by_size, in_cache, ragged_arange, slices
 from .chebyshev import degree, series, spectral_interval, typical_radius
-from .ensemble import Averages, PartialTrace, boltzmann_weights, depths, merge
-from .pauli_sum import PauliSum, all_pairs, signs, unit_strings
-from .resampling import jackknife_error
+from .ensemble import (
+    Averages,
+    PartialTrace,
+    boltzmann_weights,
+    depths,
+    kubo_mori_weights,
+    level_variance,
+    merge,
+)
+from .pauli_sum import PauliSum, all_pairs, signs
+from .resampling import group_starts, jackknife_error, jackknife_means
 from .sectors import Sectors, best_axes
 
 __all__ = [
@@ -24,10 +32,14 @@ __all__ = [
     "chebyshev",
     "degree",
     "depths",
+    "group_starts",
     "groups_by_size",
     "in_cache",
     "jackknife_error",
+    "jackknife_means",
+    "kubo_mori_weights",
     "lanczos",
+    "level_variance",
     "merge",
     "ragged_arange",
     "series",
@@ -35,5 +47,4 @@ __all__ = [
     "slices",
     "spectral_interval",
     "typical_radius",
-    "unit_strings",
 ]

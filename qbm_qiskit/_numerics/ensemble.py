@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from .._runtime import Array
 
@@ -13,11 +14,12 @@ _ROUNDING = 32 * np.finfo(float).eps
 
 
 class Averages(NamedTuple):
-    """The expectations of some operators, with psi and the entropy."""
+    """The expectations of some operators, with psi, the entropy and the variance of K."""
 
     values: Array
     log_partition: float
     entropy: float
+    heat_capacity: float
 
 
 class PartialTrace(NamedTuple):
@@ -27,12 +29,14 @@ class PartialTrace(NamedTuple):
         top: The reference level, at or near the highest.
         weight: The sum of the weights.
         depth: The weighted sum of top - k.
+        depth_square: That of (top - k)^2.
         values: The weighted sums of the operators.
     """
 
     top: float
     weight: float
     depth: float
+    depth_square: float
     values: Array
 
 
@@ -48,12 +52,19 @@ def depths(levels: Array, top: Array | float, scale: Array | float) -> Array:
 
 def merge(parts: Iterable[PartialTrace], scale: float) -> Averages:
     """Add up partial traces that together cover every level."""
-    tops, weights, depth_sums, values = map(np.array, zip(*parts, strict=True))
+    tops, weights, firsts, seconds, values = map(np.array, zip(*parts, strict=True))
     gaps = depths(tops, tops.max(), scale)
-    factors = np.exp(-gaps)
-    total = factors @ weights
-    entropy = np.log(total) + factors @ (depth_sums + gaps * weights) / total
-    return Averages(factors @ values / total, tops.max() + np.log(total), max(entropy, 0.0))
+    shares = np.exp(-gaps)
+    total = shares @ weights
+    shares /= total
+    mean = shares @ (firsts + gaps * weights)
+    square = shares @ (seconds + 2 * gaps * firsts) + (shares * gaps) @ (gaps * weights)
+    return Averages(
+        shares @ values,
+        tops.max() + np.log(total),
+        max(np.log(total) + mean, 0.0),
+        max(square - mean**2, 0.0),
+    )
 
 
 def boltzmann_weights(levels: Array) -> tuple[Array, Array, Array]:
@@ -64,3 +75,19 @@ def boltzmann_weights(levels: Array) -> tuple[Array, Array, Array]:
     total = weights.sum(axis=-1)
     weights /= total[..., None]
     return weights, top[..., 0] + np.log(total), np.log(total) + (weights * gaps).sum(axis=-1)
+
+
+def level_variance(levels: Array, probabilities: Array) -> Array:
+    """Return the variance of each whole spectrum along the last axis."""
+    top = levels.max(axis=-1, keepdims=True)
+    gaps = depths(levels, top, np.abs(levels).max(axis=-1, keepdims=True))
+    gaps -= (probabilities * gaps).sum(axis=-1, keepdims=True)
+    variance: Array = (probabilities * gaps * gaps).sum(axis=-1)
+    return variance
+
+
+def kubo_mori_weights(levels: Array, probabilities: Array) -> Array:
+    """Return the logarithmic mean of each pair of probabilities, which go as exp(level)."""
+    gaps = np.abs(levels[..., :, None] - levels[..., None, :])
+    larger = np.maximum(probabilities[..., :, None], probabilities[..., None, :])
+    return np.asarray(larger * special.exprel(-gaps))

@@ -14,7 +14,6 @@ import numpy as np
 from .._runtime import Array, read_only
 
 _POWERS_OF_I = np.array([1, 1j, -1, -1j])
-_HAS_X, _HAS_Z = np.array([1, 1, 0]), np.array([0, 1, 1])
 
 
 def signs(masks: Array, states: Array) -> Array:
@@ -33,19 +32,16 @@ class PauliSum:
     z: Array
     coefficients: Array
 
-    @classmethod
-    def from_arrays(cls, h: Array, edges: Array, w: Array) -> PauliSum:
-        """Return one string for each entry of `h.ravel()` and `w.ravel()`, zeros included."""
-        sites = [has << np.arange(len(h))[:, None] for has in (_HAS_X, _HAS_Z)]
-        x, z = (
-            np.append(site, site[edges[:, 0], :, None] | site[edges[:, 1], None, :])
-            for site in sites
-        )
-        return cls(len(h), x, z, np.append(h, w))
-
     def select(self, keep: Array) -> PauliSum:
         """Return some of the terms."""
         return PauliSum(self.num_qubits, self.x[keep], self.z[keep], self.coefficients[keep])
+
+    def followed_by(self, other: PauliSum) -> PauliSum:
+        """Return these terms, and then those of another sum."""
+        coefficients = np.append(self.coefficients, other.coefficients)
+        return PauliSum(
+            self.num_qubits, np.append(self.x, other.x), np.append(self.z, other.z), coefficients
+        )
 
     def pruned(self) -> PauliSum:
         """Drop the identity and the terms of zero weight."""
@@ -82,13 +78,19 @@ class PauliSum:
 
     @cached_property
     def _grouped(self) -> tuple[Array, Array, Array, Array]:
-        flips, patterns = np.unique(np.append(self.x, 0)), np.unique(self.z)
+        flips = np.unique(np.append(self.x, 0))
+        patterns = np.unique(self.z)
         return flips, patterns, np.searchsorted(flips, self.x), np.searchsorted(patterns, self.z)
 
     @property
     def flips(self) -> Array:
         """The distinct x masks, rising, starting with 0."""
         return self._grouped[0]
+
+    @property
+    def patterns(self) -> Array:
+        """The distinct z masks, rising."""
+        return self._grouped[1]
 
     def bands(self, states: Array) -> Array:
         """Return the entries [r, r ^ flip] for each of `flips` and each state r."""
@@ -126,8 +128,3 @@ def _times_real(left: Array, right: Array) -> Array:
 def all_pairs(num_qubits: int) -> Array:
     """Return the pairs of a few qubits, which are asked for again and again."""
     return read_only(np.stack(np.triu_indices(num_qubits, 1), axis=1))
-
-
-def unit_strings(num_qubits: int, edges: Array) -> PauliSum:
-    """Return the operators that belong to `h.ravel()` and `w.ravel()`, each with weight 1."""
-    return PauliSum.from_arrays(np.ones((num_qubits, 3)), edges, np.ones((len(edges), 3, 3)))

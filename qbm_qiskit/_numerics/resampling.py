@@ -1,4 +1,4 @@
-"""Error bars by the jackknife."""
+"""Error bars by the jackknife, for any smooth function of means."""
 
 from __future__ import annotations
 
@@ -9,6 +9,25 @@ import numpy as np
 from .._runtime import Array
 
 
+def jackknife_means(sums: Array, sizes: Array) -> Array:
+    """Return the mean of all samples, followed by the means without each group of them.
+
+    Args:
+        sums: The sum over each group, with the groups along the first axis.
+        sizes: The number of samples in each group.
+    """
+    total = sums.sum(axis=0, keepdims=True)
+    counts = np.append(sizes.sum(), sizes.sum() - sizes)
+    means: Array = (np.concatenate([total, total - sums]).T / counts).T
+    return means
+
+
 def jackknife_error(values: Array) -> Any:
-    """Return the standard error of `values[0]`, given in the other rows without each group."""
+    """Return the standard error of `values[0]`, from a function of each `jackknife_means` row."""
     return np.sqrt((len(values) - 2) * values[1:].var(axis=0))
+
+
+def group_starts(count: int, most_groups: int) -> Array:
+    """Cut `count` samples into nearly equal groups, and return the first sample of each."""
+    groups = min(most_groups, count)
+    return -(-np.arange(groups) * count // groups)

@@ -12,12 +12,17 @@ from numpy.typing import ArrayLike, NDArray
 Array: TypeAlias = NDArray[Any]
 
 
-def real_array(name: str, values: ArrayLike, shape: tuple[int | None, ...] | None = None) -> Array:
-    """Return `values` as finite floats of the given shape, where None matches any length."""
+def rectangular(name: str, values: ArrayLike) -> Array:
+    """Return `values` as an array, unless its rows differ in length."""
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers") from error
+
+
+def real_array(name: str, values: ArrayLike, shape: tuple[int | None, ...] | None = None) -> Array:
+    """Return `values` as finite floats of the given shape, where None matches any length."""
+    array = rectangular(name, values)
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype.name} values")
     if array.dtype.kind == "c":

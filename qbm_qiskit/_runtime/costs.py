@@ -1,4 +1,4 @@
-"""Predicted work, and budgets for it.
+"""Predicted work, and budgets for it. Every constant of the cost model is here.
 
 Work is counted in *nominal seconds*: a formula's prediction for a two-core machine. It never reads
 a clock, so the same input takes the same path everywhere.
@@ -24,3 +24,86 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.3g} {unit}"
     return f"{seconds:.3g} s"
+
+
+def diagonalization_seconds(size: float, is_real: bool) -> float:
+    """Predict one dense Hermitian eigenproblem."""
+    return (1.1e-10 if is_real else 5.5e-10) * size**3 + (6e-8 if is_real else 1e-7) * size**2
+
+
+def series_seconds(band_products: float, size: float, is_real: bool) -> float:
+    """Predict so many products of one band of a matrix with a whole basis of this size."""
+    return 0.04 + (4.5e-11 if is_real else 8e-11) * band_products * size**2
+
+
+def band_seconds(flips: int, patterns: int, size: float) -> float:
+    """Predict the matrix entries of a Pauli sum with so many distinct X and Z masks."""
+    return size * patterns * (1e-8 + 1e-10 * flips)
+
+
+def enumeration_seconds(num_qubits: int, low_patterns: int) -> float:
+    """Predict a sum over all bit strings, with so many distinct Z masks on the lowest qubits."""
+    return 3e-4 + max(6e-9, 1e-10 * low_patterns) * 2.0**num_qubits
+
+
+def vector_product_seconds(vector_bytes: float, groups: float) -> float:
+    """Predict one matrix-free product with so many groups of terms."""
+    # Past the cache, the time is that of streaming the vector from memory.
+    return 2e-5 + vector_bytes * (1e-11 * groups + (3e-10 if vector_bytes > 2**24 else 0))
+
+
+def cluster_seconds(size: int) -> float:
+    """Predict solving one cluster once."""
+    return 3e-6 + 1.2e-7 * 4.0**size + 4e-10 * 8.0**size
+
+
+def cluster_listing_seconds(count: float, size: int) -> float:
+    """Predict listing so many clusters of one size, with their counting numbers."""
+    return 2.0**size * (1e-7 * count + 2e-5)
+
+
+def mean_field_seconds(parameters: int) -> float:
+    """Predict one mean-field solution."""
+    return 2e-3 + 2.5e-7 * parameters
+
+
+def plefka_seconds(num_qubits: int, num_edges: int, order: int, wedges: float) -> float:
+    """Predict a solution on the two-qubit terms. `wedges` counts the triangles to be tested."""
+    triangles = min(3e-8 * float(num_qubits) ** 3, 1e-6 * wedges) if order == 3 else 0.0
+    return 35 * (triangles + 2.5e-7 * (2 * order - 3) * num_edges + 1.5e-7 * num_qubits)
+
+
+def overlap_seconds(pairs: float, shared_qubits: float) -> float:
+    """Predict Plefka's solution on so many overlapping pairs of terms, and qubits in overlaps."""
+    return 100 * (5e-8 * pairs + 1.5e-7 * shared_qubits)
+
+
+def kraus_seconds(num_qubits: int) -> float:
+    """Predict one two-qubit Kraus map on Aer's density matrix."""
+    return 5e-5 + 1.4e-8 * 4.0**num_qubits
+
+
+def density_gate_seconds(num_qubits: int) -> float:
+    """Predict one standard gate on Aer's density matrix."""
+    return 4e-5 + 6e-10 * 4.0**num_qubits
+
+
+def shot_seconds(shots: int, bits: int) -> float:
+    """Predict one Aer job's start, and its shots."""
+    return 0.01 + shots * (2e-7 + 8e-8 * bits)
+
+
+def training_step_seconds(tensor_entries: float, gates: int) -> float:
+    """Predict one evaluation of a Gibbs circuit's free energy and its gradient."""
+    return 4e-4 + 2.5e-8 * (tensor_entries + 1500 * gates)
+
+
+def gibbs_sweep_seconds(num_qubits: int, num_edges: int, chains: int, temperatures: int) -> float:
+    """Predict one sweep of all chains of the classical sampler."""
+    replica = temperatures * (3e-8 * num_qubits + 2e-9 * num_edges)
+    return 1e-4 + chains * (replica + 4e-9 * num_edges)
+
+
+def third_cumulant_seconds(parameters: float, size: float) -> float:
+    """Predict the third-order tensor on a space of this size."""
+    return size**2 * (2e-10 * parameters**2 * (size + parameters) + 1e-7 * size)

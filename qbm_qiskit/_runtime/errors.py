@@ -1,4 +1,4 @@
-"""The two ways in which a method declines to answer."""
+"""The three ways in which a method declines to answer."""
 
 from __future__ import annotations
 
@@ -21,7 +21,15 @@ class TooLargeError(RuntimeError):
     """A job would not fit in memory or in its work budget. Raised before the work starts."""
 
 
+class UnsupportedError(ValueError):
+    """A method or function does not apply to this model or observable.
+
+    The message names the obstacle, such as a term on three qubits, and a method that does apply.
+    """
+
+
 def failure_reason(error: Exception) -> str:
     """Say on one line why a method gave no result."""
-    expected = isinstance(error, ConvergenceError | TooLargeError)
-    return " ".join(f"{'' if expected else type(error).__name__ + ':'} {error}".split())
+    expected = isinstance(error, ConvergenceError | TooLargeError | UnsupportedError)
+    message = str(error) if expected else f"{type(error).__name__}: {error}"
+    return " ".join(message.split())

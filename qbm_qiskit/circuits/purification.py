@@ -47,9 +47,11 @@ def _load_table(probabilities: Array) -> QuantumCircuit:
 
 
 def _load_chains(chains: MarkovChains) -> QuantumCircuit:
-    loader, angles = QuantumCircuit(len(chains.order)), 2 * np.arcsin(np.sqrt(chains.chances))
+    loader = QuantumCircuit(len(chains.order))
+    angles = 2 * np.arcsin(np.sqrt(chains.chances))
     for qubit in chains.order.tolist():
-        (zero, one), parent = angles[qubit], int(chains.parents[qubit])
+        zero, one = angles[qubit]
+        parent = int(chains.parents[qubit])
         if parent < 0:
             loader.ry(zero, qubit)
         else:
@@ -72,7 +74,8 @@ def _assemble(loader: QuantumCircuit, unitary: QuantumCircuit) -> QuantumCircuit
 
 
 def _purify(gibbs: GibbsCircuit) -> QuantumCircuit:
-    distribution, n = gibbs.distribution, gibbs.model.num_qubits
+    distribution = gibbs.distribution
+    n = gibbs.model.num_qubits
     if isinstance(distribution, MarkovChains):
         return _assemble(_load_chains(distribution), gibbs.circuit())
     return _assemble(_load_table(distribution.marginal(list(reversed(range(n))))), gibbs.circuit())
@@ -80,11 +83,14 @@ def _purify(gibbs: GibbsCircuit) -> QuantumCircuit:
 
 def _by_gate_count(model: QBM) -> Iterator[GibbsCircuit]:
     """Train circuits with tables and with chains, fewest CZ first, while the work allows."""
-    n, queue, spent = model.num_qubits, [], 0.0
+    n = model.num_qubits
+    queue = []
+    spent = 0.0
     for table in (False, True):
         trainer = Trainer(model, table=table, restore_symmetry=False)
         per_layer = len(trainer.layer) * (2 if trainer.symmetry.is_real else 3)
-        circuits, loading = trainer.circuits(_STARTS, 0), 2**n - n - 1 if table else n - 1
+        circuits = trainer.circuits(_STARTS, 0)
+        loading = 2**n - n - 1 if table else n - 1
         depths = islice(range(_MAX_LAYERS + 1), None if per_layer else 1)
         queue.append([(loading + k * per_layer, table, k, trainer, circuits) for k in depths])
     for _, _, layers, trainer, circuits in heapq.merge(*queue):
@@ -108,7 +114,8 @@ def shallow_purification(model: QBM, layers: int | None, fidelity: float) -> Qua
     if not 0 < fidelity <= 1:
         raise ValueError(f"fidelity must be above 0 and at most 1, not {fidelity}")
     require_checkable(model)
-    truth, best = thermal_state(model), (0.0, np.zeros(0))
+    truth = thermal_state(model)
+    best = 0.0, np.zeros(0)
     for gibbs in _by_gate_count(model):
         reached = state_fidelity(gibbs.density_matrix(), truth, validate=False)
         if reached >= fidelity:

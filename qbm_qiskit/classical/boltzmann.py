@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import Array, checks, progress
-from ..core import QBM, BinaryModel
+from ..core import QBM, BinaryModel, GraphLike
 from ..learn import training_edges
 from ..methods.exact import Exact
 from ..methods.montecarlo import TemperedChains
@@ -76,7 +76,7 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         n_hidden: int = 0,
         random_state: RandomStateLike = None,
         *,
-        edges: Any = None,
+        edges: GraphLike | None = None,
         algorithm: str = "auto",
         max_iter: int = 1000,
         l2: float | None = None,

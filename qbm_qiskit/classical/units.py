@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -13,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._numerics import jackknife_error, jackknife_means
 from .._runtime import Array, progress
 
 # Data as a user gives them, and as `read_units` returns them.
@@ -133,7 +133,5 @@ def annealed_log_partition(
         x = move(x, step / steps)
     weights = np.exp(logs - logs.max())
     # The jackknife stays wide when one run dominates, where the plain formula stops at 1.
-    others = np.log(np.maximum(weights.sum() - weights, 1e-300))
-    return LogPartition(
-        float(logs.max() + np.log(weights.mean())), math.sqrt((runs - 1) * others.var())
-    )
+    values = logs.max() + np.log(np.maximum(jackknife_means(weights, np.ones(runs)), 1e-300))
+    return LogPartition(float(values[0]), float(jackknife_error(values)))

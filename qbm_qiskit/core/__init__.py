@@ -1,9 +1,19 @@
 """Models, estimates and methods, and what all methods know about them."""
 
 from .binary import BinaryModel, bit_rows, require_classical
-from .bit_masks import pauli_sum_of, pauli_sum_of_terms
-from .estimate import Estimate, product_correlations, rms
+from .estimate import (
+    Estimate,
+    Shots,
+    estimate_at,
+    flat_means,
+    product_correlations,
+    product_means,
+    require_held,
+    rms,
+    rounding_errors,
+)
 from .graphs import (
+    GraphLike,
     adjacency,
     colors,
     distinct_edges,
@@ -11,13 +21,39 @@ from .graphs import (
     find_edges,
     part_labels,
     read_graph,
+    sorted_edges,
 )
-from .method import BuiltInMethod, Method, method_name
-from .model import QBM, on_edges, require_model
-from .operators import AXES, PAULIS, Terms, read_terms
-from .parts import connected_parts, coupled_edges, join, piece
+from .held import with_held_observables, with_observables
+from .layout import Layout
+from .method import (
+    BuiltInMethod,
+    Costed,
+    Method,
+    Observing,
+    ObservingMethod,
+    Responder,
+    Responding,
+    WarmStarting,
+    method_name,
+    reseeded,
+)
+from .model import (
+    QBM,
+    describe_size,
+    model_at,
+    on_layout,
+    pauli_sum_of,
+    require_model,
+    require_two_local,
+)
+from .observables import Observable, Observables
+from .offers import Candidate, Control, Goal, Offer, Outcome, worst_error
+from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
+from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
+from .parts import connected_parts, coupled_edges, cut_out, is_product, join
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
 from .symmetries import Symmetries
+from .terms import AXES, PauliStrings, Terms
 
 __all__ = [
     "AXES",
@@ -27,31 +63,69 @@ __all__ = [
     "SMALLEST_L",
     "BinaryModel",
     "BuiltInMethod",
+    "Candidate",
+    "Control",
+    "Costed",
     "Estimate",
+    "Goal",
+    "GraphLike",
+    "Layout",
     "Method",
+    "Observable",
+    "Observables",
+    "Observing",
+    "ObservingMethod",
+    "Offer",
+    "Order",
+    "OrderMoments",
+    "OrderParameter",
+    "Outcome",
+    "PauliStrings",
     "ProductState",
+    "QiskitOperator",
+    "Responder",
+    "Responding",
+    "Shots",
     "Symmetries",
     "Terms",
+    "WarmStarting",
     "adjacency",
     "bit_rows",
     "colors",
     "connected_parts",
     "coupled_edges",
+    "cumulants_of",
+    "cut_out",
+    "describe_size",
     "distinct_edges",
     "edge_array",
+    "estimate_at",
     "find_edges",
+    "flat_means",
+    "is_product",
     "join",
     "method_name",
-    "on_edges",
+    "model_at",
+    "moment_rows",
+    "on_layout",
     "part_labels",
     "pauli_sum_of",
-    "pauli_sum_of_terms",
-    "piece",
+    "powers_of",
     "product_correlations",
+    "product_means",
     "read_graph",
     "read_terms",
     "require_classical",
+    "require_held",
     "require_model",
+    "require_two_local",
+    "reseeded",
     "rms",
+    "rounding_errors",
     "row_dot",
+    "sorted_edges",
+    "split_by_length",
+    "with_held_observables",
+    "with_observables",
+    "worst_error",
 ]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime import Array
-from .model import QBM, require_model
+from .._runtime import Array, UnsupportedError
+from .model import QBM, require_two_local
 
 
 class BinaryModel(NamedTuple):
@@ -23,18 +23,18 @@ class BinaryModel(NamedTuple):
 
     def to_qbm(self) -> QBM:
         """Return the model whose K is this log-weight on each bit string."""
-        h, w = np.zeros((len(self.bias), 3)), np.zeros((len(self.edges), 3, 3))
-        h[:, 2], w[:, 2, 2] = (
-            -self.bias / 2 - _at_ends(self.edges, self.weights, len(h)) / 4,
-            self.weights / 4,
-        )
+        h = np.zeros((len(self.bias), 3))
+        h[:, 2] = -self.bias / 2 - _at_ends(self.edges, self.weights, len(h)) / 4
+        w = np.zeros((len(self.edges), 3, 3))
+        w[:, 2, 2] = self.weights / 4
         return QBM(h, self.edges, w, self.constant + self.bias.sum() / 2 + self.weights.sum() / 4)
 
     @classmethod
     def from_qbm(cls, model: QBM) -> BinaryModel:
         """Read a model that has only Z terms."""
         require_classical(model)
-        h, w = model.h[:, 2], model.w[:, 2, 2]
+        h = model.h[:, 2]
+        w = model.w[:, 2, 2]
         bias = -2 * (h + _at_ends(model.edges, w, len(h)))
         return cls(bias, model.edges, 4 * w, float(model.offset + h.sum() + w.sum()))
 
@@ -50,13 +50,14 @@ def _at_ends(edges: Array, values: Array, count: int) -> Array:
 
 
 def require_classical(model: QBM) -> None:
-    """Raise, naming a term, unless the model has only Z terms."""
-    require_model(model)
-    for qubit in np.flatnonzero(model.h[:, :2].any(axis=1))[:1]:
-        raise ValueError(
-            f"this needs a model of Z terms only, but qubit {qubit} has an X or Y field"
-        )
-    for i, j in model.edges[model.w.reshape(-1, 9)[:, :8].any(axis=1)][:1]:
-        raise ValueError(
-            f"this needs a model of Z terms only, but edge ({i}, {j}) has X or Y terms"
-        )
+    """Raise an `UnsupportedError` that names a term, unless all are Z or ZZ."""
+    require_two_local(model, "a classical machine", "use Exact or Auto")
+    quantum_sites = np.flatnonzero(model.h[:, :2].any(axis=1))
+    quantum_edges = model.edges[model.w.reshape(-1, 9)[:, :8].any(axis=1)]
+    if len(quantum_sites):
+        cause = f"qubit {quantum_sites[0]} has an X or Y field"
+    elif len(quantum_edges):
+        cause = f"edge {tuple(quantum_edges[0].tolist())} has X or Y terms"
+    else:
+        return
+    raise UnsupportedError(f"this needs a model of Z terms only, but {cause}; use Exact or Auto")

@@ -3,14 +3,42 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
-from .._runtime import Array, checks, read_only
-from .graphs import find_edges
-from .operators import AXES, NotTwoLocalError, read_two_local
+from .._runtime import Array, UnsupportedError, checks, read_only
+from .layout import Layout
+from .model import QBM
+from .operators import QiskitOperator, read_terms
+from .order import OrderMoments
+from .terms import AXES, PauliStrings
+
+_SCALARS = ("log_partition", "energy", "entropy", "heat_capacity")
+_FLOAT_ARRAYS = (
+    "magnetization",
+    "correlations",
+    "long_correlations",
+    "error",
+    "standard_error",
+    "noiseless_magnetization",
+)
+
+
+class Shots(NamedTuple):
+    """The raw bits behind a measured estimate.
+
+    Attributes:
+        outcomes: Bits, shape (settings, shots, n).
+        bases: The letter that each was measured in, of the same shape.
+        readout_gain: With `readout_shift`: each qubit reads out as gain * Z + shift.
+        readout_shift: See `readout_gain`.
+    """
+
+    outcomes: Array
+    bases: Array
+    readout_gain: Array | float = 1.0
+    readout_shift: Array | float = 0.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,70 +49,89 @@ class Estimate:
         magnetization: <X>, <Y>, <Z> of each qubit, shape (n, 3).
         correlations: The plain <sigma[i,s] sigma[j,t]> on `edges`, shape (E, 3, 3).
         edges: The model's edges, shape (E, 2).
+        long_correlations: The mean of each of `long_strings`.
+        long_strings: The strings of the model's terms on three or more qubits, if it has any.
         log_partition: psi = ln Tr exp K.
         energy: <H>, in the units of H.
         entropy: The von Neumann entropy, in nats.
+        heat_capacity: The variance of K, which is beta^2 (<H^2> - <H>^2), for the whole model.
+        observables: The results for the `observables` that `solve` was given, by name.
         error: The estimated distance of each magnetisation from the truth, bias included.
         standard_error: The sampling noise alone of each magnetisation.
         other_errors: The errors of the other fields, by field name.
+        is_truncated: Whether the errors are inferred from the first terms of a series.
+        log_partition_is_bound: Whether `log_partition` is a lower bound on the true one.
+        noiseless_magnetization: For a measurement, what its circuits would give without noise.
+        shots: For a measurement, its raw bits.
+        notes: What a reader of these numbers should know, such as why one is withheld.
         method: The method's name.
         seconds: The wall time that it took.
-        details: Plain data particular to the method.
+        details: Plain data particular to the method, for people to read.
+
+    Raises:
+        ValueError: `magnetization` has another shape.
     """
 
     magnetization: Array
     _: KW_ONLY
     correlations: Array | None = None
     edges: Array | None = None
+    long_correlations: Array | None = None
+    long_strings: PauliStrings | None = None
     log_partition: float | None = None
     energy: float | None = None
     entropy: float | None = None
+    heat_capacity: float | None = None
+    observables: dict[Any, Any] = field(default_factory=dict)
     error: Array | None = None
     standard_error: Array | None = None
     other_errors: dict[str, Any] = field(default_factory=dict)
+    is_truncated: bool = False
+    log_partition_is_bound: bool = False
+    noiseless_magnetization: Array | None = None
+    shots: Shots | None = None
+    notes: tuple[str, ...] = ()
     method: str = ""
     seconds: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("magnetization", "correlations", "edges", "error", "standard_error"):
-            if (value := getattr(self, name)) is not None:
+        for name in (*_FLOAT_ARRAYS, "edges"):
+            value = getattr(self, name)
+            if value is not None:
                 array = np.asarray(value, dtype=np.int64 if name == "edges" else float)
                 object.__setattr__(self, name, read_only(array))
-        for name in ("log_partition", "energy", "entropy"):
-            if (value := getattr(self, name)) is not None:
+        for name in _SCALARS:
+            value = getattr(self, name)
+            if value is not None:
                 object.__setattr__(self, name, float(value))
         if self.magnetization.shape[1:] != (3,):
             raise ValueError(
                 f"magnetization must have shape (n, 3), not {self.magnetization.shape}"
             )
 
-    def expectation(self, operator: SparsePauliOp | SparseObservable) -> float:
-        """Return <operator>, for a Hermitian operator whose terms lie on qubits and edges."""
-        advice = "thermal_expectation(H, observables, beta) takes any operator"
-        try:
-            constant, on_sites, pairs, on_pairs = read_two_local(operator)
-        except NotTwoLocalError as error:
-            raise ValueError(f"{error}, but an estimate knows only pairs; {advice}") from None
-        n = len(self.magnetization)
-        if len(on_sites) != n:
-            raise ValueError(f"the operator has {len(on_sites)} qubits and the estimate has {n}")
-        value = constant + np.vdot(on_sites, self.magnetization)
-        used = on_pairs.any(axis=(1, 2))
-        if used.any():
-            if self.correlations is None or self.edges is None:
-                raise ValueError(f"this estimate has no correlations; {advice}")
-            place = find_edges(self.edges, pairs[used], n)
-            for i, j in pairs[used][place < 0][:1]:
-                raise ValueError(
-                    f"qubits {i} and {j} share no edge; give the model an edge of zero weight "
-                    f"between them, or note that {advice}"
-                )
-            value += np.vdot(on_pairs[used], self.correlations[place])
-        return float(value)
+    def expectation(self, operator: QiskitOperator) -> float:
+        """Return the mean of an operator whose terms the estimate holds.
+
+        Args:
+            operator: Hermitian, with terms on single qubits, on edges, or among the model's own.
+
+        Raises:
+            UnsupportedError: It has another term, which `solve` can take among its `observables`.
+        """
+        terms = read_terms(operator).merged()
+        size = terms.strings.num_qubits
+        if size != len(self.magnetization):
+            raise ValueError(
+                f"the operator has {size} qubits and the estimate has {len(self.magnetization)}"
+            )
+        is_identity = terms.strings.weights == 0
+        used = terms.select(~is_identity & (terms.coefficients != 0))
+        means = held_means(self, used.strings)[0]
+        return float(terms.coefficients[is_identity].sum() + used.coefficients @ means)
 
     def spin_glass_order(self, axis: str = "Z") -> float:
-        """Return the Edwards-Anderson order parameter q, the mean of m^2 along an axis."""
+        """Return the Edwards-Anderson order parameter q, the mean of m^2 along "X", "Y" or "Z"."""
         checks.choice("axis", axis, tuple(AXES))
         return float(np.mean(self.magnetization[:, AXES.index(axis)] ** 2))
 
@@ -93,22 +140,93 @@ class Estimate:
         return {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
 
     def __repr__(self) -> str:
-        known = "".join(
-            f", {name}={value:.8g}"
-            for name in ("log_partition", "energy", "entropy")
-            if (value := getattr(self, name)) is not None
-        )
+        values = {name: getattr(self, name) for name in _SCALARS}
+        known = "".join(f", {name}={v:.8g}" for name, v in values.items() if v is not None)
         return f"<Estimate by {self.method or '?'}: {len(self.magnetization)} qubits{known}>"
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, PauliStrings):
+        return value.labels()
+    if isinstance(value, OrderMoments):
+        return vars(value).copy()
+    if isinstance(value, Shots):
+        return _plain(value._asdict())
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return value
+
+
+def held_layout(estimate: Estimate) -> Layout:
+    """Return the terms whose means an estimate holds."""
+    edges = np.zeros((0, 2), dtype=np.int64)
+    if estimate.correlations is not None and estimate.edges is not None:
+        edges = estimate.edges
+    if estimate.long_correlations is None or estimate.long_strings is None:
+        return Layout.of_graph(len(estimate.magnetization), edges)
+    return Layout(edges, estimate.long_strings)
+
+
+def flat_means(estimate: Estimate) -> Array:
+    """Return an estimate's means, in the order of `held_layout`."""
+    layout = held_layout(estimate)
+    pairs = np.asarray(estimate.correlations) if len(layout.edges) else 0
+    long = np.asarray(estimate.long_correlations) if len(layout.long_strings) else 0
+    return layout.join(estimate.magnetization, pairs, long)
+
+
+def flat_errors(estimate: Estimate) -> Array:
+    """Return the errors of `flat_means`, with NaN where none is stated."""
+    layout = held_layout(estimate)
+    stated = (estimate.error, estimate.standard_error, np.nan)
+    sites = next(error for error in stated if error is not None)
+    others = estimate.other_errors
+    pairs = others.get("correlations", np.nan) if len(layout.edges) else np.nan
+    long = others.get("long_correlations", np.nan) if len(layout.long_strings) else np.nan
+    return layout.join(sites, pairs, long)
+
+
+def require_held(layout: Layout, strings: PauliStrings) -> Array:
+    """Return the place of each string in the layout, or raise `UnsupportedError`."""
+    places = layout.find(strings)
+    if (places >= 0).all():
+        return places
+    missing = int(places.argmin())
+    advice = "ask Exact or Typicality for it, with solve(model, method, observables=...)"
+    if strings.weights[missing] == 2:
+        i, j = strings.select(np.array([missing])).qubits
+        raise UnsupportedError(
+            f"qubits {i} and {j} share no edge with known correlations; give the model an edge of "
+            f"zero weight between them, or {advice}"
+        )
+    raise UnsupportedError(
+        f"this method gives only pairs and the model's own terms, not {strings.label(missing)}; "
+        f"{advice}"
+    )
+
+
+def held_means(estimate: Estimate, strings: PauliStrings) -> tuple[Array, Array]:
+    """Return the means and errors of strings that the estimate holds, or refuse."""
+    places = require_held(held_layout(estimate), strings)
+    return flat_means(estimate)[places], flat_errors(estimate)[places]
+
+
+def estimate_at(model: QBM, means: Array, errors: Array | None = None, **others: Any) -> Estimate:
+    """Build an estimate, energy included, from means and errors in the order of the parameters."""
+    m, correlations, long = model.layout.split(means)
+    if errors is not None:
+        others["error"], on_pairs, on_long = model.layout.split(errors)
+        others["other_errors"] = {"correlations": on_pairs, **others.get("other_errors", {})}
+        if model.long_terms:
+            others["other_errors"]["long_correlations"] = on_long
+    if model.long_terms:
+        others |= {"long_correlations": long, "long_strings": model.long_terms.strings}
+    energy = model.energy(m, correlations, long)
+    return Estimate(m, correlations=correlations, edges=model.edges, energy=energy, **others)
 
 
 def product_correlations(magnetization: Array, edges: Array) -> Array:
@@ -121,3 +239,21 @@ def product_correlations(magnetization: Array, edges: Array) -> Array:
 def rms(values: Array) -> float:
     """Return the root mean square, which is 0 for no values."""
     return float(np.sqrt(np.vdot(values, values) / max(values.size, 1)))
+
+
+def product_means(layout: Layout, magnetization: Array) -> Array:
+    """Return the mean of each parameter's operator in a product state."""
+    means = np.empty(len(layout))
+    sites, pairs, long = layout.split(means)
+    sites[:] = magnetization
+    ends = magnetization.take(layout.edges.T, axis=0)
+    np.einsum("es,et->est", ends[0], ends[1], out=pairs)
+    long[:] = layout.long_strings.products(magnetization)
+    return means
+
+
+def rounding_errors(model: QBM, each: float) -> dict[str, float]:
+    """Return the errors of psi, energy, entropy and heat capacity, given that of each mean."""
+    norm = model.energy_norm
+    total = float(each * (model.num_qubits + model.beta * norm))
+    return {"log_partition": total, "energy": each * norm, "entropy": total, "heat_capacity": total}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 import rustworkx
@@ -11,6 +12,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._runtime import Array, checks
+
+GraphLike: TypeAlias = (
+    Iterable[Iterable[int]] | CouplingMap | rustworkx.PyGraph | rustworkx.PyDiGraph
+)
 
 
 def edge_array(edges: Any, num_qubits: int | None = None) -> Array:
@@ -28,8 +33,9 @@ def edge_array(edges: Any, num_qubits: int | None = None) -> Array:
         bad = array[((array < 0) | (array >= limit)).any(axis=1)][0].tolist()
         allowed = "below 0" if num_qubits is None else f"outside 0 to {num_qubits - 1}"
         raise ValueError(f"edge {tuple(bad)} names a qubit {allowed}")
-    for qubit in array[array[:, 0] == array[:, 1], 0][:1]:
-        raise ValueError(f"edge ({qubit}, {qubit}) joins a qubit to itself")
+    looped = array[array[:, 0] == array[:, 1], 0]
+    if len(looped):
+        raise ValueError(f"edge ({looped[0]}, {looped[0]}) joins a qubit to itself")
     return array
 
 
@@ -50,7 +56,8 @@ def read_graph(graph: Any, num_qubits: int | None = None) -> tuple[int, Array]:
     if isinstance(graph, CouplingMap):
         graph = graph.graph
     if isinstance(graph, rustworkx.PyGraph | rustworkx.PyDiGraph):
-        size, graph = max(graph.node_indices(), default=0) + 1, graph.edge_list()
+        size = max(graph.node_indices(), default=0) + 1
+        graph = graph.edge_list()
     elif isinstance(graph, str) or not hasattr(graph, "__iter__"):
         raise TypeError(
             f"a graph is an edge list, a CouplingMap or a rustworkx graph, not {graph!r}; "
@@ -71,9 +78,15 @@ def edge_keys(edges: Array, num_qubits: int) -> Array:
     return keys
 
 
+def sorted_edges(edges: Array, num_qubits: int) -> Array:
+    """Return each pair once, in the order and orientation in which a model stores its edges."""
+    return np.stack(np.divmod(np.unique(edge_keys(edges, num_qubits)), num_qubits), axis=1)
+
+
 def find_edges(edges: Array, pairs: Array, num_qubits: int) -> Array:
     """Return where each pair stands among the sorted `edges`, or -1."""
-    keys, wanted = np.append(edge_keys(edges, num_qubits), -1), edge_keys(pairs, num_qubits)
+    keys = np.append(edge_keys(edges, num_qubits), -1)
+    wanted = edge_keys(pairs, num_qubits)
     place = np.searchsorted(keys[:-1], wanted)
     return np.where(keys[place] == wanted, place, -1)
 

@@ -1,20 +1,31 @@
-"""What a method is: options, and a `solve` that turns a model into an estimate."""
+"""What a method is, and the small protocols for what it can do beyond `solve`.
+
+A method has a capability by having its function. It need not inherit from anything.
+"""
 
 from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import partial
+from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
+from .._runtime import Array
 from .estimate import Estimate
-from .model import QBM, require_model
+from .model import QBM, require_model, require_two_local
+from .observables import Observables
+
+Responder: TypeAlias = Callable[[Array], Array]
 
 
+@runtime_checkable
 class Method(Protocol):
-    """Anything with this one function is a method.
+    """Anything with a `solve(model)` that returns an `Estimate` is a method.
 
-    Two more attributes are used where present: `name`, and `cost(model)`, the predicted seconds.
+    It may also have a `name`, and a `cost(model)` that predicts its seconds. A method that reads
+    `model.h` and `model.w` must also read `model.long_terms`, or raise `UnsupportedError`.
     """
 
     def solve(self, model: QBM) -> Estimate:
@@ -22,25 +33,115 @@ class Method(Protocol):
         ...
 
 
+@runtime_checkable
+class Named(Protocol):
+    """A method with a name for tables and the command line."""
+
+    @property
+    def name(self) -> str: ...
+
+
+@runtime_checkable
+class Costed(Protocol):
+    """A method that predicts its work."""
+
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes, or raise the reason why it would refuse."""
+        ...
+
+
+@runtime_checkable
+class Observing(Protocol):
+    """A method that measures observables beyond the model's own terms."""
+
+    def observe(self, model: QBM, observables: Observables) -> Estimate:
+        """Do as `solve`, and fill in `Estimate.observables` with their errors."""
+        ...
+
+
+@runtime_checkable
+class WarmStarting(Protocol):
+    """A method that can follow one branch from a given start."""
+
+    def starting_from(self, estimate: Estimate) -> Method:
+        """Return the same method, set to continue from this estimate."""
+        ...
+
+
+@runtime_checkable
+class Responding(Protocol):
+    """A method that has its own linear response."""
+
+    def responder(self, model: QBM) -> tuple[Array, Responder] | None:
+        """Return m and the map from small extra fields to the change in m, or None to decline."""
+        ...
+
+
 class BuiltInMethod(ABC):
-    """The argument check, naming and timing that the built-in methods share."""
+    """The checks, naming and timing that the built-in methods share."""
+
+    # A method that leaves this False never sees a long term, and so cannot drop one.
+    takes_long_terms: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def name(self) -> str:
         """The method's name in tables and on the command line."""
 
+    @classmethod
+    def presets(cls) -> Sequence[Self]:
+        """Return the instances that can be asked for by name."""
+        return [cls()]
+
     @abstractmethod
     def _solve(self, model: QBM) -> Estimate: ...
 
-    def solve(self, model: QBM) -> Estimate:
-        """Return the model's thermal expectations."""
+    def require_applicable(self, model: QBM) -> None:
+        """Raise unless this is a model with terms that the method takes."""
         require_model(model)
+        if not self.takes_long_terms:
+            require_two_local(model, self.name, "use Auto, Exact, Typicality or Plefka(order=2)")
+
+    def solve(self, model: QBM) -> Estimate:
+        """Return the model's thermal expectations.
+
+        Raises:
+            UnsupportedError: The method does not apply to this model.
+            TooLargeError: The job would not fit in memory, or in the method's budget.
+            ConvergenceError: The method reached no answer that it can trust.
+        """
+        return self._timed(model, self._solve)
+
+    def _timed(self, model: QBM, work: Callable[[QBM], Estimate]) -> Estimate:
+        self.require_applicable(model)
         start = time.perf_counter()
-        estimate = self._solve(model)
+        estimate = work(model)
         return replace(estimate, method=self.name, seconds=time.perf_counter() - start)
+
+
+class ObservingMethod(BuiltInMethod):
+    """A built-in method whose `solve` is the case of no observables."""
+
+    @abstractmethod
+    def _observe(self, model: QBM, observables: Observables) -> Estimate: ...
+
+    def _solve(self, model: QBM) -> Estimate:
+        return self._observe(model, Observables.read(None, model.num_qubits))
+
+    def observe(self, model: QBM, observables: Observables) -> Estimate:
+        """Do as `solve`, and measure the observables too. Users call `qq.solve` for this."""
+        return self._timed(model, partial(self._observe, observables=observables))
 
 
 def method_name(method: Method) -> str:
     """Return the method's `name`, or failing that the name of its class."""
-    return str(getattr(method, "name", type(method).__name__))
+    return str(method.name) if isinstance(method, Named) else type(method).__name__
+
+
+def reseeded(method: Method, seed: int | None) -> Method:
+    """Give this seed to a method that is a dataclass with a `seed`. Any other stays as it is."""
+    if seed is None or not is_dataclass(method):
+        return method
+    if any(option.name == "seed" for option in fields(method)):
+        return replace(method, seed=seed)
+    return method

@@ -12,7 +12,9 @@ import numpy as np
 from scipy.linalg import null_space
 
 from .._runtime import Array
+from .layout import Layout
 from .model import QBM
+from .terms import PauliStrings
 
 _EXACT = 1e-13
 _IDENTITY = np.eye(3)
@@ -33,8 +35,15 @@ def _on_pairs(generator: Array) -> Array:
     return both
 
 
+def _signs(strings: PauliStrings, flip: Array) -> Array:
+    """Return the sign that each string takes under a flip along X, Y and Z."""
+    return strings.products(np.tile(flip.diagonal(), (strings.num_qubits, 1)))
+
+
 class Symmetries:
     """The spin flips and continuous rotations that leave a model unchanged.
+
+    With long terms, only the flips along X, Y and Z are looked for.
 
     Attributes:
         flips: A group of 3 x 3 matrices that reverse some of three perpendicular axes.
@@ -42,7 +51,8 @@ class Symmetries:
     """
 
     def __init__(self, model: QBM) -> None:
-        fields, couplings = _span(model.h), _span(model.w.reshape(-1, 9))
+        fields = _span(model.h)
+        couplings = _span(model.w.reshape(-1, 9))
 
         def changes(on_sites: Array, on_pairs: Array) -> Array:
             return np.append(fields @ on_sites.T, couplings @ on_pairs.T)
@@ -63,6 +73,11 @@ class Symmetries:
             "e,est->st", np.cos(np.arange(len(blocks))), blocks + blocks.swapaxes(1, 2)
         )
         self.flips = max(flips_in(_IDENTITY), flips_in(np.linalg.eigh(invariant)[1]), key=len)
+        if model.long_terms:
+            self.generators = self.generators[:0]
+            strings = model.long_terms.strings
+            kept = [(_signs(strings, flip) > 0).all() for flip in flips_in(_IDENTITY)]
+            self.flips = flips_in(_IDENTITY)[kept]
 
         def projector(constraints: list[Array]) -> Array:
             stacked = np.concatenate(constraints)
@@ -84,3 +99,8 @@ class Symmetries:
         """Average correlations over the whole group."""
         averaged: Array = correlations.reshape(-1, 9) @ self._pairs
         return averaged.reshape(-1, 3, 3)
+
+    def average_means(self, layout: Layout, means: Array) -> Array:
+        """Average rows of means, in the order of the model's parameters, over the whole group."""
+        m, pairs, long = layout.split(means)
+        return layout.join(self.average(m), self.average_pairs(pairs).reshape(pairs.shape), long)

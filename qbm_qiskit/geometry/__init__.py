@@ -1,6 +1,7 @@
 """The information geometry of quantum Boltzmann machines.
 
-Parameters are ordered `h.ravel()`, then `w.ravel()`. A model's offset plays no part here.
+Parameters are ordered `h.ravel()`, then `w.ravel()`, then any long terms.
+A model's offset plays no part here.
 """
 
 from .coordinates import (

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import Array, ConvergenceError, checks, progress
-from ..core import QBM, Estimate, ProductState, distinct_edges, edge_array, require_model
+from .._runtime import Array, ConvergenceError, checks, largest, progress
+from ..core import (
+    QBM,
+    Estimate,
+    Layout,
+    PauliStrings,
+    ProductState,
+    distinct_edges,
+    edge_array,
+    flat_means,
+    model_at,
+    require_model,
+)
 from ..methods.exact import Exact
 from ..methods.meanfield import Landscape
 from .eigenbasis import Eigenbasis
@@ -19,43 +30,86 @@ _MAX_STEPS = 300
 
 
 def natural_coordinates(model: QBM) -> Array:
-    """Return theta: `h.ravel()`, then `w.ravel()`."""
+    """Return theta: `h.ravel()`, then `w.ravel()`, then the coefficients of any long terms.
+
+    Args:
+        model: A point of the manifold.
+    """
     require_model(model)
-    return np.append(model.h, model.w)
+    return model.parameters
 
 
-def from_natural(theta: ArrayLike, num_qubits: int, edges: Any) -> QBM:
-    """Return the model with these natural coordinates on these edges."""
+def from_natural(
+    theta: ArrayLike, num_qubits: int, edges: ArrayLike, long_strings: PauliStrings | None = None
+) -> QBM:
+    """Return the model with these natural coordinates.
+
+    Args:
+        theta: Ordered as by `natural_coordinates`.
+        num_qubits: The number of qubits.
+        edges: The pairs that the couplings belong to.
+        long_strings: The `long_terms.strings` of a model, if theta has their coefficients.
+
+    Raises:
+        ValueError: theta has another length.
+    """
     n = checks.integer("num_qubits", num_qubits, 1)
-    pairs = edge_array(edges, n)
-    values = checks.real_array("theta", theta, (3 * n + 9 * len(pairs),))
-    return QBM(values[: 3 * n].reshape(n, 3), pairs, values[3 * n :].reshape(-1, 3, 3))
+    long = PauliStrings.empty(n) if long_strings is None else long_strings
+    layout = Layout(edge_array(edges, n), long)
+    return model_at(layout, checks.real_array("theta", theta, (len(layout),)))
 
 
 def exact_state(model: QBM) -> Estimate:
     """Solve a model exactly, without its offset."""
     require_model(model)
-    return Exact().solve(QBM(model.h, model.edges, model.w))
+    return Exact().solve(model_at(model.layout, model.parameters))
 
 
 def expectation_coordinates(model: QBM) -> Array:
-    """Return eta = dpsi/dtheta: the magnetisations, then the correlations."""
-    state = exact_state(model)
-    return np.append(state.magnetization, np.asarray(state.correlations))
+    """Return eta = dpsi/dtheta: the mean of the operator of each natural coordinate.
+
+    Args:
+        model: Of any size that `Exact` solves.
+
+    Raises:
+        TooLargeError: It is larger.
+    """
+    return flat_means(exact_state(model))
 
 
 def potential(model: QBM) -> float:
-    """Return psi(theta) = ln Tr exp K."""
+    """Return psi(theta) = ln Tr exp K.
+
+    Args:
+        model: Of any size that `Exact` solves.
+
+    Raises:
+        TooLargeError: It is larger.
+    """
     return exact_state(model).log_partition or 0.0
 
 
 def dual_potential(model: QBM) -> float:
-    """Return phi(eta) = theta.eta - psi = Tr rho ln rho."""
+    """Return phi(eta) = theta.eta - psi = Tr rho ln rho.
+
+    Args:
+        model: Of any size that `Exact` solves.
+
+    Raises:
+        TooLargeError: It is larger.
+    """
     return -(exact_state(model).entropy or 0.0)
 
 
 def mixed_potential(model: QBM) -> float:
-    """Return h.m - psi, the potential of the coordinates (m, w). Plefka expands its negative, G."""
+    """Return h.m - psi, the potential of the coordinates (m, w). Plefka expands its negative, G.
+
+    Args:
+        model: Of any size that `Exact` solves.
+
+    Raises:
+        TooLargeError: It is larger.
+    """
     state = exact_state(model)
     return float(np.vdot(model.h, state.magnetization) - (state.log_partition or 0.0))
 
@@ -64,14 +118,20 @@ def product_fields(magnetization: ArrayLike) -> Array:
     """Return the fields of the product state with these magnetisations, which must be mixed."""
     m = checks.real_array("magnetization", magnetization, (None, 3))
     lengths = np.linalg.norm(m, axis=1)
-    for qubit in np.flatnonzero(lengths >= 1)[:1]:
-        cause = (
-            "no state has" if lengths[qubit] > 1 + 1e-12 else "no state with finite parameters has"
-        )
+    if (lengths >= 1).any():
+        qubit = lengths.argmax()
+        which = "state" if lengths[qubit] > 1 + 1e-12 else "state with finite parameters"
         raise ValueError(
-            f"{cause} a magnetisation of length {lengths[qubit]:.6g}, as on qubit {qubit}"
+            f"no {which} has a magnetisation of length {lengths[qubit]:.6g}, as on qubit {qubit}"
         )
     return ProductState.with_magnetization(m).b
+
+
+class _Point(NamedTuple):
+    theta: Array
+    basis: Eigenbasis
+    value: float
+    slope: Array
 
 
 def match(start: QBM, targets: Array) -> QBM:
@@ -79,57 +139,75 @@ def match(start: QBM, targets: Array) -> QBM:
 
     This is Newton's method on the convex psi - theta.targets.
     """
-    n, terms = start.num_qubits, np.arange(len(targets))
+    layout = start.layout
+    terms = np.arange(len(targets))
 
-    def at(theta: Array) -> tuple[Array, Eigenbasis, float, Array]:
-        basis = Eigenbasis(from_natural(theta, n, start.edges))
-        return (
-            theta,
-            basis,
-            basis.log_partition - theta[terms] @ targets,
-            basis.expectations[terms] - targets,
-        )
+    def at(theta: Array) -> _Point:
+        basis = Eigenbasis(model_at(layout, theta))
+        value = basis.log_partition - theta[terms] @ targets
+        return _Point(theta, basis, value, basis.expectations[terms] - targets)
 
-    theta, basis, value, slope = at(natural_coordinates(start))
+    point = at(start.parameters)
     for _ in progress(iter(range(_MAX_STEPS)), "matching"):
-        if np.abs(slope).max() < _TOLERANCE:
+        if largest(point.slope) < _TOLERANCE:
             break
+        scale = 1 + np.abs(point.theta).sum()
         # At every theta, the value is at least the entropy of any state with these expectations.
-        if len(terms) == len(theta) and value < -1e-12 * (1 + np.abs(theta).sum()):
+        if len(terms) == len(layout) and point.value < -1e-12 * scale:
             raise ValueError("no state has these expectations: they would need a negative entropy")
-        sizes, modes = np.linalg.eigh(basis.metric(terms))
-        step = np.zeros_like(theta)
-        step[terms] = -modes @ (modes.T @ slope / np.maximum(sizes, 1e-15))
-        step /= max(1, np.abs(step).max() / (1 + 0.5 * np.abs(theta).max()))
+        sizes, modes = np.linalg.eigh(point.basis.metric(terms))
+        step = np.zeros(len(layout))
+        step[terms] = -modes @ (modes.T @ point.slope / np.maximum(sizes, 1e-15))
+        step /= max(1, largest(step) / (1 + 0.5 * largest(point.theta)))
         for _ in range(30):
-            trial = at(theta + step)
-            level = abs(trial[2] - value) < 1e-14 * (1 + np.abs(theta).sum())
-            if np.abs(trial[3]).max() < 0.9 * np.abs(slope).max() if level else trial[2] < value:
-                theta, basis, value, slope = trial
+            trial = at(point.theta + step)
+            is_level = abs(trial.value - point.value) < 1e-14 * scale
+            is_flatter = largest(trial.slope) < 0.9 * largest(point.slope)
+            if is_flatter if is_level else trial.value < point.value:
+                point = trial
                 break
             step /= 2
         else:
             break
-    if (gap := np.abs(slope).max()) > _LOOSE_TOLERANCE:
+    if largest(point.slope) > _LOOSE_TOLERANCE:
         raise ConvergenceError(
-            f"the expectations stay {gap:.1e} away: they lie at or past the edge of what states "
-            "allow; qq.learn.from_expectations gives a finite model near them",
-            basis.expectations[: 3 * n].reshape(n, 3),
+            f"the expectations stay {largest(point.slope):.1e} away: they lie at or past the edge "
+            "of what states allow; qq.learn.from_expectations gives a finite model near them",
+            layout.split(point.basis.expectations)[0],
         )
-    return from_natural(theta, n, start.edges)
+    return model_at(layout, point.theta)
 
 
-def from_expectations(magnetization: ArrayLike, edges: Any, correlations: ArrayLike) -> QBM:
-    """Return the one model on `edges` with these expectations, or say that no state has them."""
+def from_expectations(magnetization: ArrayLike, edges: ArrayLike, correlations: ArrayLike) -> QBM:
+    """Return the one two-local model that has these expectations.
+
+    Args:
+        magnetization: Shape (n, 3).
+        edges: The graph, shape (E, 2).
+        correlations: On those edges, shape (E, 3, 3).
+
+    Raises:
+        ValueError: No state has them.
+        ConvergenceError: They lie at the edge of what states allow.
+    """
     b = product_fields(magnetization)
     pairs = distinct_edges(edges, len(b))
     values = checks.real_array("correlations", correlations, (len(pairs), 3, 3))
-    start, in_order = QBM(b, pairs, 0 * values), QBM(b, pairs, values).w
-    return match(start, np.append(np.asarray(magnetization), in_order)) if len(pairs) else start
+    start = QBM(b, pairs, 0 * values)
+    return match(start, QBM(magnetization, pairs, values).parameters) if len(pairs) else start
 
 
-def from_mixed(magnetization: ArrayLike, edges: Any, w: ArrayLike) -> QBM:
-    """Return the one model that has the couplings `w` and these magnetisations."""
+def from_mixed(magnetization: ArrayLike, edges: ArrayLike, w: ArrayLike) -> QBM:
+    """Return the one two-local model that has the couplings `w` and these magnetisations.
+
+    Args:
+        magnetization: Shape (n, 3), each shorter than 1.
+        edges: The graph, shape (E, 2).
+        w: The couplings of K, shape (E, 3, 3).
+
+    Raises:
+        ValueError: A magnetisation is too long.
+    """
     free = QBM(product_fields(magnetization), edges, w)
     if not free.w.any():
         return free

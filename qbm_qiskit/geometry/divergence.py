@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import DensityMatrix, Statevector
 
 from .._runtime import Array
-from ..core import QBM, ProductState, on_edges, row_dot
+from ..core import QBM, ProductState, flat_means, is_product, on_layout, row_dot
 from ..methods.exact import dense_state
-from .coordinates import exact_state
+from .coordinates import exact_state, potential
 from .eigenbasis import Eigenbasis
 
 _DENSE_UP_TO = 10
@@ -26,7 +25,7 @@ def _between_products(a: ProductState, b: ProductState) -> float:
     return float(np.sum(np.log1p(b.odds) + b.a * misalignment - a.entropies))
 
 
-def _spectrum(state: Any) -> tuple[Array, Array]:
+def _spectrum(state: QBM | DensityMatrix | Statevector) -> tuple[Array, Array]:
     """Return the logarithms of the eigenvalues, and the eigenvectors."""
     if isinstance(state, QBM):
         basis = Eigenbasis(state)
@@ -38,9 +37,16 @@ def _spectrum(state: Any) -> tuple[Array, Array]:
 def relative_entropy(
     a: QBM | DensityMatrix | Statevector, b: QBM | DensityMatrix | Statevector
 ) -> float:
-    """Return D(a || b), which is infinite where a given matrix `b` lacks some of a's support.
+    """Return D(a || b) = Tr a (ln a - ln b), in nats.
 
-    Two models may have any size that `Exact` can solve, so product states any size at all.
+    It is infinite where a given matrix `b` lacks some of the support of `a`.
+
+    Args:
+        a: A model or a Qiskit state.
+        b: The same, on as many qubits. Two models may have any size that `Exact` can solve.
+
+    Raises:
+        TooLargeError: A dense state would have over 14 qubits.
     """
     for state in (a, b):
         if not isinstance(state, QBM | DensityMatrix | Statevector):
@@ -50,19 +56,19 @@ def relative_entropy(
     if a.num_qubits != b.num_qubits:
         raise ValueError(f"the states have {a.num_qubits} and {b.num_qubits} qubits")
     if isinstance(a, QBM) and isinstance(b, QBM):
-        if not (a.w.any() or b.w.any()):
+        if is_product(a) and is_product(b):
             return max(0.0, _between_products(ProductState(a.h), ProductState(b.h)))
         if a.num_qubits > _DENSE_UP_TO:
-            edges = np.concatenate([a.edges, b.edges])
-            first, b = exact_state(on_edges(a, edges)), on_edges(b, edges)
-            mean = np.vdot(b.h, first.magnetization) + np.vdot(b.w, np.asarray(first.correlations))
-            return max(
-                0.0, float((exact_state(b).log_partition or 0) - mean - (first.entropy or 0))
-            )
+            both = a.layout.union(b.layout)
+            first = exact_state(on_layout(a, both))
+            mean = on_layout(b, both).parameters @ flat_means(first)
+            return max(0.0, float(potential(b) - mean - (first.entropy or 0)))
 
-    (log_p, left), (log_q, right) = _spectrum(a), _spectrum(b)
+    log_p, left = _spectrum(a)
+    log_q, right = _spectrum(b)
     p = np.exp(log_p)
-    seen, null = p @ np.abs(left.conj().T @ right) ** 2, np.isinf(log_q)
+    seen = p @ np.abs(left.conj().T @ right) ** 2
+    null = np.isinf(log_q)
     if seen[null].sum() > 1e-11:
         return math.inf
     return max(0.0, float(p[p > 0] @ log_p[p > 0] - seen[~null] @ log_q[~null]))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from .._numerics import PauliSum, boltzmann_weights, signs, unit_strings
+from .._numerics import PauliSum, boltzmann_weights, signs
 from .._runtime import Array, progress, require_memory
 from ..core import QBM
 from ..methods.exact import dense_spectrum
@@ -22,9 +22,9 @@ def bkm_kernel(gaps: Array) -> Array:
     return np.asarray(special.exprel(-gaps))
 
 
-def chosen_terms(model: QBM, terms: Any) -> Array:
+def chosen_terms(model: QBM, terms: ArrayLike | None) -> Array:
     """Turn None, a mask or a list of indices into indices of parameters."""
-    count = model.h.size + model.w.size
+    count = len(model.layout)
     if terms is None:
         return np.arange(count)
     given = np.ravel(terms)
@@ -43,9 +43,10 @@ class Eigenbasis:
     def __init__(self, model: QBM) -> None:
         self.levels, self.vectors = dense_spectrum(model)
         self.probabilities, psi, entropy = boltzmann_weights(self.levels)
-        self.log_partition, self.entropy = float(psi), float(entropy)
+        self.log_partition = float(psi)
+        self.entropy = float(entropy)
         self.log_probabilities = self.levels - self.levels[-1] + np.log(self.probabilities[-1])
-        self.strings = unit_strings(model.num_qubits, model.edges)
+        self.strings = model.layout.strings.pauli_sum()
         self._states = np.arange(len(self.levels))
 
     def traces(self, matrix: Array) -> Array:
@@ -90,7 +91,8 @@ class Eigenbasis:
             f"the metric of {len(terms)} parameters on {self.strings.num_qubits} qubits",
             "choose fewer `terms`, or use bkm_metric_product",
         )
-        roots, rows = np.sqrt(self.weights(kernel)).ravel(), np.empty((len(terms), size))
+        roots = np.sqrt(self.weights(kernel)).ravel()
+        rows = np.empty((len(terms), size))
         roots[roots < 1e-150] = 0
         for row, term in zip(rows, progress(terms, "metric"), strict=True):
             np.multiply(self.operator(term, packed=True).ravel(), roots, out=row)

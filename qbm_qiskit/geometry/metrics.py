@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,33 +10,64 @@ from ..core import QBM, require_model
 from .eigenbasis import Eigenbasis, Kernel, bkm_kernel, chosen_terms
 
 
-def _metric(model: QBM, terms: Any, kernel: Kernel) -> Array:
+def _metric(model: QBM, terms: ArrayLike | None, kernel: Kernel) -> Array:
     require_model(model)
     chosen = chosen_terms(model, terms)
     return Eigenbasis(model).metric(chosen, kernel)
 
 
-def bkm_metric(model: QBM, terms: Any = None) -> Array:
-    """Return the Bogoliubov-Kubo-Mori metric, which is the Hessian of psi.
+def bkm_metric(model: QBM, terms: ArrayLike | None = None) -> Array:
+    """Return the Bogoliubov-Kubo-Mori metric, the Hessian of psi in the natural coordinates.
 
-    `terms` picks some parameters, by a mask or by their indices.
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
     """
     return _metric(model, terms, bkm_kernel)
 
 
-def bures_metric(model: QBM, terms: Any = None) -> Array:
-    """Return the quantum Fisher information. The Bures line element is a quarter of it."""
+def bures_metric(model: QBM, terms: ArrayLike | None = None) -> Array:
+    """Return the quantum Fisher information. The Bures line element is a quarter of it.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     return _metric(model, terms, lambda gaps: 2 * bkm_kernel(gaps) ** 2 / (1 + np.exp(-gaps)))
 
 
-def wigner_yanase_metric(model: QBM, terms: Any = None) -> Array:
-    """Return 4 Tr(d sqrt(rho) d sqrt(rho))."""
+def wigner_yanase_metric(model: QBM, terms: ArrayLike | None = None) -> Array:
+    """Return 4 Tr(d sqrt(rho) d sqrt(rho)) in the natural coordinates.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     return _metric(model, terms, lambda gaps: (2 * bkm_kernel(gaps) / (1 + np.exp(-gaps / 2))) ** 2)
 
 
-def bkm_metric_product(model: QBM, vector: ArrayLike, terms: Any = None) -> Array:
-    """Return `bkm_metric(model, terms) @ vector`, in the time of a few matrix products."""
+def bkm_metric_product(model: QBM, vector: ArrayLike, terms: ArrayLike | None = None) -> Array:
+    """Return `bkm_metric(model, terms) @ vector`, in the time of a few matrix products.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        vector: One number for each of `terms`.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     require_model(model)
-    chosen, direction = chosen_terms(model, terms), np.zeros(model.h.size + model.w.size)
+    chosen = chosen_terms(model, terms)
+    direction = np.zeros(len(model.layout))
     np.add.at(direction, chosen, checks.real_array("vector", vector, (len(chosen),)))
     return np.asarray(Eigenbasis(model).metric_product(direction)[chosen])

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import math
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._numerics import all_pairs
-from .._runtime import Array, checks, progress, require_budget, require_memory
+from .._runtime import (
+    Array,
+    checks,
+    progress,
+    require_budget,
+    require_memory,
+    third_cumulant_seconds,
+)
 from ..core import QBM, distinct_edges, require_model
 from .coordinates import product_fields
 from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
@@ -21,12 +27,15 @@ _BUDGET = 1800.0
 def exp_second_difference(x: Array, y: Array, z: Array) -> Array:
     """Return the divided difference exp[x, y, z], to full relative accuracy."""
     low, middle, high = np.sort(np.broadcast_arrays(x, y, z), axis=0)
-    near, far = high - middle, high - low
+    near = high - middle
+    far = high - low
     close = far < 0.2
     values = (bkm_kernel(near) - np.exp(-near) * bkm_kernel(middle - low)) / np.where(close, 1, far)
     # Its series is a sum of complete symmetric polynomials.
-    u, v = -near[close], -far[close]
-    polynomial, series = np.zeros_like(u), np.zeros_like(u)
+    u = -near[close]
+    v = -far[close]
+    polynomial = np.zeros_like(u)
+    series = np.zeros_like(u)
     for power in range(12):
         polynomial = polynomial * v + u**power
         series += polynomial / math.factorial(power + 2)
@@ -36,29 +45,35 @@ def exp_second_difference(x: Array, y: Array, z: Array) -> Array:
 
 def _third_cumulant(operators: Array, log_probabilities: Array) -> Array:
     """Return 2 Re sum A_ab B_bc C_ca exp[x_a, x_b, x_c] for all triples of centred operators."""
-    x, count = log_probabilities, len(operators)
+    x = log_probabilities
+    count = len(operators)
     total = np.zeros((count, count, count))
-    flat = operators.reshape(-1, len(x))
     for a in progress(range(len(x)), "third-order tensor"):
         kernel = exp_second_difference(x[a], x[:, None], x[None, :])
-        inner = (flat.reshape(count, len(x), -1) * kernel).reshape(-1, len(x)) @ operators[
-            :, :, a
-        ].T
+        inner = (operators * kernel).reshape(-1, len(x)) @ operators[:, :, a].T
         total += np.einsum(
             "Ib,JbK->IJK", operators[:, a], inner.reshape(count, len(x), count), optimize=True
         ).real
     return 2 * total
 
 
-def third_order_tensor(model: QBM, terms: Any = None) -> Array:
-    """Return the third derivatives of psi: the third BKM cumulant, symmetric in its indices."""
+def third_order_tensor(model: QBM, terms: ArrayLike | None = None) -> Array:
+    """Return the third derivatives of psi: the third BKM cumulant, symmetric in its indices.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     require_model(model)
     chosen = chosen_terms(model, terms)
-    count, size = float(len(chosen)), 2.0 ** min(model.num_qubits, 100)
-    job, advice = f"the third-order tensor of {len(chosen)} parameters", "choose fewer `terms`"
-    require_budget(
-        size**2 * (2e-10 * count**2 * (size + count) + 1e-7 * size), _BUDGET, job, advice
-    )
+    count = float(len(chosen))
+    size = 2.0 ** min(model.num_qubits, 100)
+    job = f"the third-order tensor of {len(chosen)} parameters"
+    advice = "choose fewer `terms`"
+    require_budget(third_cumulant_seconds(count, size), _BUDGET, job, advice)
     require_memory(48 * count * size**2 + 48 * count**3, job, advice)
     basis = Eigenbasis(model)
     return _third_cumulant(
@@ -67,12 +82,20 @@ def third_order_tensor(model: QBM, terms: Any = None) -> Array:
 
 
 def alpha_connection(
-    model: QBM, alpha: float, terms: Any = None, *, coordinates: str = "natural"
+    model: QBM, alpha: float, terms: ArrayLike | None = None, *, coordinates: str = "natural"
 ) -> Array:
     """Return Gamma[I, J, K] = g(nabla_I d_J, d_K) of (1 + alpha)/2 e + (1 - alpha)/2 m.
 
-    The connections at alpha and -alpha are dual under the BKM metric, and alpha = 0 is its
-    Levi-Civita connection. `coordinates` is "natural" or "expectation".
+    The connections at alpha and -alpha are dual under the BKM metric.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        alpha: 1 gives the e-connection, -1 the m-connection, and 0 that of Levi-Civita.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+        coordinates: "natural" or "expectation".
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
     """
     alpha = float(checks.real_array("alpha", alpha, ()))
     checks.choice("coordinates", coordinates, ("natural", "expectation"))
@@ -84,13 +107,35 @@ def alpha_connection(
     return np.asarray(-(1 + alpha) / 2 * raised)
 
 
-def e_connection(model: QBM, terms: Any = None, *, coordinates: str = "natural") -> Array:
-    """Return the exponential connection, which vanishes in the natural coordinates."""
+def e_connection(
+    model: QBM, terms: ArrayLike | None = None, *, coordinates: str = "natural"
+) -> Array:
+    """Return the exponential connection, which vanishes in the natural coordinates.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+        coordinates: "natural" or "expectation".
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     return alpha_connection(model, 1, terms, coordinates=coordinates)
 
 
-def m_connection(model: QBM, terms: Any = None, *, coordinates: str = "natural") -> Array:
-    """Return the mixture connection, which vanishes in the expectation coordinates."""
+def m_connection(
+    model: QBM, terms: ArrayLike | None = None, *, coordinates: str = "natural"
+) -> Array:
+    """Return the mixture connection, which vanishes in the expectation coordinates.
+
+    Args:
+        model: The point, of up to 14 qubits.
+        terms: Picks some natural coordinates, by a mask or by their indices. The default is all.
+        coordinates: "natural" or "expectation".
+
+    Raises:
+        TooLargeError: The model is larger, or the work would not fit in memory.
+    """
     return alpha_connection(model, -1, terms, coordinates=coordinates)
 
 
@@ -104,11 +149,18 @@ def _centered_products(b: Array) -> tuple[Array, Eigenbasis]:
     return np.array(products), basis
 
 
-def plefka_tensors(magnetization: ArrayLike, edges: Any) -> tuple[Array, Array]:
+def plefka_tensors(magnetization: ArrayLike, edges: ArrayLike) -> tuple[Array, Array]:
     """Return g_IJ and h_IJK, with G2 = g w w / 2 and G3 = h w w w / 6 for w = `w.ravel()`.
 
-    They are the BKM metric and third cumulant of (s - m)(t - m) in the product state. Indices
-    follow `edges` as given.
+    They are the BKM metric and third cumulant of (s - m)(t - m) in the product state, as in Yapage
+    and Nagaoka, "Information Geometry of Mean Field Approximation for Quantum Boltzmann Machines".
+
+    Args:
+        magnetization: The product state, shape (n, 3).
+        edges: The graph. The indices follow it as given.
+
+    Raises:
+        TooLargeError: h would not fit in memory.
     """
     b = product_fields(magnetization)
     pairs = distinct_edges(edges, len(b))
@@ -116,10 +168,12 @@ def plefka_tensors(magnetization: ArrayLike, edges: Any) -> tuple[Array, Array]:
     require_memory(
         8.0 * (9 * count) ** 3, f"h_IJK on {count} edges", "Plefka uses these terms at any size"
     )
-    g, h = np.zeros((9 * count,) * 2), np.zeros((9 * count,) * 3)
+    g = np.zeros((9 * count,) * 2)
+    h = np.zeros((9 * count,) * 3)
     slots = {}
     for index, (i, j) in zip(np.arange(9 * count).reshape(-1, 3, 3), pairs.tolist(), strict=True):
-        slots[i, j], slots[j, i] = index.ravel(), index.T.ravel()
+        slots[i, j] = index.ravel()
+        slots[j, i] = index.T.ravel()
 
     # Only terms on one edge, or on the three sides of one triangle, have a cumulant.
     triangles = {

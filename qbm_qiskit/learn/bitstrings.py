@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime import Array, TooLargeError, checks
-from ..core import ProductState, product_correlations
+from ..core import GraphLike, ProductState, product_correlations
 from ..geometry import Eigenbasis
 from .data import read_samples, state_indices
 from .family import Family, training_edges
@@ -29,27 +29,27 @@ class Likelihood:
     """The exact mean log-likelihood of the visible qubits' Z outcomes, with its gradient."""
 
     def __init__(self, family: Family) -> None:
-        self._family, self._basis = family, lru_cache(maxsize=1)(self._diagonalize)
+        self._family = family
+        self._basis = lru_cache(maxsize=1)(self._diagonalize)
 
     def _diagonalize(self, values: bytes) -> Eigenbasis:
         return Eigenbasis(self._family.model(np.frombuffer(values)))
 
     def of(self, rows: Array, frequencies: Array, with_gradient: bool = True) -> Smooth:
         """Return the function for one data set."""
-        indices, size = state_indices(rows), 2 ** rows.shape[1]
+        indices = state_indices(rows)
+        size = 2 ** rows.shape[1]
 
         def gain(values: Array) -> tuple[float, Array]:
             basis = self._basis(values.tobytes())
-            p = (basis.vectors**2 @ basis.probabilities).reshape(-1, size).sum(axis=0)[
-                indices
-            ] + 1e-300
+            marginal = (basis.vectors**2 @ basis.probabilities).reshape(-1, size).sum(axis=0)
+            p = marginal[indices] + 1e-300
             if not with_gradient:
                 return float(frequencies @ np.log(p)), values
             # The gradient is the BKM covariance of each term with the operator data / model.
             ratios = np.resize(np.bincount(indices, frequencies / p, size), len(basis.levels))
-            return float(frequencies @ np.log(p)), basis.covariances(
-                ratios[:, None] * basis.vectors
-            )[self._family.terms]
+            gradient = basis.covariances(ratios[:, None] * basis.vectors)
+            return float(frequencies @ np.log(p)), gradient[self._family.terms]
 
         return gain
 
@@ -59,8 +59,10 @@ def clamped_gain(family: Family, rows: Array, frequencies: Array) -> Smooth:
 
     By Golden and Thompson, this less psi bounds the log-likelihood from below.
     """
-    visible, (i, j) = rows.shape[1], family.edges.T
-    spins, across = 1 - 2.0 * rows, j >= visible
+    visible = rows.shape[1]
+    i, j = family.edges.T
+    spins = 1 - 2.0 * rows
+    across = j >= visible
     if (i >= visible).any():
         raise ValueError("the bound needs hidden qubits that are not coupled to each other")
     known = np.zeros((family.num_qubits, 3))
@@ -69,7 +71,9 @@ def clamped_gain(family: Family, rows: Array, frequencies: Array) -> Smooth:
     pairs[~across] = (spins.T * frequencies @ spins)[i[~across], j[~across]]
 
     def gain(values: Array) -> tuple[float, Array]:
-        model, m, zz = family.model(values), known.copy(), pairs.copy()
+        model = family.model(values)
+        m = known.copy()
+        zz = pairs.copy()
         weights = np.zeros((visible, family.num_qubits - visible))
         weights[i[across], j[across] - visible] = model.w[across, 2, 2]
         fields = model.h[visible:] + (spins @ weights)[:, :, None] * _Z
@@ -77,10 +81,9 @@ def clamped_gain(family: Family, rows: Array, frequencies: Array) -> Smooth:
         hidden = state.m.reshape(fields.shape)
         m[visible:] = np.tensordot(frequencies, hidden, 1)
         zz[across] = (spins.T * frequencies @ hidden[:, :, 2])[i[across], j[across] - visible]
-        eta = np.append(m, zz[:, None, None] * _ZZ)[family.terms]
-        return float(
-            values @ eta + (frequencies @ state.entropies.reshape(fields.shape[:2])).sum()
-        ), eta
+        eta = family.pick(m, zz[:, None, None] * _ZZ)
+        entropy = (frequencies @ state.entropies.reshape(fields.shape[:2])).sum()
+        return float(values @ eta + entropy), eta
 
     return gain
 
@@ -89,7 +92,9 @@ def embedded_expectations(family: Family, rows: Array, frequencies: Array) -> Ar
     """Return the terms' expectations in the pure state with the amplitudes sqrt(frequency)."""
     codes = np.random.default_rng(0).integers(2**63, size=(len(rows[0]),))
     keys = np.bitwise_xor.reduce(rows * codes, axis=1)
-    order, roots, spins = np.argsort(keys), np.sqrt(frequencies), 1 - 2.0 * rows
+    order = np.argsort(keys)
+    roots = np.sqrt(frequencies)
+    spins = 1 - 2.0 * rows
 
     def overlaps(flip: int) -> Array:
         partner = order[np.minimum(np.searchsorted(keys[order], keys ^ flip), len(keys) - 1)]
@@ -100,15 +105,16 @@ def embedded_expectations(family: Family, rows: Array, frequencies: Array) -> Ar
     )
     pairs = 0 * product_correlations(m, family.edges)
     for block, (i, j) in zip(pairs, family.edges, strict=True):
-        both, parity = overlaps(codes[i] ^ codes[j]), spins[:, i] * spins[:, j]
+        both = overlaps(codes[i] ^ codes[j])
+        parity = spins[:, i] * spins[:, j]
         block += np.diag([both.sum(), -both @ parity, frequencies @ parity])
-    return np.asarray(np.append(m, pairs)[family.terms])
+    return family.pick(m, pairs)
 
 
 def from_bitstrings(
     samples: Any,
     hidden: int = 0,
-    edges: Any = None,
+    edges: GraphLike | None = None,
     *,
     objective: str | None = None,
     quantum: bool = True,
@@ -116,6 +122,8 @@ def from_bitstrings(
     **options: Any,
 ) -> Fit:
     """Train a model whose first qubits, measured in Z, give the data.
+
+    See Amin et al., arXiv:1601.02036, and for the embedding Kappen, arXiv:1803.11278.
 
     Args:
         samples: Bits of shape (shots, n), a `BitArray`, or Qiskit's counts.
@@ -128,8 +136,15 @@ def from_bitstrings(
         quantum: False trains Z terms only: the classical Boltzmann machine.
         validation: Held-out samples.
         options: See `Options`.
+
+    Returns:
+        The trained model, visible qubits first, with its coefficients and history.
+
+    Raises:
+        TooLargeError: The exact likelihood is asked for past 12 qubits.
     """
-    settings, data = Options(**options), read_samples("samples", samples)
+    settings = Options(**options)
+    data = read_samples("samples", samples)
     visible = data[0].shape[1]
     n = visible + checks.integer("hidden", hidden)
     graph = training_edges(edges, n)
@@ -198,13 +213,16 @@ def _starts(family: Family, rows: Array, frequencies: Array, seed: int | None) -
 
     Both of those are stationary points, which training would never leave.
     """
-    visible, rng = rows.shape[1], np.random.default_rng(seed)
+    visible = rows.shape[1]
+    rng = np.random.default_rng(seed)
     inner = Family.of(visible, family.edges[family.edges[:, 1] < visible], _Z, _ZZ)
     targets = clamped_gain(inner, rows, frequencies)(np.zeros(len(inner.terms)))[1]
     starts = []
     for model in map(inner.model, closed_form_starts(inner, targets)):
-        h, w = np.zeros((family.num_qubits, 3)), rng.normal(0, 0.3, (len(family.edges), 3, 3))
-        h[:visible], w[family.edges[:, 1] < visible] = model.h, model.w
+        h = np.zeros((family.num_qubits, 3))
+        h[:visible] = model.h
+        w = rng.normal(0, 0.3, (len(family.edges), 3, 3))
+        w[family.edges[:, 1] < visible] = model.w
         h[:, 0] = _TRANSVERSE_START
-        starts.append(np.append(h, w)[family.terms])
+        starts.append(family.pick(h, w))
     return starts

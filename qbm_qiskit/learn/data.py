@@ -19,7 +19,7 @@ def read_bits(name: str, values: ArrayLike | BitArray) -> Array:
     """Return an array of shape (..., shots, n) of zeros and ones."""
     if isinstance(values, BitArray):
         values = values.to_bool_array(order="little")
-    bits = np.asarray(values)
+    bits = checks.rectangular(name, values)
     if bits.dtype.kind not in "bu":
         bits = checks.real_array(name, bits)
     if bits.ndim < 2 or bits.size == 0:

@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._runtime import Array, require_memory
-from ..core import AXES, QBM, on_edges, read_graph, require_model
-from ..geometry import Eigenbasis, from_natural, natural_coordinates
+from ..core import (
+    QBM,
+    GraphLike,
+    Layout,
+    model_at,
+    on_layout,
+    read_graph,
+    require_two_local,
+    sorted_edges,
+)
+from ..geometry import Eigenbasis
 from ..methods.clusters import ClusterTracker, seconds_by_size
 from ..models import complete
+from .fit import Fit
 
 _DENSE_METRIC_UP_TO = 10
 
 
-def training_edges(edges: Any, num_qubits: int) -> Array:
+def training_edges(edges: GraphLike | None, num_qubits: int) -> Array:
     """Return a graph's edges in a model's order. None means all pairs."""
     if edges is None:
         require_memory(
             2e3 * num_qubits**2, f"training all pairs of {num_qubits} qubits", "give `edges`"
         )
         return complete(num_qubits)
-    blank = QBM(np.zeros((num_qubits, 3)), [], [])
-    return on_edges(blank, read_graph(edges, num_qubits)[1]).edges
+    return sorted_edges(read_graph(edges, num_qubits)[1], num_qubits)
 
 
 @dataclass(frozen=True)
@@ -37,36 +48,43 @@ class Family:
     terms: Array
 
     @classmethod
-    def of(cls, num_qubits: int, edges: Array, fields: Any = True, couplings: Any = True) -> Family:
+    def of(
+        cls, num_qubits: int, edges: Array, fields: ArrayLike = True, couplings: ArrayLike = True
+    ) -> Family:
         """Take the terms of two masks, which broadcast against h and w."""
-        free = np.append(
-            np.broadcast_to(fields, (num_qubits, 3)), np.broadcast_to(couplings, (len(edges), 3, 3))
-        )
-        return cls(num_qubits, edges, np.flatnonzero(free))
+        is_free = Layout.of_graph(num_qubits, edges).join(fields, couplings)
+        return cls(num_qubits, edges, np.flatnonzero(is_free))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The order of all parameters, free or not."""
+        return Layout.of_graph(self.num_qubits, self.edges)
+
+    def pick(self, sites: ArrayLike, pairs: ArrayLike) -> Array:
+        """Return the free terms' entries of arrays shaped like h and w."""
+        return np.asarray(self.layout.join(sites, pairs)[self.terms])
 
     def spread(self, values: Array) -> Array:
         """Place one value for each term among all the parameters."""
-        theta = np.zeros(3 * self.num_qubits + 9 * len(self.edges))
+        theta = np.zeros(len(self.layout))
         theta[self.terms] = values
         return theta
 
     def model(self, values: Array) -> QBM:
         """Return the model with these values."""
-        return from_natural(self.spread(values), self.num_qubits, self.edges)
+        return model_at(self.layout, self.spread(values))
 
-    def values_of(self, start: Any) -> Array:
+    def values_of(self, start: QBM | Fit) -> Array:
         """Read the free parameters off a model or a fit."""
-        model = getattr(start, "model", start)
-        require_model(model)
+        model = start.model if isinstance(start, Fit) else start
+        require_two_local(model, "learning", "give a two-local `initial`")
         if model.num_qubits != self.num_qubits:
             raise ValueError(f"initial has {model.num_qubits} qubits, not {self.num_qubits}")
-        return np.asarray(natural_coordinates(on_edges(model, self.edges))[self.terms])
+        return np.asarray(on_layout(model, self.layout).parameters[self.terms])
 
     def labels(self) -> list[str]:
         """Name each term, as "X0" or "Z0 Z1"."""
-        sites = [f"{axis}{qubit}" for qubit in range(self.num_qubits) for axis in AXES]
-        pairs = [f"{s}{i} {t}{j}" for i, j in self.edges.tolist() for s in AXES for t in AXES]
-        return list(map((sites + pairs).__getitem__, self.terms.tolist()))
+        return self.layout.strings.select(self.terms).labels()
 
     def inverse_metric(self, values: Array, ridge: Array) -> Any:
         """Return the inverse of the BKM metric plus a diagonal, over the free parameters.
@@ -76,19 +94,18 @@ class Family:
         model = self.model(values)
         if self.num_qubits <= _DENSE_METRIC_UP_TO:
             return np.linalg.inv(Eigenbasis(model).metric(self.terms) + np.diag(ridge + 1e-12))
-        tracker = ClusterTracker(
-            3 if seconds_by_size(self.edges, self.num_qubits, 3)[-1] < 2e-4 * self.num_qubits else 2
+        triples_are_cheap = (
+            seconds_by_size(self.edges, self.num_qubits, 3)[-1] < 2e-4 * self.num_qubits
         )
+        tracker = ClusterTracker(3 if triples_are_cheap else 2)
         tracker.solve(model)
-        place, blocks = self.spread(np.arange(len(self.terms)) + 1).astype(int) - 1, []
+        place = self.spread(np.arange(len(self.terms)) + 1).astype(int) - 1
+        blocks = []
         for mu, cluster, parameters in tracker.clusters():
             inside = np.flatnonzero(place[parameters] >= 0)
             free = place[parameters[inside]]
-            inverse = np.linalg.inv(
-                Eigenbasis(cluster).metric(inside) + np.diag(ridge[free] + 1e-12)
-            )
-            blocks.append(
-                (mu * inverse.ravel(), np.repeat(free, len(free)), np.tile(free, len(free)))
-            )
+            metric = Eigenbasis(cluster).metric(inside) + np.diag(ridge[free] + 1e-12)
+            entries = mu * np.linalg.inv(metric).ravel()
+            blocks.append((entries, np.repeat(free, len(free)), np.tile(free, len(free))))
         entries, rows, columns = map(np.concatenate, zip(*blocks, strict=True))
         return sparse.csr_array((entries, (rows, columns)), shape=(len(self.terms),) * 2)

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._numerics import slices
 from .._runtime import Array
-from ..core import Estimate
+from ..core import Estimate, GraphLike, Layout
 from .data import read_bases, read_bits
 from .family import Family, training_edges
 from .fit import Fit
@@ -26,21 +27,23 @@ _PENALTY = 0.05
 class _Shots:
     """Outcomes as values of the measured Pauli, with their axes, in groups for error bars."""
 
-    def __init__(self, outcomes: Any, bases: Any = None) -> None:
-        gain, shift = 1.0, 0.0
-        if from_device := isinstance(outcomes, Estimate):
-            details = outcomes.details
-            if "outcomes" not in details:
+    def __init__(self, outcomes: ArrayLike | Estimate, bases: ArrayLike | None = None) -> None:
+        gain: Array | float = 1.0
+        shift: Array | float = 0.0
+        from_device = isinstance(outcomes, Estimate)
+        if isinstance(outcomes, Estimate):
+            raw = outcomes.shots
+            if raw is None:
                 raise ValueError(
                     "this estimate has no raw shots; use from_expectations on its values"
                 )
-            gain, shift = details.get("readout_gain", gain), details.get("readout_shift", shift)
-            outcomes, bases = details["outcomes"], details["bases"]
-        elif bases is None:
+            outcomes, bases, gain, shift = raw
+        if bases is None:
             raise TypeError("bases is needed, unless outcomes is an estimate from Measured")
         bits = read_bits("outcomes", outcomes)
         self.num_qubits = n = bits.shape[-1]
-        self._bits, self._axes = bits.reshape(-1, n), read_bases(bases, bits.shape).reshape(-1, n)
+        self._bits = bits.reshape(-1, n)
+        self._axes = read_bases(bases, bits.shape).reshape(-1, n)
         self._values = (np.array([[1.0], [-1.0]]) - shift) / gain * np.ones(n)
         # A device's neighbouring shots may share a drawn bit string, and a user's may be sorted.
         count = bits.shape[-2] if from_device else len(self._bits)
@@ -49,29 +52,30 @@ class _Shots:
 
     def sums(self, edges: Array) -> tuple[Array, Array]:
         """Return the sums and the counts, both of shape (groups, parameters)."""
-        n, (i, j) = self.num_qubits, edges.T
-        shape = self._groups.max() + 1, 3 * n + 9 * len(edges)
-        sums, counts = np.zeros(shape), np.zeros(shape)
-        for rows in slices(len(self._bits), max(1, 2**21 // (n + len(edges)))):
-            values, axes = self._values[self._bits[rows], np.arange(n)], self._axes[rows]
-            places = np.hstack(
-                [
-                    3 * np.arange(n) + axes,
-                    3 * n + 9 * np.arange(len(edges)) + 3 * axes[:, i] + axes[:, j],
-                ]
-            )
-            places += self._groups[rows, None] * shape[1]
-            np.add.at(
-                sums.ravel(),
-                places.ravel(),
-                np.hstack([values, values[:, i] * values[:, j]]).ravel(),
-            )
+        qubits = np.arange(self.num_qubits)
+        layout = Layout.of_graph(self.num_qubits, edges)
+        site_places, pair_places, _ = layout.places()
+        i, j = edges.T
+        sums, counts = np.zeros((2, self._groups.max() + 1, len(layout)))
+        for rows in slices(len(self._bits), max(1, 2**21 // (len(qubits) + len(edges)))):
+            values = self._values[self._bits[rows], qubits]
+            axes = self._axes[rows]
+            on_edges = pair_places[np.arange(len(edges)), axes[:, i], axes[:, j]]
+            places = np.hstack([site_places[qubits, axes], on_edges])
+            places += self._groups[rows, None] * len(layout)
+            products = np.hstack([values, values[:, i] * values[:, j]])
+            np.add.at(sums.ravel(), places.ravel(), products.ravel())
             np.add.at(counts.ravel(), places.ravel(), 1.0)
         return sums, counts
 
 
 def from_measurements(
-    outcomes: Any, bases: Any = None, edges: Any = None, *, validation: Any = None, **options: Any
+    outcomes: ArrayLike | Estimate,
+    bases: ArrayLike | None = None,
+    edges: GraphLike | None = None,
+    *,
+    validation: Any = None,
+    **options: Any,
 ) -> Fit:
     """Fit every term on `edges`, by default all pairs, that the shots measure.
 
@@ -85,14 +89,20 @@ def from_measurements(
 
     Returns:
         A fit with `standard_errors` on its `coefficients`.
+
+    Raises:
+        ValueError: The outcomes are not bits, or the bases not letters of the same shape.
     """
-    settings, shots = Options(**options), _Shots(outcomes, bases)
+    settings = Options(**options)
+    shots = _Shots(outcomes, bases)
     graph = training_edges(edges, shots.num_qubits)
     sums, counts = shots.sums(graph)
     family = Family(shots.num_qubits, graph, np.flatnonzero(counts.any(axis=0)))
-    sums, counts = sums[:, family.terms], counts[:, family.terms]
+    sums = sums[:, family.terms]
+    counts = counts[:, family.terms]
     totals = counts.sum(axis=0)
-    targets, held_out = sums.sum(axis=0) / totals, None
+    targets = sums.sum(axis=0) / totals
+    held_out = None
     if validation is not None:
         other = _Shots(validation) if isinstance(validation, Estimate) else _Shots(*validation)
         if other.num_qubits != shots.num_qubits:
@@ -114,7 +124,6 @@ def from_measurements(
     # shots all agree still has the doubt of one shot.
     inverse = family.inverse_metric(fit.coefficients, ridge)
     pulls = inverse @ ((sums - targets * counts) / totals).T
-    variances = (pulls**2).sum(axis=1) * len(sums) / max(len(sums) - 1, 1) + (
-        inverse * inverse
-    ) @ totals**-2.0
+    variances = (pulls**2).sum(axis=1) * len(sums) / max(len(sums) - 1, 1)
+    variances += (inverse * inverse) @ totals**-2.0
     return replace(fit, standard_errors=np.sqrt(variances))

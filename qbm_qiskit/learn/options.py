@@ -51,7 +51,8 @@ class Options:
         checks.choice("optimizer", self.optimizer, (None, "lbfgs", "adam", "natural"))
         checks.non_negative("l1", self.l1)
         checks.non_negative("l2", self.l2 or 0)
-        checks.integer("max_steps", self.max_steps or 0)
+        if self.max_steps is not None:
+            checks.integer("max_steps", self.max_steps)
         checks.positive("tolerance", self.tolerance)
         checks.positive("learning_rate", self.learning_rate)
         checks.seed(self.seed)

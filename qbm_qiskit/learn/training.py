@@ -14,9 +14,9 @@ from .._runtime import Array, ConvergenceError, progress
 from . import optimizers
 from .family import Family
 from .fit import Fit
+from .model_side import ModelSide, default_methods
 from .optimizers import Smooth, Stop
 from .options import Options
-from .supply import Supply, default_methods
 
 # Past this, states differ by exp(-50), which no data can tell.
 _LARGEST_PARAMETER = 25.0
@@ -54,36 +54,41 @@ class _Interrupt(Exception):
 
 class _Run:
     def __init__(self, task: Task, options: Options) -> None:
-        self.task, self.options = task, options
-        self.supply: Supply | None = None
+        self.task = task
+        self.options = options
+        self.model_side: ModelSide | None = None
         self.ridge = np.broadcast_to(
             task.l2 if options.l2 is None else options.l2, len(task.family.terms)
         )
         self.history: dict[str, list[float]] = {"loss": [], "gradient": []}
-        self.values, self.limit = task.starts[0], math.inf
+        self.values = task.starts[0]
+        self.limit = math.inf
         self._outside = 0
         self._ticks = progress(count(), "training")
         self._cache: tuple[Array, float, Array] | None = None
 
-    def use(self, supply: Supply | None) -> None:
-        self.supply, self._cache = supply, None
+    def use(self, model_side: ModelSide | None) -> None:
+        self.model_side = model_side
+        self._cache = None
 
     def _psi(self, values: Array) -> tuple[float, Array]:
-        if self.supply is None:
+        if self.model_side is None:
             return 0.0, np.zeros_like(values)
         if self._cache is None or not np.array_equal(self._cache[0], values):
-            self._cache = (values, *self.supply(values))
+            self._cache = (values, *self.model_side(values))
         return self._cache[1:]
 
     def smooth(self, values: Array) -> tuple[float, Array]:
         if np.abs(values).max() > 100 * self.limit:
             raise _Interrupt(None)  # A line search has found no bottom.
-        (psi, eta), (gain, targets) = self._psi(values), self.task.gain(values)
+        psi, eta = self._psi(values)
+        gain, targets = self.task.gain(values)
         return psi - gain + float(self.ridge @ values**2) / 2, eta - targets + self.ridge * values
 
     def begin(self, starts: list[Array]) -> None:
         """Record the best start at which the method works."""
-        tried, failure = [], None
+        tried = []
+        failure = None
         for values in starts:
             try:
                 tried.append((values, *self.smooth(values)))
@@ -97,13 +102,15 @@ class _Run:
         )
 
     def record(self, values: Array, loss: float, gradient: Array) -> None:
-        options, task = self.options, self.task
+        options = self.options
+        task = self.task
         # One long step may overshoot and come back.
         self._outside = self._outside + 1 if np.abs(values).max() > self.limit else 0
         if self._outside > 3:
             raise _Interrupt(None)
         next(self._ticks)
-        self.values, loss = values, loss + options.l1 * np.abs(values).sum()
+        self.values = values
+        loss += options.l1 * np.abs(values).sum()
         self.history["loss"].append(loss)
         self.history["gradient"].append(
             np.abs(optimizers.steepest(values, gradient, options.l1)).max()
@@ -120,19 +127,16 @@ class _Run:
             raise _Interrupt(Stop("the callback asked to stop", False))
 
     def descend(self, tolerance: float) -> Stop:
-        options, noise = self.options, self.supply.noise if self.supply else None
+        options = self.options
+        noise = self.model_side.noise if self.model_side else None
         noisy = noise is not None or math.isnan(self.history["loss"][-1])
         optimizer = options.optimizer or ("adam" if noisy else "lbfgs")
         if optimizer == "lbfgs" and math.isnan(self.history["loss"][-1]):
             raise ValueError('this method gives no log partition, so use the optimizer "adam"')
-        steps = (
-            options.max_steps
-            if options.max_steps is not None
-            else 150
-            if optimizer == "adam"
-            else 1000
-        )
-        if (steps := steps - len(self.history["loss"]) + 1) <= 0:
+        usual = 150 if optimizer == "adam" else 1000
+        steps = usual if options.max_steps is None else options.max_steps
+        steps -= len(self.history["loss"]) - 1
+        if steps <= 0:
             return optimizers.OUT_OF_STEPS
         arguments = self.smooth, self.values, self.record
         if optimizer == "adam":
@@ -150,11 +154,15 @@ class _Run:
 
     def descend_finitely(self, tolerance: float) -> Stop:
         """Raise the default penalty for as long as the parameters run away."""
-        base, start, done = self.ridge, self.values, len(self.history["loss"])
+        base = self.ridge
+        start = self.values
+        done = len(self.history["loss"])
         for extra in _EXTRA_PENALTIES:
             guarded = self.options.l2 is None and extra < _EXTRA_PENALTIES[-1]
             self.limit = max(_LARGEST_PARAMETER, 2 * np.abs(start).max()) if guarded else math.inf
-            self.ridge, self.values, self._outside = base + extra, start, 0
+            self.ridge = base + extra
+            self.values = start
+            self._outside = 0
             try:
                 stop = self.descend(tolerance)
                 if not self._outside:
@@ -169,18 +177,20 @@ class _Run:
 
 def train(task: Task, options: Options) -> tuple[Fit, Array]:
     """Minimise the task's loss. Return the fit, and the L2 penalty of each term."""
-    family, run = task.family, _Run(task, options)
+    family = task.family
+    run = _Run(task, options)
     methods: list[Any] = [options.method]
     if task.needs_psi and options.method is None:
         methods = default_methods(family)
     starts = task.starts if options.initial is None else [family.values_of(options.initial)]
     try:
         for stage, method in enumerate(methods):
-            run.use(None if method is None else Supply(family, method, options.seed))
+            run.use(None if method is None else ModelSide(family, method, options.seed))
             if stage == 0:
                 run.begin(starts)
             # An approximation is not worth converging far past its own error.
-            before, rough = run.values, 0 if len(methods) == 1 else 2e-6 if stage else 1e-3
+            before = run.values
+            rough = 0 if len(methods) == 1 else 2e-6 if stage else 1e-3
             stop = run.descend_finitely(max(options.tolerance, rough))
             if stage > 1 and np.abs(run.values - before).max() < _SETTLED:
                 break

@@ -2,6 +2,7 @@
 
 from .auto import Auto as Auto
 from .dispatch import METHOD_NAMES as METHOD_NAMES
+from .dispatch import MethodLike as MethodLike
 from .dispatch import as_method as as_method
 from .dispatch import named_methods as named_methods
 from .dispatch import solve as solve

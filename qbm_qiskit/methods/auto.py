@@ -2,35 +2,44 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from .._runtime import Array, ConvergenceError, TooLargeError, checks, progress
-from ..core import QBM, BuiltInMethod, Estimate, connected_parts, join, piece, rms
-from .clusters import LINKED, MAX_SIZE, PLEFKA, RESUMMED, Ladder
-from .exact import MAX_QUBITS, Exact
-from .meanfield import MeanField
-from .typicality import Typicality
+from .._runtime import Array, ConvergenceError, TooLargeError, UnsupportedError, checks, progress
+from ..core import (
+    QBM,
+    Candidate,
+    Control,
+    Estimate,
+    Goal,
+    Observables,
+    ObservingMethod,
+    Outcome,
+    connected_parts,
+    cut_out,
+    join,
+    rms,
+)
+from .exact import Exact
+from .presets import registered_methods
 
 _ALWAYS_EXACT = 5
 _MOST_GROUPS = 8
-_SMALLEST_TRUSTED_SIZE = 4
+_REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto(BuiltInMethod):
+class Auto(ObservingMethod):
     """The best method that fits the budget, chosen for each connected part.
 
-    A part is solved exactly where that is affordable. Otherwise cluster expansions of rising size
-    are tried, and the one with the smallest estimated error is averaged over its branches and the
-    model's symmetries. Typicality takes over where it can do better.
-    `details["chosen"]` says which.
+    A part is solved exactly where that is affordable. Otherwise each method that applies is tried,
+    cheapest first, until one meets the tolerance. `details["chosen"]` says which was taken.
 
-    Attributes:
-        tolerance: Clusters stop growing once every estimated error is below this.
+    Args:
+        tolerance: The error to aim for.
         budget: The predicted seconds to spend.
         max_error: An estimated RMS error above this raises `ConvergenceError`.
         exact: False keeps to the expansions even where the true values are in reach.
@@ -38,6 +47,7 @@ class Auto(BuiltInMethod):
         seed: Seeds every random choice.
     """
 
+    takes_long_terms: ClassVar[bool] = True
     tolerance: float = 1e-4
     budget: float = 60.0
     max_error: float = 0.2
@@ -55,111 +65,97 @@ class Auto(BuiltInMethod):
     def name(self) -> str:
         return "auto"
 
-    def _solve(self, model: QBM) -> Estimate:
+    def _goal(self, observables: Observables, budget: float) -> Goal:
+        return Goal(self.tolerance, budget, self.seed, self.max_size, observables)
+
+    def _observe(self, model: QBM, observables: Observables) -> Estimate:
         labels = connected_parts(model)
         sizes = np.bincount(labels)
-        exact, budget = self._exact_parts(model, labels, sizes)
-        if exact.all():
-            estimate = Exact(budget=np.inf).solve(model)
-            return replace(estimate, details={**estimate.details, "chosen": "exact"})
-        if len(sizes) == 1:
-            return self._approximate(model, budget)
-
-        pieces = []
-        if exact.any():
-            part, inside = piece(model, exact[labels])
-            pieces.append((exact[labels], inside, Exact(budget=np.inf).solve(part)))
-        for label in progress(np.flatnonzero(~exact), "parts"):
-            part, inside = piece(model, labels == label)
-            share = budget * sizes[label] / sizes[~exact].sum()
-            pieces.append((labels == label, inside, self._approximate(part, share)))
-        parts = [
-            {"qubits": np.flatnonzero(keep), "chosen": "exact", **e.details}
-            for keep, _, e in pieces
-        ]
+        is_exact, budget = self._exact_parts(model, observables, labels)
+        groups = [is_exact[labels]] if is_exact.any() else []
+        groups += [labels == label for label in np.flatnonzero(~is_exact)]
+        solved = []
+        for number, keep in enumerate(progress(groups, "parts") if len(groups) > 1 else groups):
+            piece = cut_out(model, keep, observables)
+            if number == 0 and is_exact.any():
+                estimate = Exact(budget=np.inf).observe(piece.model, piece.observables)
+                solved.append((piece, _labelled(estimate, "exact")))
+            else:
+                goal = self._goal(piece.observables, budget * keep.sum() / sizes[~is_exact].sum())
+                solved.append((piece, self._choose(piece.model, goal)))
+        if len(solved) == 1:
+            return solved[0][1]
+        parts = [{"qubits": np.flatnonzero(p.qubits), **e.details} for p, e in solved]
         chosen = ", ".join(dict.fromkeys(str(part["chosen"]) for part in parts))
-        return join(model, pieces, {"chosen": chosen, "parts": parts})
+        whole = replace(join(model, observables, solved), details={"parts": parts})
+        return _labelled(whole, chosen)
 
-    def _exact_parts(self, model: QBM, labels: Array, sizes: Array) -> tuple[Array, float]:
+    def _exact_parts(
+        self, model: QBM, observables: Observables, labels: Array
+    ) -> tuple[Array, float]:
         """Mark the parts to solve exactly, smallest first, and return the budget that is left."""
-        exact, left = sizes <= (_ALWAYS_EXACT if self.exact else 1), self.budget
-        for size in np.unique(sizes[~exact & (sizes <= MAX_QUBITS)]) if self.exact else ():
+        sizes = np.bincount(labels)
+        is_exact = sizes <= (_ALWAYS_EXACT if self.exact else 1)
+        left = self.budget
+        for size in np.unique(sizes[~is_exact]) if self.exact else ():
             parts = np.flatnonzero(sizes == size)
             # Cutting out a part takes a pass over the model, so many go together.
             for group in np.array_split(parts, min(len(parts), _MOST_GROUPS)):
+                piece = cut_out(model, np.isin(labels, group), observables)
                 with suppress(TooLargeError):
-                    if (seconds := Exact().cost(piece(model, np.isin(labels, group))[0])) <= left:
-                        exact[group], left = True, left - seconds
-        return exact, max(left, self.budget / 2)
-
-    def _approximate(self, model: QBM, budget: float) -> Estimate:
-        sampler = Typicality(self.tolerance, self.seed, budget=0.75 * budget)
-        try:
-            vectors = sampler.affordable_vectors(model) if self.exact else 0
-        except TooLargeError:
-            vectors = 0
-        candidates, noise = [], 0.0
-        try:
-            ladder = Ladder(model, MeanField(seed=self.seed))
-            candidates.append(self._best_expansion(ladder, budget / 4 if vectors else budget))
-            # A vector's noise is about the root of the purity, and low states take the worst of it.
-            noise = 0.5 * min(math.exp(-0.35 * (candidates[0].entropy or 0)), 0.1)
-        except ConvergenceError:
-            if not vectors:
-                raise
-        to_beat = min(map(_size, candidates), default=math.inf)
-        if vectors and to_beat > max(self.tolerance / 3, noise / math.sqrt(vectors)):
-            sampled = sampler.solve(model)
-            candidates.append(replace(sampled, details={**sampled.details, "chosen": sampler.name}))
-        best = min(candidates, key=_size)
-        if (error := _size(best)) > self.max_error:
-            branches = len(best.details.get("branches", ()))
-            cause = (
-                f"it cannot weigh the {branches} branches that it found"
-                if branches > 1
-                else "the expansions have not settled"
-            )
-            raise ConvergenceError(
-                f"the best estimate ({best.details['chosen']}) may be off by {error:.2g} RMS, "
-                f"because {cause}; "
-                "raise `max_error` to get it anyway, or see mean_field_solutions",
-                best.magnetization,
-            )
-        return best
-
-    def _best_expansion(self, ladder: Ladder, budget: float) -> Estimate:
-        latest: dict[str, Estimate] = {}
-        kinds, ladder.allowance = [RESUMMED, LINKED], budget
-        for size in range(2, min(self.max_size, ladder.largest_part, MAX_SIZE) + 1):
-            # The linked one is cheap, so it goes first and is sure of its turn.
-            for kind in kinds[::-1]:
-                branches = len(latest[kind].details["branches"]) if kind in latest else 1
-                try:
-                    ladder.require_affordable(
-                        kind, size, (budget - ladder.spent) / branches, from_size=size
+                    seconds = (
+                        Exact().offer(piece.model, self._goal(piece.observables, left)).seconds
                     )
-                    estimate = ladder.estimate(kind, size, averaged=True)
-                except (ConvergenceError, TooLargeError) as error:
-                    # Odd sizes often fail where the next even one succeeds.
-                    if isinstance(error, TooLargeError) or (size > 2 and size % 2 == 0):
-                        kinds.remove(kind)
-                    continue
-                details = {**estimate.details, "chosen": f"{kind}({size})"}
-                latest[kind] = replace(estimate, details=details)
-            if size >= _SMALLEST_TRUSTED_SIZE and latest:
-                leader = min(latest.values(), key=_size)
-                if leader.error is not None and leader.error.max() <= self.tolerance:
-                    break
-                if _size(leader) > 2 * self.max_error and len(leader.details["branches"]) > 1:
-                    break  # No cluster is large enough to hold a domain wall.
-                kinds = [
-                    k for k in kinds if k not in latest or _size(latest[k]) < 4 * _size(leader)
-                ]
-        if not latest:
-            estimate = ladder.estimate(PLEFKA, 2, averaged=True)
-            return replace(estimate, details={**estimate.details, "chosen": "plefka2"})
-        # A small size that claims less than a larger one has only seen less.
-        return min(latest.values(), key=_size)
+                    if seconds <= left:
+                        is_exact[group] = True
+                        left -= seconds
+        return is_exact, max(left, self.budget / 2)
+
+    def _choose(self, model: QBM, goal: Goal) -> Estimate:
+        offers = []
+        failures: list[Exception] = []
+        for method in registered_methods():
+            if isinstance(method, Candidate):
+                try:
+                    offers.append(method.offer(model, goal))
+                except _REFUSALS as error:
+                    failures.append(error)
+        series = [offer for offer in offers if offer.control == Control.SERIES]
+        controlled = [
+            offer
+            for offer in offers
+            if offer.control == Control.CONTROLLED
+            and self.exact
+            and offer.seconds < 0.75 * goal.budget
+        ]
+        outcomes: list[Outcome] = []
+        left = goal.budget
+        for offer in (*series, *sorted(controlled, key=lambda offer: offer.seconds)):
+            is_trial = offer.control == Control.SERIES and controlled
+            try:
+                outcomes.append(offer.run(left / 4 if is_trial else left))
+            except _REFUSALS as error:
+                failures.append(error)
+                continue
+            left = max(left - outcomes[-1].seconds, 0.75 * goal.budget)
+            if _size(outcomes[-1].estimate) <= goal.tolerance / 3:
+                break
+        if not outcomes:
+            raise failures[-1]
+        best = min(outcomes, key=lambda outcome: _size(outcome.estimate))
+        if _size(best.estimate) > self.max_error:
+            raise ConvergenceError(
+                f"the best estimate ({best.label}) may be off by {_size(best.estimate):.2g} RMS, "
+                f"because {'; '.join(best.estimate.notes) or 'the expansions have not settled'}; "
+                "raise `max_error` to get it anyway, or see mean_field_solutions",
+                best.estimate.magnetization,
+            )
+        return _labelled(best.estimate, best.label)
+
+
+def _labelled(estimate: Estimate, label: str) -> Estimate:
+    notes = (f"chose {label}", *estimate.notes)
+    return replace(estimate, notes=notes, details={**estimate.details, "chosen": label})
 
 
 def _size(estimate: Estimate) -> float:

@@ -3,67 +3,60 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._runtime import checks
-from ..core import QBM, Estimate, Method, method_name, require_model
-from .aer import AerDensityMatrix
+from ..core import (
+    QBM,
+    Estimate,
+    Method,
+    Observable,
+    Observables,
+    Observing,
+    method_name,
+    require_held,
+    require_model,
+    reseeded,
+    with_held_observables,
+)
 from .auto import Auto
-from .clusters import Clusters, LinkedClusters
-from .exact import Exact
-from .meanfield import MeanField, Plefka
-from .measured import Measured
-from .montecarlo import GibbsSampler
-from .typicality import Typicality
+from .presets import registered_methods
 
-_BUILT_IN: list[Any] = [
-    Exact(),
-    AerDensityMatrix(),
-    Measured(),
-    MeanField(),
-    Plefka(2),
-    Plefka(3),
-    Clusters(),
-    LinkedClusters(),
-    Typicality(),
-    GibbsSampler(),
-    Auto(),
-]
-METHOD_NAMES = tuple(method.name for method in _BUILT_IN)
+MethodLike: TypeAlias = Method | str
+_BY_NAME = {method.name: method for method in (*registered_methods(), Auto())}
+METHOD_NAMES = tuple(_BY_NAME)
 
 
-def as_method(method: Method | str, seed: int | None = None) -> Method:
+def as_method(method: MethodLike, seed: int | None = None) -> Method:
     """Check a method, or look one up by name. `seed` goes to a named method that takes one."""
     if isinstance(method, str):
-        if method not in METHOD_NAMES:
+        if method not in _BY_NAME:
             raise ValueError(
                 f"no method is called {method!r}; choose from {', '.join(METHOD_NAMES)}"
             )
-        known = _BUILT_IN[METHOD_NAMES.index(method)]
-        seeded = seed is not None and any(option.name == "seed" for option in fields(known))
-        chosen: Method = replace(known, seed=seed) if seeded else known
-        return chosen
+        return reseeded(_BY_NAME[method], seed)
     if isinstance(method, type):
         raise TypeError(f"a method is an instance: write {method.__name__}(), with the brackets")
-    if not callable(getattr(method, "solve", None)):
+    if not (isinstance(method, Method) and callable(method.solve)):
         raise TypeError(f"a method needs a solve(model) function, which {method!r} lacks")
     return method
 
 
-def named_methods(methods: Any, seed: int | None = None) -> dict[str, Method]:
+def named_methods(
+    methods: MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike], seed: int | None = None
+) -> dict[str, Method]:
     """Give distinct names to one method, a sequence of them, or a mapping from labels."""
     checks.seed(seed)
+    named: dict[str, Method] = {}
     if isinstance(methods, Mapping):
         named = {str(label): as_method(method, seed) for label, method in methods.items()}
     else:
-        named = {}
-        for given in (
-            [methods] if isinstance(methods, str) or hasattr(methods, "solve") else methods
-        ):
-            name = method_name(method := as_method(given, seed))
+        for given in [methods] if isinstance(methods, str | Method) else methods:
+            method = as_method(given, seed)
+            name = method_name(method)
             labels = (name if number == 1 else f"{name} #{number}" for number in count(1))
             named[next(label for label in labels if label not in named)] = method
     if not named:
@@ -71,21 +64,50 @@ def named_methods(methods: Any, seed: int | None = None) -> dict[str, Method]:
     return named
 
 
-def solve(model: QBM, method: Method | str | None = None) -> Estimate:
-    """Return the model's thermal expectations by a method or its name. The default is `Auto()`."""
+def solve(
+    model: QBM,
+    method: MethodLike | None = None,
+    observables: Mapping[Any, Observable] | None = None,
+) -> Estimate:
+    """Return a model's thermal expectations.
+
+    Args:
+        model: What to solve.
+        method: A method or its name. The default is `Auto()`.
+        observables: Qiskit operators of any length, Pauli labels or `OrderParameter`s, by name.
+            A method that measures none itself gives what its estimate holds.
+
+    Returns:
+        The estimate. The observables' results are in its `observables`, and their errors in
+        `other_errors["observables"]`.
+
+    Raises:
+        UnsupportedError: The method does not apply to this model, or cannot give an observable.
+        TooLargeError: The job would not fit in memory, or in the method's budget.
+        ConvergenceError: The method reached no answer that it can trust.
+    """
     require_model(model)
     chosen = Auto() if method is None else as_method(method)
+    name = method_name(chosen)
+    wanted = Observables.read(observables, model.num_qubits)
     start = time.perf_counter()
-    estimate, name = chosen.solve(model), method_name(chosen)
+    if wanted and isinstance(chosen, Observing):
+        estimate = chosen.observe(model, wanted)
+    else:
+        if wanted:
+            require_held(model.layout, wanted.strings)
+        estimate = with_held_observables(_checked(model, chosen.solve(model), name), wanted)
+    return replace(estimate, method=estimate.method or name, seconds=time.perf_counter() - start)
+
+
+def _checked(model: QBM, estimate: object, name: str) -> Estimate:
+    """Check what any method returned, and say which terms its correlations belong to."""
     if not isinstance(estimate, Estimate):
         raise TypeError(f"{name}.solve returned {type(estimate).__name__}, not an Estimate")
     if len(estimate.magnetization) != model.num_qubits:
         raise ValueError(
             f"{name}.solve returned {len(estimate.magnetization)} qubits for {model.num_qubits}"
         )
-    return replace(
-        estimate,
-        method=estimate.method or name,
-        edges=model.edges if estimate.edges is None else estimate.edges,
-        seconds=time.perf_counter() - start,
-    )
+    if estimate.long_strings is None and model.long_terms:
+        estimate = replace(estimate, long_strings=model.long_terms.strings)
+    return replace(estimate, edges=model.edges) if estimate.edges is None else estimate

@@ -2,53 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import Array, checks, progress, require_memory
-from ..core import QBM, Method, edge_array, method_name, product_correlations, require_model
-from .dispatch import as_method, solve
+from .._runtime import Array, UnsupportedError, checks, progress, require_memory
+from ..core import (
+    QBM,
+    Responder,
+    Responding,
+    WarmStarting,
+    edge_array,
+    method_name,
+    product_correlations,
+    require_model,
+)
+from .dispatch import MethodLike, as_method, solve
 
 _STEP = 1e-4
 
 
-def _responder(model: QBM, method: Method | str) -> tuple[Array, Callable[[Array], Array]]:
+def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
     """Use the method's own linear response, or else central differences on the same branch."""
-    require_model(model)
-    chosen: Any = as_method(method)
-    if hasattr(chosen, "responder") and (own := chosen.responder(model)) is not None:
-        return own[0], own[1]
+    chosen = as_method(method)
+    own = chosen.responder(model) if isinstance(chosen, Responding) else None
+    if own is not None:
+        return own
     estimate = solve(model, chosen)
     if estimate.standard_error is not None:
-        raise ValueError(f"{method_name(chosen)} is sampled, and too noisy to differentiate")
-    if hasattr(chosen, "initial"):
-        chosen = replace(chosen, initial=estimate)
+        raise UnsupportedError(
+            f"{method_name(chosen)} is sampled, and too noisy to differentiate; use Exact, or ask "
+            "for the susceptibility of an OrderParameter"
+        )
+    if isinstance(chosen, WarmStarting):
+        chosen = chosen.starting_from(estimate)
+
+    def magnetization_at(h: Array) -> Array:
+        pushed = QBM(h, model.edges, model.w, long_terms=model.long_terms)
+        return solve(pushed, chosen).magnetization
 
     def respond(fields: Array) -> Array:
-        ahead, behind = (
-            solve(QBM(model.h + step * fields, model.edges, model.w), chosen).magnetization
-            for step in (_STEP, -_STEP)
-        )
+        ahead = magnetization_at(model.h + _STEP * fields)
+        behind = magnetization_at(model.h - _STEP * fields)
         return np.asarray((ahead - behind) / (2 * _STEP))
 
     return estimate.magnetization, respond
 
 
-def _columns(respond: Callable[[Array], Array], num_qubits: int, site: int) -> Array:
+def _columns(respond: Responder, num_qubits: int, site: int) -> Array:
     """Return dm[i, s] / dh[site, t], shape (n, 3, 3)."""
     fields = np.zeros((3, num_qubits, 3))
     fields[:, site] = np.eye(3)
     return np.stack([respond(field) for field in fields], axis=-1)
 
 
-def susceptibility(model: QBM, method: Method | str, sites: ArrayLike | None = None) -> Array:
-    """Return chi[i, s, k, t] = dm[i, s] / dh[sites[k], t], for all qubits by default.
+def susceptibility(model: QBM, method: MethodLike, sites: ArrayLike | None = None) -> Array:
+    """Return the linear response chi[i, s, k, t] = dm[i, s] / dh[sites[k], t].
 
     h belongs to K, so the response to a field in H is beta times this.
+
+    Args:
+        model: What to solve.
+        method: A deterministic method, or its name.
+        sites: The qubits to push on. The default is all.
+
+    Raises:
+        UnsupportedError: The method is sampled, or does not apply to the model.
+        TooLargeError: The result would not fit in memory.
     """
     require_model(model)
     n = model.num_qubits
@@ -60,11 +79,19 @@ def susceptibility(model: QBM, method: Method | str, sites: ArrayLike | None = N
     return np.stack([_columns(respond, n, site) for site in progress(chosen, "response")], axis=2)
 
 
-def pair_correlations(model: QBM, method: Method | str, pairs: Any) -> Array:
-    """Return chi + m m for any pairs of distinct qubits, shape (pairs, 3, 3).
+def pair_correlations(model: QBM, method: MethodLike, pairs: ArrayLike) -> Array:
+    """Return chi + m m for any pairs of qubits, shape (pairs, 3, 3).
 
-    This is the Kubo-Mori correlation, an average over imaginary time. It is the plain
-    <sigma sigma> where either operator commutes with K, as in a classical model.
+    This is the Kubo-Mori correlation, an average over imaginary time. It is the plain <sigma sigma>
+    where either operator commutes with K, as in a classical model.
+
+    Args:
+        model: What to solve.
+        method: A deterministic method, or its name.
+        pairs: Pairs of distinct qubits, which need not be edges.
+
+    Raises:
+        UnsupportedError: The method is sampled, or does not apply to the model.
     """
     require_model(model)
     pairs = edge_array(pairs, model.num_qubits)

@@ -5,6 +5,7 @@ A `graph` is an edge list, a `CouplingMap` or a rustworkx graph. A pair listed t
 `num_qubits` adds qubits that no edge touches.
 """
 
+from .atoms import rydberg
 from .dictionaries import from_ising, from_qubo
 from .disordered import (
     edwards_anderson,
@@ -12,7 +13,7 @@ from .disordered import (
     random_transverse_ising,
     sherrington_kirkpatrick,
 )
-from .lattices import chain, complete, lattice
+from .lattices import chain, complete, heavy_hex, honeycomb, kagome, lattice, triangular
 from .standard import boltzmann_machine, transverse_ising, xyz
 
 __all__ = [
@@ -22,10 +23,15 @@ __all__ = [
     "edwards_anderson",
     "from_ising",
     "from_qubo",
+    "heavy_hex",
+    "honeycomb",
+    "kagome",
     "lattice",
     "random_generic",
     "random_transverse_ising",
+    "rydberg",
     "sherrington_kirkpatrick",
     "transverse_ising",
+    "triangular",
     "xyz",
 ]

@@ -7,9 +7,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core import QBM, read_graph
+from ..core import QBM, GraphLike, read_graph
 from .lattices import complete
-from .standard import GraphLike, transverse_ising
+from .standard import transverse_ising
 
 
 def random_generic(

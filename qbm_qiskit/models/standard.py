@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit.transpiler import CouplingMap
-from rustworkx import PyDiGraph, PyGraph
 
 from .._runtime import Array, checks
-from ..core import QBM, read_graph
-
-GraphLike: TypeAlias = Iterable[Iterable[int]] | CouplingMap | PyGraph | PyDiGraph
+from ..core import QBM, GraphLike, read_graph
 
 
-def _one_for_each(name: str, values: ArrayLike, count: int, item: str) -> Array:
+def one_for_each(name: str, values: ArrayLike, count: int, item: str) -> Array:
     array = checks.real_array(name, values)
     if array.shape not in ((), (count,)):
         raise ValueError(
@@ -35,9 +30,9 @@ def _diagonal_model(
     n, edges = read_graph(graph, num_qubits)
     w = np.zeros((len(edges), 3, 3))
     for axis, (name, values) in enumerate(couplings.items()):
-        w[:, axis, axis] = _one_for_each(name, values, len(edges), "edge")
+        w[:, axis, axis] = one_for_each(name, values, len(edges), "edge")
     h = np.stack(
-        [_one_for_each(name, values, n, "qubit") for name, values in fields.items()], axis=1
+        [one_for_each(name, values, n, "qubit") for name, values in fields.items()], axis=1
     )
     return QBM(h, edges, w)
 

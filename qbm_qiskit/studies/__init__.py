@@ -1,6 +1,7 @@
 """Many solves together: comparisons and sweeps."""
 
-from .comparison import DEFAULT_METHODS, Comparison, compare
+from .comparing import DEFAULT_METHODS, compare
+from .comparison import Comparison
 from .plots import picture_format, save_figure
 from .tables import printable
 

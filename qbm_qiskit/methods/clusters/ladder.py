@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._runtime import Array, ConvergenceError, TooLargeError, duration, require_memory
+from ..._runtime import (
+    Array,
+    ConvergenceError,
+    TooLargeError,
+    cluster_listing_seconds,
+    cluster_seconds,
+    duration,
+    require_memory,
+)
 from ...core import (
     QBM,
     Estimate,
@@ -30,11 +38,6 @@ MAX_SIZE = 12
 _NEWTON_STEPS = 6
 _NEGLIGIBLE_WEIGHT = 1e-9
 _ROUNDING = 1e-9
-
-
-def cluster_seconds(size: int) -> float:
-    """Predict the seconds to solve one cluster once."""
-    return 3e-6 + 1.2e-7 * 4.0**size + 4e-10 * 8.0**size
 
 
 class Ladder:
@@ -74,7 +77,7 @@ class Ladder:
         """Predict the seconds for this one size, on one branch."""
         counts = self.counts(size := min(size, self.largest_part))
         once = sum(count * cluster_seconds(k) for k, count in enumerate(counts, 1))
-        listing = counts[-1] * 2**size * 1e-7 + 2e-5 * 2**size
+        listing = cluster_listing_seconds(counts[-1], size)
         return float(listing + (once + 2e-3) * (1 if kind == LINKED else 2 * _NEWTON_STEPS))
 
     def total_cost(self, kind: str, size: int, from_size: int = 2) -> float:
@@ -191,7 +194,7 @@ class Ladder:
     def _plefka(self, start: Branch) -> Branch:
         estimate = Plefka(initial=start.m, tolerance=1e-7).solve(self.model)
         if estimate.correlations is None or estimate.log_partition is None:
-            raise ConvergenceError(estimate.details["note"], estimate.magnetization)
+            raise ConvergenceError(estimate.notes[0], estimate.magnetization)
         return Branch(
             estimate.magnetization,
             estimate.correlations,
@@ -276,6 +279,8 @@ class Ladder:
                 for b, weight in zip(mixture.branches, mixture.weights, strict=True)
             ],
         }
+        count = len(mixture.branches)
+        is_torn = count > 1 and mixture.doubts[0].max() > 0.1
         if shown.stability is not None:
             details["stability"] = shown.stability
         return Estimate(
@@ -292,6 +297,8 @@ class Ladder:
                 "energy": float(errors.mean_exponent / (model.beta or 1)),
                 "entropy": float(errors.log_partition + errors.mean_exponent),
             },
+            is_truncated=size < self.largest_part or kind == PLEFKA,
+            notes=(f"it cannot weigh the {count} branches that it found",) if is_torn else (),
             details=details,
         )
 

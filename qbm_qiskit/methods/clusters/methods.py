@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Self
 
 from ..._runtime import Array, checks
-from ...core import QBM, BuiltInMethod, Estimate
-from ..meanfield import MeanField
+from ...core import QBM, BuiltInMethod, Control, Estimate, Goal, Offer, Responder, require_held
+from ..meanfield import MeanField, Plefka
+from .climbing import best_expansion
 from .ladder import LINKED, RESUMMED, Ladder
 
 
@@ -33,9 +35,15 @@ class _Expansion(BuiltInMethod):
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""
+        self.require_applicable(model)
         return self._ladder(model).total_cost(self.name, self.size)
 
+    def starting_from(self, estimate: Estimate) -> Self:
+        """Return the same method, set to follow this estimate's branch alone."""
+        return replace(self, initial=estimate)
+
     def _checked_ladder(self, model: QBM) -> Ladder:
+        self.require_applicable(model)
         ladder = self._ladder(model)
         ladder.require_affordable(self.name, max(self.size, 2), self.budget)
         return ladder
@@ -92,6 +100,13 @@ class Clusters(_Expansion):
     def _ladder(self, model: QBM) -> Ladder:
         return Ladder(model, self._mean_field(), self.tolerance, self.max_iterations)
 
-    def responder(self, model: QBM) -> tuple[Array, Callable[[Array], Array]]:
+    def responder(self, model: QBM) -> tuple[Array, Responder]:
         """Return m, and the map from small extra fields to the change in m."""
         return self._checked_ladder(model).responder(self.size)
+
+    def offer(self, model: QBM, goal: Goal) -> Offer:
+        """Say what the better of both expansions would cost, for `Auto`."""
+        self.require_applicable(model)
+        require_held(model.layout, goal.observables.strings)
+        ladder = Ladder(model, MeanField(seed=goal.seed))
+        return Offer(Control.SERIES, Plefka().cost(model), partial(best_expansion, ladder, goal))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..._numerics import all_pairs, signs, slices, unit_strings
+from ..._numerics import all_pairs, signs, slices
 from ..._runtime import Array, threaded_map
-from ...core import QBM
+from ...core import QBM, Layout
 from ..exact import batches
 from .enumeration import Weighted
 
@@ -34,7 +34,7 @@ class States(NamedTuple):
 @cache
 def _site_operators(size: int) -> tuple[Array, Array]:
     """Return, for each one-qubit Pauli and each row, the column and value of its only entry."""
-    strings = unit_strings(size, all_pairs(size)[:0])
+    strings = Layout.of_graph(size, all_pairs(size)[:0]).strings.pauli_sum()
     states = np.arange(2**size)
     columns = states ^ strings.x[:, None]
     values = strings.phases.conj()[:, None] * signs(strings.z, states)

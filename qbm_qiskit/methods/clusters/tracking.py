@@ -7,11 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._numerics import all_pairs
-from ..._runtime import Array
+from ..._runtime import Array, cluster_seconds
 from ...core import QBM, Estimate
 from .enumeration import ClusterFamily
 from .expansions import Resummation
-from .ladder import cluster_seconds
 from .states import ClusterBatch
 
 
@@ -50,16 +49,10 @@ class ClusterTracker:
         """Yield each cluster's mu, its own model, and its parameters' places in the last model."""
         for batch, outside in zip(self._batches, self._outside, strict=True):
             model = batch.model
+            site_places, pair_places, _ = model.layout.places()
             for mu, sites, index, extra in zip(
                 batch.mu, batch.sites, batch.edge_index, outside, strict=True
             ):
                 edges = index[index >= 0]
-                places = np.append(
-                    3 * sites[:, None] + np.arange(3),
-                    model.h.size + 9 * edges[:, None] + np.arange(9),
-                )
-                yield (
-                    mu,
-                    QBM(model.h[sites] + extra, all_pairs(batch.size)[index >= 0], model.w[edges]),
-                    places,
-                )
+                own = QBM(model.h[sites] + extra, all_pairs(batch.size)[index >= 0], model.w[edges])
+                yield mu, own, own.layout.join(site_places[sites], pair_places[edges])

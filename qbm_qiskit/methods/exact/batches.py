@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._numerics import all_pairs, boltzmann_weights, signs, unit_strings
+from ..._numerics import PauliSum, all_pairs, boltzmann_weights, kubo_mori_weights, signs
 from ..._runtime import Array
-from ...core import QBM, find_edges
+from ...core import QBM, Layout, find_edges
 
 
 class Spectra(NamedTuple):
@@ -28,13 +28,24 @@ class Spectra(NamedTuple):
 
 
 @cache
+def system_layout(size: int) -> Layout:
+    """Return the layout of a row of parameters."""
+    return Layout.of_graph(size, all_pairs(size))
+
+
+def matrix_entries(strings: PauliSum) -> tuple[Array, Array]:
+    """Return the places and the values of each string's entries in its flattened matrix."""
+    states = np.arange(2**strings.num_qubits)
+    places = (states ^ strings.x[:, None]) << strings.num_qubits | states
+    return places, strings.phases[:, None] * signs(strings.z, states)
+
+
+@cache
 def operator_basis(size: int) -> sparse.csr_array:
     """Return the flattened matrix of each parameter's operator, one in each row."""
-    strings, states = unit_strings(size, all_pairs(size)), np.arange(2**size)
-    columns = (states ^ strings.x[:, None]) << size | states
-    entries = strings.phases[:, None] * signs(strings.z, states)
+    places, entries = matrix_entries(system_layout(size).strings.pauli_sum())
     starts = np.arange(len(entries) + 1) << size
-    return sparse.csr_array((entries.ravel(), columns.ravel(), starts), (len(entries), 4**size))
+    return sparse.csr_array((entries.ravel(), places.ravel(), starts), (len(entries), 4**size))
 
 
 def batch_length(size: int) -> int:
@@ -51,27 +62,51 @@ def parameter_rows(fields: Array, w: Array, edge_index: Array) -> Array:
     """Join fields of shape (systems, size, 3) to the couplings at `edge_index`."""
     couplings = np.zeros((*edge_index.shape, 3, 3))
     couplings[edge_index >= 0] = w[edge_index[edge_index >= 0]]
-    return np.concatenate([fields.reshape(len(fields), -1), couplings.reshape(len(fields), -1)], 1)
+    return system_layout(fields.shape[1]).join(fields, couplings)
 
 
 def split_rows(rows: Array, size: int) -> tuple[Array, Array]:
     """Split rows into shapes (systems, size, 3) and (systems, pairs, 3, 3)."""
-    count, pairs = len(rows), len(all_pairs(size))
-    return rows[:, : 3 * size].reshape(count, size, 3), rows[:, 3 * size :].reshape(
-        count, pairs, 3, 3
-    )
+    return system_layout(size).split(rows)[:2]
 
 
-def spectra(parameters: Array, size: int) -> Spectra:
-    """Diagonalise the K of each row."""
-    matrices = (parameters @ operator_basis(size)).reshape(-1, 2**size, 2**size)
+def matrices_of(parameters: Array, size: int) -> Array:
+    """Return the operator of each row, shape (systems, 2^size, 2^size)."""
+    return np.reshape(parameters @ operator_basis(size), (-1, 2**size, 2**size))
+
+
+def spectra_of(matrices: Array) -> Spectra:
+    """Diagonalise each K."""
     levels, vectors = np.linalg.eigh(matrices if matrices.imag.any() else matrices.real)
     return Spectra(levels, vectors, *boltzmann_weights(levels))
 
 
-def expectations(states: Spectra, size: int) -> Array:
-    """Return the expectation of each parameter's operator."""
+def spectra(parameters: Array, size: int) -> Spectra:
+    """Diagonalise the K of each row."""
+    return spectra_of(matrices_of(parameters, size))
+
+
+def flat_states(states: Spectra) -> Array:
+    """Return each rho, transposed and flattened, so that its dot product with O is Tr(rho O)."""
     vectors = states.vectors
     transposed = (vectors.conj() * states.probabilities[:, None, :]) @ vectors.swapaxes(1, 2)
-    values: Array = (transposed.reshape(len(vectors), -1) @ operator_basis(size).T).real
+    return np.reshape(transposed, (len(vectors), -1))
+
+
+def expectations(states: Spectra, size: int) -> Array:
+    """Return the expectation of each parameter's operator."""
+    values: Array = (flat_states(states) @ operator_basis(size).T).real
     return values
+
+
+def central_moments(states: Spectra, matrices: Array) -> tuple[Array, Array]:
+    """Return each operator's mean, and a row of its four central moments and Kubo-Mori variance."""
+    p = states.probabilities
+    rotated = states.vectors.conj().swapaxes(1, 2) @ matrices @ states.vectors
+    means = np.einsum("ca,caa->c", p, rotated).real
+    rotated -= means[:, None, None] * np.eye(p.shape[1])
+    squared = rotated @ rotated
+    factors = (rotated, rotated), (squared, rotated), (squared, squared)
+    powers = [np.einsum("ca,cab,cba->c", p, *pair).real for pair in factors]
+    variance = (np.abs(rotated) ** 2 * kubo_mori_weights(states.levels, p)).sum(axis=(1, 2))
+    return means, np.column_stack([0 * means, *powers, variance])

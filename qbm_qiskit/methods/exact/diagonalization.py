@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,6 @@ from ..._numerics import PartialTrace, PauliSum, Sectors, depths
 from ..._runtime import Array, interruptible
 
 _NEGLIGIBLE_DEPTH = 50
-
-
-def diagonalization_cost(size: float, is_real: bool) -> float:
-    """Predict the seconds for one matrix."""
-    return (1.1e-10 if is_real else 5.5e-10) * size**3 + (6e-8 if is_real else 1e-7) * size**2
 
 
 def diagonalization_memory(size: float, is_real: bool) -> float:
@@ -28,23 +24,44 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     return interruptible(work) if matrices.shape[-1] > 1024 else work()
 
 
-def diagonalize(
+class SectorSpectra(NamedTuple):
+    """Sectors of one size. `gaps` and `weights` are relative to the highest level of them all."""
+
+    top: float
+    gaps: Array
+    weights: Array
+    vectors: Array
+
+    def partial_trace(self, values: Array) -> PartialTrace:
+        """Return the sums over these sectors, given those of some operators."""
+        weighted = self.weights * self.gaps
+        square = float(np.vdot(weighted, self.gaps))
+        return PartialTrace(self.top, self.weights.sum(), weighted.sum(), square, values)
+
+
+def sector_spectra(operator: PauliSum, sectors: Sectors, group: Array) -> SectorSpectra:
+    """Diagonalise the sectors whose states are the rows of `group`."""
+    states = group.ravel()
+    size = group.shape[1]
+    # The spare last column takes the entries that leave the sector, which are zero.
+    matrices = np.zeros((len(states), size + 1), dtype=operator.phases.dtype)
+    columns = sectors.partners(operator.flips, states)
+    matrices[np.arange(len(states)), columns] = operator.bands(states)
+    levels, vectors = eigh(matrices[:, :size].reshape(-1, size, size))
+    gaps = depths(levels, levels.max(), operator.norm_bound)
+    weights = np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps), 0)
+    return SectorSpectra(levels.max(), gaps, weights, vectors)
+
+
+def trace_by_diagonalizing(
     operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array
 ) -> PartialTrace:
     """Trace over the sectors whose states are the rows of `group`."""
-    states, size = group.ravel(), group.shape[1]
-    rows = np.arange(len(states))
-    # The spare last column takes the entries that leave the sector, which are zero.
-    matrices = np.zeros((len(states), size + 1), dtype=operator.phases.dtype)
-    matrices[rows, sectors.partners(operator.flips, states)] = operator.bands(states)
-    levels, vectors = eigh(matrices[:, :size].reshape(-1, size, size))
-    del matrices
-
-    gaps = depths(levels, levels.max(), operator.norm_bound)
-    kept = (gaps < _NEGLIGIBLE_DEPTH).any(axis=0).argmax()
-    weights = np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps), 0)
-    roots = vectors[:, :, kept:] * np.sqrt(weights[:, None, kept:])
-    rho = (roots @ roots.conj().swapaxes(1, 2)).reshape(-1, size)
+    spectra = sector_spectra(operator, sectors, group)
+    states = group.ravel()
+    kept = spectra.weights.any(axis=0).argmax()
+    roots = spectra.vectors[:, :, kept:] * np.sqrt(spectra.weights[:, None, kept:])
+    rho = (roots @ roots.conj().swapaxes(1, 2)).reshape(len(states), -1)
     partners = sectors.partners(observables.flips, states)
-    values = observables.traces(rho[rows, partners] * (partners >= 0), states)
-    return PartialTrace(levels.max(), weights.sum(), float(np.vdot(weights, gaps)), values)
+    bands = rho[np.arange(len(states)), partners] * (partners >= 0)
+    return spectra.partial_trace(observables.traces(bands, states))

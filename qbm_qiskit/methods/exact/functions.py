@@ -1,18 +1,19 @@
-"""The whole density matrix, and expectations of operators of any locality."""
+"""The whole density matrix, and exact expectations in one call."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePauliOp, Statevector
 
-from ..._numerics import PauliSum, boltzmann_weights
-from ..._runtime import Array, TooLargeError, checks, require_memory
-from ...core import QBM, pauli_sum_of, pauli_sum_of_terms, read_terms, require_model
+from ..._numerics import boltzmann_weights
+from ..._runtime import Array, TooLargeError, require_memory
+from ...core import QBM, Observables, QiskitOperator, pauli_sum_of, require_model
 from .diagonalization import diagonalization_memory, eigh
-from .planning import DEFAULT_BUDGET, Plan, require_size
+from .method import Exact
+from .planning import DEFAULT_BUDGET
 
 MAX_DENSE_QUBITS = 14
 
@@ -20,7 +21,8 @@ MAX_DENSE_QUBITS = 14
 def dense_spectrum(model: QBM) -> tuple[Array, Array]:
     """Return the eigenvalues, rising, and the eigenvectors of K without its offset."""
     require_model(model)
-    job, advice = f"a dense state of {model.num_qubits} qubits", "use solve(model) for expectations"
+    job = f"a dense state of {model.num_qubits} qubits"
+    advice = "use solve(model) for expectations"
     if model.num_qubits > MAX_DENSE_QUBITS:
         raise TooLargeError(f"{job} is past the limit of {MAX_DENSE_QUBITS}; {advice}")
     operator = pauli_sum_of(model).pruned()
@@ -42,7 +44,14 @@ def dense_state(state: DensityMatrix | Statevector) -> Array:
 
 
 def thermal_state(model: QBM) -> DensityMatrix:
-    """Return rho = exp(K - psi), for up to 14 qubits."""
+    """Return the density matrix rho = exp(K - psi).
+
+    Args:
+        model: Of up to 14 qubits, with terms of any length.
+
+    Raises:
+        TooLargeError: The model is larger, or the matrix would not fit in memory.
+    """
     levels, vectors = dense_spectrum(model)
     vectors *= np.sqrt(boltzmann_weights(levels)[0])
     return DensityMatrix(vectors @ vectors.conj().T)
@@ -50,12 +59,12 @@ def thermal_state(model: QBM) -> DensityMatrix:
 
 def thermal_expectation(
     H: SparsePauliOp | SparseObservable,
-    observables: Any,
+    observables: QiskitOperator | str | Iterable[QiskitOperator | str],
     beta: float = 1.0,
     *,
     budget: float = DEFAULT_BUDGET,
 ) -> Any:
-    """Return Tr(O exp(-beta H)) / Tr exp(-beta H) exactly, for operators of any locality.
+    """Return Tr(O exp(-beta H)) / Tr exp(-beta H) by `Exact`, for operators of any length.
 
     Args:
         H: The energy operator.
@@ -65,36 +74,13 @@ def thermal_expectation(
 
     Returns:
         A float for one observable, or an array for a sequence.
+
+    Raises:
+        ValueError: An operator is not Hermitian, or has another number of qubits than H.
+        TooLargeError: `Exact` cannot solve H within the budget.
     """
-    beta, budget = checks.non_negative("beta", beta), checks.positive("budget", budget)
-    terms = read_terms(H)
-    require_size(terms.num_qubits)
-    energy = pauli_sum_of_terms(terms)
-    if not beta * energy.norm_bound < 1e100:
-        raise ValueError("beta times the coefficients of H is above the limit of 1e+100")
-    single = isinstance(observables, str | Pauli | SparsePauliOp | SparseObservable)
-    sums = [
-        _observable(item, terms.num_qubits) for item in ([observables] if single else observables)
-    ]
-    if not sums:
-        return np.zeros(0)
-    x, z, weights = (
-        np.concatenate([getattr(item, name) for item in sums])
-        for name in ("x", "z", "coefficients")
-    )
-    exponent = replace(energy, coefficients=-beta * energy.coefficients)
-    averages = Plan(exponent, PauliSum(terms.num_qubits, x, z, weights)).run(budget)
-    owner = np.repeat(np.arange(len(sums)), [len(item.x) for item in sums])
-    values = np.bincount(owner, averages.values, len(sums))
-    return float(values[0]) if single else values
-
-
-def _observable(operator: Any, num_qubits: int) -> PauliSum:
-    if isinstance(operator, str):
-        if not operator or operator.strip("IXYZ"):
-            raise ValueError(f"{operator!r} is not a Pauli label of the letters I, X, Y and Z")
-        operator = Pauli(operator)
-    terms = read_terms(operator)
-    if terms.num_qubits != num_qubits:
-        raise ValueError(f"an observable has {terms.num_qubits} qubits and H has {num_qubits}")
-    return pauli_sum_of_terms(terms)
+    model = QBM.from_hamiltonian(H, beta)
+    is_single = isinstance(observables, str | Pauli | SparsePauliOp | SparseObservable)
+    numbered = dict(enumerate([observables] if is_single else observables))
+    estimate = Exact(budget=budget).observe(model, Observables.read(numbered, model.num_qubits))
+    return estimate.observables[0] if is_single else np.array(list(estimate.observables.values()))

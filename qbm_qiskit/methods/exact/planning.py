@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._numerics import Averages, PartialTrace, PauliSum, Sectors, best_axes, merge, slices
-from ..._runtime import Array, TooLargeError, fits_in_memory, require_budget, require_memory
+from ..._runtime import (
+    Array,
+    TooLargeError,
+    band_seconds,
+    diagonalization_seconds,
+    fits_in_memory,
+    require_memory,
+)
 from . import diagonalization, enumeration, series_traces
 
 MAX_QUANTUM_QUBITS = 20
@@ -31,65 +39,104 @@ class _Task:
     memory: float
 
 
-class Plan:
-    """How to get the thermal averages of `observables` under K = `operator`, less its constant.
+class Plan(ABC):
+    """How to trace over all states under K = `operator`, sector by sector.
+
+    Args:
+        operator: K without its constant, in the axes to work in.
+        observed_flips: The distinct X masks of what is measured.
+        route: "auto", or the route to take in every sector.
+        effort: The work and memory for what is measured, in units of a plain trace.
 
     Attributes:
         seconds: The predicted work.
         routes: The algorithms chosen.
     """
 
-    def __init__(self, operator: PauliSum, observables: PauliSum, route: str = "auto") -> None:
-        operator = operator.pruned()
-        axes = best_axes(operator)
-        self._operator, self._observables = operator.with_axes(axes), observables.with_axes(axes)
-        is_diagonal = not self._operator.x.any()
+    def __init__(self, operator: PauliSum, observed_flips: int, route: str, effort: float) -> None:
+        self.operator = operator
+        self._effort = effort
+        is_diagonal = not operator.x.any()
         require_size(operator.num_qubits, is_diagonal)
         self._tasks: list[_Task] = []
         if is_diagonal:
-            self.seconds = enumeration.enumeration_cost(operator.num_qubits)
+            self.seconds = effort * enumeration.enumeration_cost(operator)
             self.routes = {"enumeration"}
-        else:
-            self._sectors = Sectors.of(self._operator)
-            self._tasks = [self._choose(group, route) for group in self._sectors.groups]
-            self.seconds = sum(task.seconds for task in self._tasks)
-            self.routes = {task.route for task in self._tasks}
+            return
+        self.sectors = Sectors.of(operator)
+        flips = observed_flips + len(operator.flips)
+        self._tasks = [self._choose(group, flips, route) for group in self.sectors.groups]
+        self.seconds = effort * sum(task.seconds for task in self._tasks)
+        self.routes = {task.route for task in self._tasks}
 
-    def _choose(self, group: Array, route: str) -> _Task:
-        (count, size), operator = group.shape, self._operator
-        flips = len(self._observables.flips) + len(operator.flips)
+    def _choose(self, group: Array, flips: int, route: str) -> _Task:
+        count, size = group.shape
+        operator = self.operator
+        patterns = len(operator.patterns)
+        entry_seconds = band_seconds(len(operator.flips), patterns, size)
+        sign_memory = 16.0 * patterns * size
         dense = _Task(
             "diagonalization",
             group,
-            count * diagonalization.diagonalization_cost(size, operator.is_real),
-            diagonalization.diagonalization_memory(size, operator.is_real) + 64.0 * flips * size,
+            count * (diagonalization_seconds(size, operator.is_real) + entry_seconds),
+            diagonalization.diagonalization_memory(size, operator.is_real)
+            + 64.0 * flips * size
+            + sign_memory,
         )
         series = _Task(
             "chebyshev",
             group,
-            count * series_traces.chebyshev_cost(operator, size, flips),
-            series_traces.chebyshev_memory(operator, size, flips),
+            count * (series_traces.chebyshev_cost(operator, size, flips) + entry_seconds),
+            series_traces.chebyshev_memory(operator, size, flips) + sign_memory,
         )
         if route != "auto":
             return series if route == "chebyshev" else dense
-        return dense if dense.seconds < series.seconds and fits_in_memory(dense.memory) else series
+        fits = fits_in_memory(self._effort * dense.memory)
+        return dense if dense.seconds < series.seconds and fits else series
 
-    def run(self, budget: float) -> Averages:
-        """Do the work, or refuse it if it is over `budget` seconds or does not fit in memory."""
-        job = f"solving {self._operator.num_qubits} coupled qubits exactly"
-        require_budget(self.seconds, budget, job, ADVICE)
+    @abstractmethod
+    def _enumerate(self) -> Averages: ...
+
+    @abstractmethod
+    def _trace_by_series(self, states: Array) -> PartialTrace: ...
+
+    @abstractmethod
+    def _trace_by_diagonalizing(self, group: Array) -> PartialTrace: ...
+
+    def run(self) -> Averages:
+        """Do the work, or refuse it if it does not fit in memory."""
         if not self._tasks:
-            return enumeration.enumerate_averages(self._operator, self._observables)
-        require_memory(max(task.memory for task in self._tasks), job, ADVICE)
-        return merge(self._partial_traces(), self._operator.norm_bound)
+            return self._enumerate()
+        job = f"solving {self.operator.num_qubits} coupled qubits exactly"
+        require_memory(self._effort * max(task.memory for task in self._tasks), job, ADVICE)
+        return merge(self._partial_traces(), self.operator.norm_bound)
 
     def _partial_traces(self) -> Iterator[PartialTrace]:
-        operator, observables, sectors = self._operator, self._observables, self._sectors
         for task in self._tasks:
             if task.route == "chebyshev":
-                for states in task.group:
-                    yield series_traces.trace_by_series(operator, observables, sectors, states)
+                yield from map(self._trace_by_series, task.group)
                 continue
             count, size = task.group.shape
             for rows in slices(count, max(1, 2**18 // (size * max(size, 64)))):
-                yield diagonalization.diagonalize(operator, observables, sectors, task.group[rows])
+                yield self._trace_by_diagonalizing(task.group[rows])
+
+
+class StringPlan(Plan):
+    """The thermal averages of the Pauli strings `observables`."""
+
+    def __init__(self, operator: PauliSum, observables: PauliSum, route: str = "auto") -> None:
+        operator = operator.pruned()
+        axes = best_axes(operator)
+        self._observables = observables.with_axes(axes)
+        super().__init__(operator.with_axes(axes), len(self._observables.flips), route, effort=1)
+
+    def _enumerate(self) -> Averages:
+        return enumeration.enumerate_averages(self.operator, self._observables)
+
+    def _trace_by_series(self, states: Array) -> PartialTrace:
+        return series_traces.trace_by_series(self.operator, self._observables, self.sectors, states)
+
+    def _trace_by_diagonalizing(self, group: Array) -> PartialTrace:
+        return diagonalization.trace_by_diagonalizing(
+            self.operator, self._observables, self.sectors, group
+        )

@@ -19,6 +19,7 @@ from .landscape import LARGE, Landscape, Point
 
 UNSTABLE = -1e-6
 _ESCAPES = 8
+_PATIENCE = 10
 
 
 class Solution(NamedTuple):
@@ -45,11 +46,13 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
     """Climb from the fields `b` until an undamped update would move no m by over `tolerance`."""
     point = landscape.at(b)
     history: deque[_Step] = deque(maxlen=12 if b.size < LARGE else 2)
+    crawling = 0
     for iteration in progress(iter(range(max_iterations + 1)), "iterating"):
-        landscape.require_hope(point, iteration)
+        landscape.abandon_if_hopeless(point, iteration)
         state = point.state
         # m hides the field of a saturated spin, so that has to have settled too.
-        loose, strongest = max(1e-6, tolerance), state.a.max()
+        loose = max(1e-6, tolerance)
+        strongest = state.a.max()
         if largest(point.residual) <= loose * (1 + strongest):
             residual = _residual(landscape, point)
             settled = largest(point.residual / (1 + state.a[:, None])) <= loose
@@ -61,8 +64,15 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
                 break
             history.clear()
             continue
-        change, fall = moved.state.m - state.m, point.residual - moved.residual
-        if (curvature := float(np.vdot(change, fall))) > 1e-30:
+        # Steps that gain nothing and barely shorten a long residual would go on for ever.
+        is_far = largest(moved.residual) > max(1, 0.99 * largest(point.residual))
+        crawling = crawling + 1 if is_far and moved.value <= point.value else 0
+        if crawling > _PATIENCE:
+            break
+        change = moved.state.m - state.m
+        fall = point.residual - moved.residual
+        curvature = float(np.vdot(change, fall))
+        if curvature > 1e-30:
             history.append(_Step(moved.state.b - state.b, change, fall, curvature))
         else:
             history.clear()
@@ -74,7 +84,8 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
 
 
 def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Array:
-    direction, weights = point.residual.copy(), []
+    direction = point.residual.copy()
+    weights = []
     for step in reversed(history):
         weights.append(np.vdot(step.m, direction) / step.curvature)
         lanczos.add_multiple(direction, -weights[-1], step.fall)
@@ -93,9 +104,12 @@ def _line_search(landscape: Landscape, point: Point, direction: Array) -> Point 
     rounding = 1e-12 * (abs(point.value) + len(direction))
     for _ in range(60):
         moved = landscape.at(point.state.b + direction)
-        change, gain = moved.state.m - point.state.m, moved.value - point.value
+        change = moved.state.m - point.state.m
+        gain = moved.value - point.value
         slope = np.vdot(point.residual, change)
         size = largest(change)
+        if slope < -rounding and size < 1e-2:
+            return None  # The direction leads downhill, however short the step.
         if abs(gain) < rounding and size < 1e-3:
             # The slopes still resolve a gain that psi itself has lost in rounding.
             gain = float(slope + np.vdot(moved.residual, change)) / 2

@@ -32,7 +32,7 @@ _SINHC_SERIES = [polynomial.polyder(_SINHC, order)[order % 2 :: 2][::-1] for ord
 _COFACTOR_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[:, :, None]
 
 
-class Terms(NamedTuple):
+class EdgeSlopes(NamedTuple):
     """A part of G for each edge, and its derivatives. `by_t` and `by_a` have a row for each end."""
 
     by_w: Array
@@ -81,7 +81,7 @@ def site_table(state: ProductState) -> Array:
     return np.array([a, t, L, T, slope, curvature])
 
 
-def edge_terms(w: Array, sites: Array, order: int) -> list[Terms]:
+def edge_terms(w: Array, sites: Array, order: int) -> list[EdgeSlopes]:
     """Return the derivatives of G2 and, at order 3, of G3. G_k itself is w.dG_k/dw / k.
 
     Args:
@@ -109,7 +109,7 @@ def edge_terms(w: Array, sites: Array, order: int) -> list[Terms]:
     D = [kernel[0] for kernel in kernels]
     dD = [end * kernel[1] - t * kernel[0] for end, kernel in zip(ends, kernels, strict=True)]
 
-    second = Terms(
+    second = EdgeSlopes(
         by_w=_assemble(
             zz=zz * L[0] * L[1],
             mixed=mixed * (T * L[::-1])[:, None],
@@ -155,7 +155,7 @@ def edge_terms(w: Array, sites: Array, order: int) -> list[Terms]:
         by_block += weights[index] * (outer - sign * outer[::-1, ::-1] * _COFACTOR_SIGNS) / 2
         by_t -= uMv * dQ_by_t
         by_a += uMv * weights_by_a[index]
-    return [second, Terms(_assemble(by_zz, by_mixed, by_block), by_t, by_a)]
+    return [second, EdgeSlopes(_assemble(by_zz, by_mixed, by_block), by_t, by_a)]
 
 
 def _assemble(zz: Array, mixed: Array, block: Array) -> Array:

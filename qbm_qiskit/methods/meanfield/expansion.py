@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import slices
-from ..._runtime import Array, ConvergenceError, threaded_map
+from ..._runtime import Array, ConvergenceError, largest, threaded_map
 from ...core import QBM, SATURATED, SMALLEST_L, ProductState, row_dot
-from .edge_terms import Terms, edge_terms, site_table
+from .edge_terms import EdgeSlopes, edge_terms, site_table
 from .landscape import LARGE, Landscape, Point
+from .overlap_terms import Overlaps
 from .triangle_terms import Triangles
 
 _CHUNK = 16384
@@ -34,6 +35,7 @@ class Correction(NamedTuple):
         reaction: Its derivative by m, shape (n, 3).
         steep_part: The part of the reaction along b that grows as cosh^2 a, shape (n,).
         correlations: Its derivative by w, shape (E, 3, 3), if asked for.
+        long_correlations: Its derivative by the coefficient of each long term.
     """
 
     value: float
@@ -41,13 +43,15 @@ class Correction(NamedTuple):
     reaction: Array
     steep_part: Array
     correlations: Array
+    long_correlations: Array
 
 
 class Expansion:
-    """The terms of G beyond mean field, up to `order`, for fixed couplings."""
+    """The terms of G beyond mean field, up to `order`, for fixed couplings on edges."""
 
     def __init__(self, edges: Array, w: Array, num_qubits: int, order: int) -> None:
-        self._ends, self._order = np.ascontiguousarray(edges.T), order
+        self._ends = np.ascontiguousarray(edges.T)
+        self._order = order
         self._w = np.ascontiguousarray(w.transpose(1, 2, 0))
         self._triangles = Triangles(edges, num_qubits) if order == 3 else None
 
@@ -65,7 +69,8 @@ class Expansion:
         return Correction(*((4 * (p + q) - (r + s)) / 6 for p, q, r, s in zip(*parts, strict=True)))
 
     def _away_from_zero(self, state: ProductState, correlations: bool) -> Correction:
-        sites, frames = site_table(state), np.moveaxis(state.frames(), 0, -1)
+        sites = site_table(state)
+        frames = np.moveaxis(state.frames(), 0, -1)
         count = self._ends.shape[1]
         by_w = np.empty((count if correlations else 0, 3, 3))
         slopes = np.empty((4, 2, count))
@@ -81,7 +86,7 @@ class Expansion:
             w, left, right = rotated(rows)
             parts = edge_terms(w, sites.take(self._ends[:, rows], axis=1), self._order)
             if loops is not None:
-                parts.append(Terms(*(array[..., rows] for array in loops)))
+                parts.append(EdgeSlopes(*(array[..., rows] for array in loops)))
             totals = (reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
             slope, slopes[2, :, rows], slopes[3, :, rows] = totals
             # Tilting a field only rotates its couplings, so dG/dw gives the torque on it.
@@ -100,12 +105,40 @@ class Expansion:
         )
         steep = by_a / np.maximum(state.L, SMALLEST_L)
         local = np.array([x / state.t, y / state.t, by_t + steep])
-        return Correction(value, value - both, np.einsum("si,sti->it", local, frames), steep, by_w)
+        reaction = np.einsum("si,sti->it", local, frames)
+        return Correction(value, value - both, reaction, steep, by_w, np.zeros(0))
+
+
+class LongExpansion(Expansion):
+    """G2 of a model that has long terms."""
+
+    def __init__(self, model: QBM) -> None:
+        super().__init__(model.edges, model.w, model.num_qubits, order=2)
+        self._layout = model.layout
+        self._parameters = model.parameters
+        self._overlaps = Overlaps(model)
+
+    def _away_from_zero(self, state: ProductState, correlations: bool) -> Correction:
+        on_edges = super()._away_from_zero(state, correlations)
+        by_parameter, reaction, by_a = self._overlaps.slopes(state, correlations)
+        _, by_w, by_long = self._layout.split(by_parameter)
+        value = on_edges.value + by_parameter @ self._parameters / 2
+        steep = by_a / np.maximum(state.L, SMALLEST_L)
+        return Correction(
+            value,
+            -value,
+            on_edges.reaction + reaction + steep[:, None] * state.direction,
+            on_edges.steep_part + steep,
+            on_edges.correlations + by_w if correlations else on_edges.correlations,
+            by_long,
+        )
 
 
 def coupled_components(model: QBM) -> Array:
     """Mark the components of m that occur in a coupling, shape (n, 3)."""
-    marks, used = np.zeros(model.h.shape, dtype=bool), model.w != 0
+    marks = np.zeros(model.h.shape, dtype=bool)
+    marks.flat[model.long_terms.strings.letters] = True
+    used = model.w != 0
     for axis in range(3):
         marks[model.edges[used[:, axis].any(axis=1), 0], axis] = True
         marks[model.edges[used[:, :, axis].any(axis=1), 1], axis] = True
@@ -120,8 +153,14 @@ class PlefkaLandscape(Landscape):
 
     def __init__(self, mean_field: Landscape, order: int) -> None:
         model: QBM = mean_field.model
-        self.model, self.matrix = model, mean_field.matrix
-        self.expansion = Expansion(model.edges, model.w, model.num_qubits, order)
+        self.model = model
+        self.matrix = mean_field.matrix
+        self.long = mean_field.long
+        self.expansion = (
+            LongExpansion(model)
+            if model.long_terms
+            else Expansion(model.edges, model.w, model.num_qubits, order)
+        )
 
     def fields_for(self, m: Array) -> Array:
         state = ProductState.with_magnetization(m)
@@ -138,7 +177,8 @@ class PlefkaLandscape(Landscape):
 
     def at(self, b: Array) -> Point:
         plain = super().at(b)
-        state, correction = plain.state, self.expansion.at(plain.state)
+        state = plain.state
+        correction = self.expansion.at(state)
         residual = plain.residual + self.reaction(state, correction)
         damping = self.damping(state, correction, residual)
         entropy = correction.entropy - np.vdot(
@@ -152,7 +192,8 @@ class PlefkaLandscape(Landscape):
         Above 1 the series diverges, as on the paramagnet of a cold glass. Where even chi = 1
         would stay below `threshold`, that bound is returned.
         """
-        w, (i, j) = self.model.w, self.model.edges.T
+        w = self.model.w
+        i, j = self.model.edges.T
         count = int(coupled_components(self.model).sum()) or 1
         if (bound := 2 * float(np.vdot(w, w)) / count) <= threshold:
             return bound
@@ -161,7 +202,7 @@ class PlefkaLandscape(Landscape):
         )
         return 2 * float(np.vdot(chi[i] @ w, w @ chi[j])) / count
 
-    def require_hope(self, point: Point, iteration: int) -> None:
+    def abandon_if_hopeless(self, point: Point, iteration: int) -> None:
         # The start may lie lower than the solution will, so the allowance begins wide.
         entropy = (point.state.entropies.sum() + point.entropy_change) / len(point.residual)
         if entropy < LOWEST_ENTROPY - 2 * 0.95**iteration:
@@ -169,7 +210,8 @@ class PlefkaLandscape(Landscape):
 
     def damping(self, state: ProductState, correction: Correction, residual: Array) -> Array:
         """Take Newton steps where the reaction is exponential in a, and do not jump past there."""
-        fall, room = -row_dot(residual, state.direction), state.a - SATURATED + 0.5
+        fall = -row_dot(residual, state.direction)
+        room = state.a - SATURATED + 0.5
         entering = np.minimum(1, room / np.maximum(fall, 0.5))
         return np.where(state.a > SATURATED, entering, 1 / (1 + 2 * np.abs(correction.steep_part)))
 

@@ -3,28 +3,58 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._runtime import Array, ConvergenceError, checks, largest, require_memory
-from ...core import QBM, BuiltInMethod, Estimate, product_correlations, require_model
-from . import search
+from ..._runtime import (
+    Array,
+    ConvergenceError,
+    TooLargeError,
+    UnsupportedError,
+    checks,
+    duration,
+    largest,
+    mean_field_seconds,
+    overlap_seconds,
+    plefka_seconds,
+    require_memory,
+)
+from ...core import (
+    QBM,
+    BuiltInMethod,
+    Control,
+    Estimate,
+    Goal,
+    Offer,
+    Outcome,
+    Responder,
+    estimate_at,
+    product_means,
+    require_held,
+    require_model,
+    require_two_local,
+    with_held_observables,
+)
+from . import patches, search
 from .ascent import Solution, respond, settle, strongest_feedback
 from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
 from .landscape import Landscape
+from .overlap_terms import overlap_counts
 
 _LARGEST_EXPECTATION = 1.1
 # Plefka's condition is 1, around which the valid solutions of a finite glass scatter.
 _DIVERGENT = 1.5
+_LONGEST_SECONDS = 1800.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Iterated(BuiltInMethod):
+    takes_long_terms: ClassVar[bool] = True
     starts: int | None = None
     seed: int | None = 0
     tolerance: float = 1e-10
@@ -45,19 +75,28 @@ class _Iterated(BuiltInMethod):
     def _landscape(self, plain: Landscape) -> Landscape:
         return plain
 
-    def responder(self, model: QBM) -> tuple[Array, Callable[[Array], Array]] | None:
+    def starting_from(self, estimate: Estimate) -> Self:
+        """Return the same method, set to continue from this estimate."""
+        return replace(self, initial=estimate)
+
+    def responder(self, model: QBM) -> tuple[Array, Responder] | None:
         """Return m and the map from small extra fields to the change in m, if that is analytic."""
-        landscape, (point, *_) = self.fixed_point(model)
+        self.require_applicable(model)
+        landscape, solution = self.fixed_point(model)
         if isinstance(landscape, CoupledLandscape):
             return None
-        return point.state.m, partial(respond, landscape, point)
+        return solution.point.state.m, partial(respond, landscape, solution.point)
 
     def stability(self, model: QBM, magnetization: ArrayLike) -> float:
         """Return the stability figure at a stationary point, such as a paramagnet.
 
         It is negative where that state is unstable, and so would never be returned by `solve`.
+
+        Args:
+            model: What is being solved.
+            magnetization: The stationary point, shape (n, 3).
         """
-        require_model(model)
+        self.require_applicable(model)
         m = checks.real_array("magnetization", magnetization, (model.num_qubits, 3))
         landscape = self._landscape(mean_field_landscape(model))
         return 1 - strongest_feedback(landscape, landscape.at(landscape.fields_for(m))).highest
@@ -78,11 +117,13 @@ class _Iterated(BuiltInMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class MeanField(_Iterated):
-    """The product state closest to the true one: b_i = h_i + sum_j W_ij m_j.
+    """The product state closest to the true one: b_i = h_i + d<V>/dm_i, with V the interaction.
 
-    The result is a stable solution, the best found from several starts. Its psi is a lower bound.
+    For two-qubit terms that is b_i = h_i + sum_j W_ij m_j, and terms may have any length. The
+    result is a stable solution, the best found from several starts, and its psi is a lower bound.
+    `solve` raises `ConvergenceError` if there is none within `max_iterations`.
 
-    Attributes:
+    Args:
         starts: How many starts to try. The default is 20, falling to 3 for large models.
         seed: Seeds the random starts.
         tolerance: The largest change in any m that one more undamped update may make.
@@ -93,6 +134,12 @@ class MeanField(_Iterated):
     @property
     def name(self) -> str:
         return "mean-field"
+
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes, if there is only one solution."""
+        return mean_field_seconds(
+            model.h.size + model.w.size + 3 * len(model.long_terms.strings.qubits)
+        )
 
     def fixed_point(self, model: QBM) -> tuple[Landscape, Solution]:
         landscape = mean_field_landscape(model)
@@ -105,9 +152,18 @@ class MeanField(_Iterated):
 def mean_field_solutions(
     model: QBM, starts: int | None = None, seed: int | None = 0
 ) -> list[Estimate]:
-    """Return the distinct stable mean-field solutions that `starts` starts find, best first.
+    """Find the distinct stable solutions of the mean-field equations.
 
-    Each has its psi, and its lowest stability eigenvalue in `details["stability"]`.
+    Args:
+        model: What to solve.
+        starts: How many starts to try, as for `MeanField`.
+        seed: Seeds the random starts.
+
+    Returns:
+        The solutions, highest psi first. `details["stability"]` is the lowest stability eigenvalue.
+
+    Raises:
+        ConvergenceError: Not even the best start leads to a stable solution.
     """
     require_model(model)
     options = MeanField(starts=starts, seed=seed)
@@ -121,6 +177,7 @@ def mean_field_solutions(
 def mean_field_landscape(model: QBM) -> Landscape:
     """Build the landscape, if a climb on it fits in memory."""
     size = 700.0 * model.num_qubits + 300.0 * len(model.edges)
+    size += 100.0 * len(model.long_terms.strings.qubits)
     require_memory(size, f"mean field on {model.num_qubits} qubits", "use a smaller model")
     return Landscape(model)
 
@@ -135,14 +192,12 @@ def _details(solution: Solution) -> dict[str, Any]:
 
 def _mean_field_estimate(model: QBM, solution: Solution) -> Estimate:
     state = solution.point.state
-    correlations = product_correlations(state.m, model.edges)
-    return Estimate(
-        state.m,
-        correlations=correlations,
-        edges=model.edges,
+    return estimate_at(
+        model,
+        product_means(model.layout, state.m),
         log_partition=model.offset + solution.point.value,
-        energy=model.energy(state.m, correlations),
         entropy=state.entropies.sum(),
+        log_partition_is_bound=True,
         details={**_details(solution), "log_partition_is_bound": True},
     )
 
@@ -151,10 +206,12 @@ def _mean_field_estimate(model: QBM, solution: Solution) -> Estimate:
 class Plefka(_Iterated):
     """Mean field plus the terms of second, or second and third, order in the couplings.
 
-    It follows the best mean-field solution to the stable solution nearby. The other options are
-    those of `MeanField`.
+    At fixed m, psi - h.m is expanded in the couplings (Plefka, doi:10.1088/0305-4470/15/6/035). It
+    follows the best mean-field solution to the stable solution nearby, and `solve` raises
+    `ConvergenceError` where the model is too cold for the series. Order 2 takes terms of any
+    length. The other options are those of `MeanField`.
 
-    Attributes:
+    Args:
         order: 2, the quantum form of the TAP equations, or 3.
         constrain: "all" holds every component of m fixed in the expansion. "coupled" holds only
             those that occur in a coupling, which suits spin glasses in a transverse field.
@@ -172,23 +229,54 @@ class Plefka(_Iterated):
     def name(self) -> str:
         return f"plefka{self.order}" + ("-coupled" if self.constrain == "coupled" else "")
 
+    @classmethod
+    def presets(cls) -> Sequence[Self]:
+        return [cls(2), cls(3)]
+
+    def require_applicable(self, model: QBM) -> None:
+        require_model(model)
+        if self.order == 3:
+            require_two_local(model, self.name, "use Plefka(order=2)")
+
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""
-        loops = 0.0
-        if self.order == 3:
-            degrees = np.bincount(model.edges.ravel(), minlength=model.num_qubits).astype(float)
-            loops = min(
-                3e-8 * float(model.num_qubits) ** 3,
-                1e-6 * float(degrees @ np.maximum(degrees - 4, 0)),
+        self.require_applicable(model)
+        degrees = np.bincount(model.edges.ravel(), minlength=model.num_qubits).astype(float)
+        wedges = float(degrees @ np.maximum(degrees - 4, 0))
+        on_edges = plefka_seconds(model.num_qubits, len(model.edges), self.order, wedges)
+        return on_edges + overlap_seconds(*overlap_counts(model))
+
+    def offer(self, model: QBM, goal: Goal) -> Offer:
+        """Say what this model would cost, for `Auto`."""
+        if self.order == 3 or not model.long_terms:
+            raise UnsupportedError(
+                "Plefka's series serves Auto only where no cluster expansion can"
             )
-        return 35 * (
-            loops + 2.5e-7 * (2 * self.order - 3) * len(model.edges) + 1.5e-7 * model.num_qubits
-        )
+        require_held(model.layout, goal.observables.strings)
+        seconds = 3 * self.cost(model) + patches.SECONDS
+        method = replace(self, seed=goal.seed, tolerance=1e-8)
+
+        def run(budget: float) -> Outcome:
+            estimate = patches.with_errors(
+                model, method, mean_field_solutions(model, seed=goal.seed)
+            )
+            return Outcome(with_held_observables(estimate, goal.observables), self.name, seconds)
+
+        return Offer(Control.SERIES, seconds, run)
 
     def _landscape(self, plain: Landscape) -> PlefkaLandscape:
-        n, edges = plain.model.num_qubits, len(plain.model.edges)
-        size = 500.0 * n + 250.0 * (self.order - 1) ** 2 * edges
-        require_memory(size, f"{self.name} on {n} qubits", "use MeanField")
+        model = plain.model
+        job = f"{self.name} on {model.num_qubits} qubits"
+        size = 500.0 * model.num_qubits + 250.0 * (self.order - 1) ** 2 * len(model.edges)
+        if model.long_terms:
+            pairs, shared_qubits = overlap_counts(model)
+            if overlap_seconds(pairs, shared_qubits) > _LONGEST_SECONDS:
+                raise TooLargeError(
+                    f"{job} would sum {pairs:.2g} overlapping pairs of terms, which takes about "
+                    f"{duration(overlap_seconds(pairs, shared_qubits))}; use MeanField"
+                )
+            size += 100.0 * pairs + 3000.0 * model.num_qubits + 800.0 * len(model.edges)
+        require_memory(size, job, "use MeanField")
         kind = PlefkaLandscape if self.constrain == "all" else CoupledLandscape
         return kind(plain, int(self.order))
 
@@ -206,37 +294,43 @@ class Plefka(_Iterated):
         landscape, solution = self.fixed_point(model)
         state = solution.point.state
         correction = landscape.expansion.at(state, correlations=True)
-        m, correlations = landscape.magnetization(state, correction), correction.correlations
+        m = landscape.magnetization(state, correction)
         entropy = state.entropies.sum() + solution.point.entropy_change
-        correlations += product_correlations(state.m, model.edges)
         if entropy < LOWEST_ENTROPY * len(m):
             raise too_cold(m)
-        if (ratio := landscape.series_ratio(state, _DIVERGENT)) > _DIVERGENT:
+        ratio = landscape.series_ratio(state, _DIVERGENT)
+        if ratio > _DIVERGENT:
             raise ConvergenceError(
                 f"too cold for this series: its terms grow by {ratio:.2g} at this solution", m
             )
         # Only the coupled variant corrects m itself, and so can overshoot.
-        if (size := np.linalg.norm(m, axis=1).max()) > _LARGEST_EXPECTATION or largest(
-            m - state.m
-        ) > 1:
+        longest = np.linalg.norm(m, axis=1).max()
+        if longest > _LARGEST_EXPECTATION or largest(m - state.m) > 1:
             raise ConvergenceError(
                 f"too cold for this series: it moves a spin by {largest(m - state.m):.2g}, "
-                f"and the longest has the length {size:.2g}",
+                f"and the longest has the length {longest:.2g}",
                 m,
             )
-        estimate = Estimate(
-            m,
-            correlations=correlations,
-            edges=model.edges,
+
+        means = product_means(model.layout, state.m)
+        sites, pairs, long = model.layout.split(means)
+        sites[:] = m
+        pairs += correction.correlations
+        long += correction.long_correlations
+        estimate = estimate_at(
+            model,
+            means,
             log_partition=model.offset + solution.point.value,
-            energy=model.energy(m, correlations),
             entropy=max(entropy, 0.0),
             details=_details(solution),
         )
-        if (size := largest(correlations)) > _LARGEST_EXPECTATION:
-            estimate.details["note"] = f"correlations withheld: the series gives one of {size:.3g}"
-            return replace(estimate, correlations=None, energy=None, entropy=None)
-        if entropy < -1e-9:
-            estimate.details["note"] = f"entropy withheld: the series gives {entropy:.2g}"
-            return replace(estimate, entropy=None)
-        return estimate
+        strongest = max(largest(pairs), largest(long))
+        if strongest > _LARGEST_EXPECTATION:
+            note = f"correlations withheld: the series gives one of {strongest:.3g}"
+            estimate = replace(estimate, correlations=None, long_correlations=None, energy=None)
+        elif entropy < -1e-9:
+            note = f"entropy withheld: the series gives {entropy:.2g}"
+        else:
+            return estimate
+        details = {**estimate.details, "note": note}
+        return replace(estimate, entropy=None, notes=(note,), details=details)

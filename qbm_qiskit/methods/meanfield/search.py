@@ -16,31 +16,34 @@ from ..._runtime import Array, ConvergenceError, progress
 from ...core import QBM, ProductState, find_edges, part_labels, row_dot
 from .ascent import Solution, climb, settle
 from .landscape import LARGE, Landscape
+from .long_fields import satisfying_directions
 
 SAME_SOLUTION = 1e-3
 
 
 def default_starts(model: QBM) -> int:
     """Return as many starts as the model's size affords."""
-    return int(np.clip(200_000 // (model.num_qubits + len(model.edges)), 3, 20))
+    size = model.num_qubits + len(model.edges) + len(model.long_terms)
+    return int(np.clip(200_000 // size, 6 if model.long_terms else 3, 20))
 
 
 def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -> Solution | None:
-    """Return the solution if all eigenvalues of W are below 1, which makes psi_MF concave."""
+    """Return the solution if the couplings' Hessian stays below 1, which makes psi_MF concave."""
+    limit = 1.0 if landscape.long is None else 1 - landscape.long.largest_curvature()
 
     def decided(found: lanczos.Extremes) -> bool:
-        clear = found.highest + 2 * found.highest_residual < 1
-        return found.highest >= 1 or (found.steps >= 8 and clear)
+        clear = found.highest + 2 * found.highest_residual < limit
+        return found.highest >= limit or (found.steps >= 8 and clear)
 
     start = np.random.default_rng(0).random(landscape.model.h.shape) - 0.5
-    found = lanczos.extremes(landscape.fields_from, start, decided, 40)
-    if found.highest + 2 * found.highest_residual >= 1:
+    found = lanczos.extremes(landscape.pair_fields, start, decided, 40)
+    if found.highest + 2 * found.highest_residual >= limit:
         return None
-    b, coasted = landscape.model.h, 0
+    b = landscape.model.h
+    coasted = 0
     if b.size >= LARGE:
-        b, coasted = _heavy_ball(
-            landscape, 1 - found.highest, 1 - found.lowest, tolerance, max_iterations
-        )
+        curvatures = limit - found.highest, 2 - limit - found.lowest
+        b, coasted = _heavy_ball(landscape, *curvatures, tolerance, max_iterations)
     solution = settle(landscape, b, tolerance, max_iterations)
     return solution._replace(iterations=solution.iterations + coasted)
 
@@ -49,12 +52,17 @@ def _heavy_ball(
     landscape: Landscape, softest: float, stiffest: float, tolerance: float, max_iterations: int
 ) -> tuple[Array, int]:
     """Iterate with momentum for as long as that gains. A step costs a third of one of `climb`."""
-    low, high = math.sqrt(softest), math.sqrt(stiffest)
-    step, momentum = 4 / (low + high) ** 2, ((high - low) / (high + low)) ** 2
+    low = math.sqrt(softest)
+    high = math.sqrt(stiffest)
+    step = 4 / (low + high) ** 2
+    momentum = ((high - low) / (high + low)) ** 2
     h = landscape.model.h
-    b, velocity, residuals = h.copy(), np.zeros(h.shape), [math.inf] * 6
+    b = h.copy()
+    velocity = np.zeros(h.shape)
+    residuals = [math.inf] * 6
     for _ in progress(iter(range(max_iterations)), "iterating"):
-        fields, largest = landscape.fields_from(ProductState(b).m), 0.0
+        fields = landscape.fields_from(ProductState(b).m)
+        largest = 0.0
         for rows in in_cache(len(b)):
             residual = fields[rows] + h[rows] - b[rows]
             largest = max(largest, np.abs(residual).max())
@@ -71,7 +79,8 @@ def tree_order(model: QBM, rng: np.random.Generator) -> Array:
 
     In a model without frustration this is the ordered state, free of domain walls.
     """
-    n, strengths = model.num_qubits, np.einsum("est,est->e", model.w, model.w)
+    n = model.num_qubits
+    strengths = np.einsum("est,est->e", model.w, model.w)
     ends = model.edges.T.astype(np.int32)  # Before SciPy 1.17.1 this routine takes no others.
     forest = csgraph.minimum_spanning_tree(sparse.csr_array((-strengths, ends), (n, n)))
     bonds = np.stack(forest.nonzero(), axis=1)
@@ -91,15 +100,29 @@ def tree_order(model: QBM, rng: np.random.Generator) -> Array:
         transfer /= np.sqrt(np.einsum("ist,ist->i", transfer, transfer) + 1e-200)[:, None, None]
         if np.array_equal(parent, parent[parent]):
             return ProductState(transfer @ rng.normal(size=3)).direction
-        transfer, parent = transfer @ transfer[parent], parent[parent]
+        transfer = transfer @ transfer[parent]
+        parent = parent[parent]
 
 
 def _starts(model: QBM, rng: np.random.Generator) -> Iterator[Array]:
     """Yield magnetisations to start from, without end."""
     yield np.zeros_like(model.h)
-    order = tree_order(model, rng)
-    yield from (order, -order)
-    for axis in np.eye(3)[model.w.any(axis=(0, 1)) | model.w.any(axis=(0, 2))]:
+    long = model.long_terms
+    if long:
+        # A long term exerts no field until all but one of its spins have ordered.
+        yield satisfying_directions(long, model.h, one_axis=True)
+        yield satisfying_directions(long, model.h, one_axis=False)
+        axes = long.strings.axes
+        for axis in np.unique(axes):
+            is_along = np.bincount(long.strings.owners, axes != axis) == 0
+            if 0 < np.count_nonzero(is_along) < len(long):
+                yield satisfying_directions(long.select(is_along), model.h, one_axis=True)
+    if model.w.any():
+        order = tree_order(model, rng)
+        yield from (order, -order)
+    is_coupled = np.asarray(model.w.any(axis=(0, 1)) | model.w.any(axis=(0, 2)))
+    is_coupled[long.strings.axes] = True
+    for axis in np.eye(3)[is_coupled]:
         yield from (np.broadcast_to(sign * axis, model.h.shape) for sign in (1, -1))
     while True:
         yield ProductState(rng.normal(size=model.h.shape)).direction * rng.uniform(0.1, 1)
@@ -109,7 +132,8 @@ def _candidates(
     landscape: Landscape, starts: int | None, seed: int | None, max_iterations: int
 ) -> Iterator[ProductState]:
     """Yield a roughly converged state from each start."""
-    model, rng = landscape.model, np.random.default_rng(seed)
+    model = landscape.model
+    rng = np.random.default_rng(seed)
     count = starts or default_starts(model)
     for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
         b = landscape.fields_for(m)
@@ -121,17 +145,25 @@ def _candidates(
 
 def site_gains(landscape: Landscape, first: ProductState, second: ProductState) -> Array:
     """Share out among the qubits what psi_MF gains from the first state to the second."""
-    fields = landscape.model.h + landscape.fields_from((first.m + second.m) / 2)
-    gains: Array = second.entropies - first.entropies + row_dot(second.m - first.m, fields)
+    change = second.m - first.m
+    # Along the straight way the fields are polynomials, which this rule integrates exactly.
+    nodes, weights = np.polynomial.legendre.leggauss(max(1, (landscape.model.locality + 1) // 2))
+    gains: Array = second.entropies - first.entropies + row_dot(change, landscape.model.h)
+    for node, weight in zip(nodes, weights, strict=True):
+        fields = landscape.fields_from(first.m + (1 + node) / 2 * change)
+        gains += weight / 2 * row_dot(change, fields)
     return gains
 
 
 def _best_of_both(landscape: Landscape, first: ProductState, second: ProductState) -> ProductState:
     """Take from `second` each connected region of disagreement in which it has the larger psi."""
-    model, change = landscape.model, second.m - first.m
+    model = landscape.model
+    change = second.m - first.m
     differs = row_dot(change, change) > SAME_SOLUTION**2
     links = differs[model.edges].all(axis=1) & model.w.any(axis=(1, 2))
-    region = part_labels(model.edges[links], model.num_qubits)
+    factors = model.long_terms.strings.factors(differs.astype(int))[0].links()
+    long_links = factors[differs[factors[:, 0]]]
+    region = part_labels(np.concatenate([model.edges[links], long_links]), model.num_qubits)
     second = ProductState(np.where(differs[:, None], second.b, first.b))
     gains = np.bincount(region, site_gains(landscape, first, second))
     return ProductState(np.where((gains > 1e-9)[region, None], second.b, first.b))

@@ -17,7 +17,7 @@ from scipy.linalg import eigh_tridiagonal
 from ..._numerics import ragged_arange, slices
 from ..._runtime import Array, TooLargeError
 from ...core import find_edges
-from .edge_terms import Terms
+from .edge_terms import EdgeSlopes
 
 _MAX_FREQUENCIES = 200
 _MAX_WEDGES = 5e7
@@ -96,7 +96,7 @@ class Triangles:
                         np.add.at(row, side, value)
         return total
 
-    def terms(self, w: Array, sites: Array) -> Terms:
+    def terms(self, w: Array, sites: Array) -> EdgeSlopes:
         """Return the derivatives, as `edge_terms` does, from the whole `site_table`."""
         by_w = np.zeros_like(w)
         by_t = np.zeros((2, w.shape[-1]))
@@ -114,7 +114,7 @@ class Triangles:
                     for end, site in enumerate((i, j)):
                         change = np.einsum("ste,ste->e", slope.take(site, axis=2), cofactors[end])
                         total[end] += weight / 2 * change
-        return Terms(by_w, by_t, by_a)
+        return EdgeSlopes(by_w, by_t, by_a)
 
 
 def _susceptibilities(sites: Array, dynamic: bool) -> Iterator[tuple[float, Array, Array, Array]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit.primitives import BackendSamplerV2
@@ -15,9 +15,10 @@ from ...core import QBM, BuiltInMethod, Estimate, require_model
 from .analysis import GROUPS
 from .device import Device, is_noise_model
 from .plan import MeasurementPlan
-from .preparation import GibbsCircuit, Trainer
+from .preparation import GibbsCircuit, Trainer, require_trainable
+from .settings import measurement_bases
 from .simulation import Simulation, setting_seconds
-from .templates import compile_templates, measurement_bases
+from .templates import compile_templates
 
 MAX_QUBITS = 2000
 _MAX_LAYERS = 4
@@ -32,9 +33,10 @@ class Measured(BuiltInMethod):
     """Expectations from real shots of a shallow Gibbs circuit.
 
     The circuit is trained on free energy alone. Its bias, and the device's, are unknown, so the
-    estimate has a `standard_error` but no `error`.
+    estimate has a `standard_error` but no `error`. Up to 10 qubits, terms may have any length.
+    `solve` raises `TooLargeError` if the model does not fit the device or cannot be simulated.
 
-    Attributes:
+    Args:
         backend: A `BackendV2` or an Aer `NoiseModel`. The default is a simulated noisy device.
         shots: The shots in each measurement setting.
         seed: Seeds the training, the transpiler, the bit strings and a simulator's shots.
@@ -49,6 +51,7 @@ class Measured(BuiltInMethod):
         budget: A simulation that is predicted to take more seconds than this is refused.
     """
 
+    takes_long_terms: ClassVar[bool] = True
     backend: Any = None
     _: KW_ONLY
     shots: int = 20_000
@@ -98,13 +101,19 @@ class Measured(BuiltInMethod):
         return trainer.cost(layers, _STARTS) + self._sampling_cost(trainer, layers)
 
     def _sampling_cost(self, trainer: Trainer, layers: int) -> float:
-        model = trainer.model
-        settings = len(measurement_bases(model.edges, model.num_qubits))
+        settings = len(measurement_bases(trainer.model))
         scales = 3 if self.mitigation == "zne" else 1
         return scales * settings * setting_seconds(trainer, layers, self.shots, self.light_cones)
 
     def plan(self, model: QBM) -> MeasurementPlan:
-        """Train, place and transpile, but run nothing."""
+        """Train, place and transpile, but run nothing.
+
+        Args:
+            model: What to measure.
+
+        Returns:
+            A plan, whose `pubs` go to a sampler and whose `analyze` takes the result.
+        """
         require_model(model)
         return self._plan(
             model, self._device(model), np.random.default_rng(self.seed), simulated=False
@@ -135,10 +144,8 @@ class Measured(BuiltInMethod):
     def _plan(
         self, model: QBM, device: Device, rng: np.random.Generator, simulated: bool
     ) -> MeasurementPlan:
-        trainer, bases = (
-            Trainer(model, rings=False),
-            measurement_bases(model.edges, model.num_qubits),
-        )
+        trainer = Trainer(model, rings=False)
+        bases = measurement_bases(model)
         if self.initial_layout is not None:
             layout = list(self.initial_layout)
         elif line := device.best_line(readout_weight=0.2 if self.mitigation else 2.0):
@@ -188,12 +195,14 @@ class Measured(BuiltInMethod):
             return False
 
     def _solve(self, model: QBM) -> Estimate:
-        device, rng = self._device(model), np.random.default_rng(self.seed)
+        device = self._device(model)
+        rng = np.random.default_rng(self.seed)
         simulated = device.is_simulated and self.sampler is None
-        job, advice = f"measuring {model.num_qubits} qubits", "take fewer shots, or use Plefka"
+        job = f"measuring {model.num_qubits} qubits"
+        advice = "take fewer shots, or use Plefka"
         if simulated:
             require_budget(self.cost(model), self.budget, job, advice)
-        settings = len(measurement_bases(model.edges, model.num_qubits))
+        settings = len(measurement_bases(model))
         kept = min(model.num_qubits, 12) if simulated else model.num_qubits
         require_memory(settings * self.shots * (4.0 * kept + 30), job, advice)
         plan = self._plan(model, device, rng, simulated)
@@ -218,6 +227,7 @@ def _sampler_noise(sampler: Any) -> Any:
 
 
 def _require_size(model: QBM) -> None:
+    require_trainable(model)
     if model.num_qubits > MAX_QUBITS or len(model.edges) > 5 * MAX_QUBITS:
         raise TooLargeError(
             f"Measured is limited to {MAX_QUBITS} qubits and {5 * MAX_QUBITS} edges; "

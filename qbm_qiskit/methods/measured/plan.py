@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from qiskit.primitives import PrimitiveResult
 
 from ..._runtime import Array
-from ...core import AXES, Estimate
+from ...core import Estimate
 from ...files import PathLike
 from .analysis import Tally, estimate_from, tally_shots
 from .pickles import MigratingUnpickler
@@ -76,17 +77,19 @@ class MeasurementPlan:
 
     @cached_property
     def _schedule(self) -> _Schedule:
-        rng, distribution = np.random.default_rng(self.seed), self.gibbs.distribution
+        rng = np.random.default_rng(self.seed)
         drawn = []
         for _ in self.bases:
             # Each shot has its own draw, if that leaves few enough distinct strings.
-            bits = distribution.sample(self.shots, rng)
+            bits = self.gibbs.distribution.sample(self.shots, rng)
             if len(np.unique(np.packbits(bits, axis=1), axis=0)) > self.draws // 2:
                 bits = bits[np.arange(self.shots) * min(self.draws, self.shots) // self.shots]
             drawn.append(np.unique(bits, axis=0, return_inverse=True, return_counts=True))
         # All rows must take equally many shots, so a common string gets several rows.
         repeats = -(-self.shots // max(len(strings) for strings, _, _ in drawn))
-        angles, runs, used = [], np.empty((len(drawn), self.shots), dtype=np.int64), 0
+        angles = []
+        runs = np.empty((len(drawn), self.shots), dtype=np.int64)
+        used = 0
         for basis, order, (strings, which, counts) in zip(self.bases, runs, drawn, strict=True):
             rows = -(-counts // repeats)
             skipped = np.cumsum(rows * repeats - counts) - (rows * repeats - counts)
@@ -105,13 +108,22 @@ class MeasurementPlan:
             (circuit, None, self.shots) for circuit in self.templates.calibration
         ]
 
-    def analyze(self, result: Any) -> Estimate:
-        """Return the estimate, given the sampler's result for `pubs`."""
-        n, scales = self.gibbs.model.num_qubits, len(self.templates.circuits)
-        (angles, repeats, runs), register = self._schedule, self.templates.circuits[0].cregs[0].name
-        expected = [(len(angles), repeats, n)] * scales + [(self.shots, n)] * len(
-            self.templates.calibration
-        )
+    def analyze(self, result: PrimitiveResult) -> Estimate:
+        """Turn shots into an estimate.
+
+        Args:
+            result: What a sampler's job returned for `pubs`.
+
+        Raises:
+            ValueError: It is the result of another plan.
+            ConvergenceError: A qubit's readout is too poor to correct.
+        """
+        n = self.gibbs.model.num_qubits
+        scales = len(self.templates.circuits)
+        angles, repeats, runs = self._schedule
+        register = self.templates.circuits[0].cregs[0].name
+        expected: list[tuple[int, ...]] = [(len(angles), repeats, n)] * scales
+        expected += [(self.shots, n)] * len(self.templates.calibration)
         bits = [
             item.data[register].to_bool_array(order="little").view(np.uint8)
             for item in result
@@ -125,16 +137,12 @@ class MeasurementPlan:
     def from_shots(self, outcomes: Array, calibration: Array) -> Estimate:
         """Analyse bits of shapes (scales, settings, shots, n) and (2 or 0, shots, n)."""
         calibration = calibration.reshape(-1, *outcomes.shape[2:])
-        letters = np.array(list(AXES))[self.bases]
-        raw = {
-            "outcomes": outcomes[0],
-            "bases": np.broadcast_to(letters[:, None], outcomes[0].shape),
-        }
-        return self.from_tally(tally_shots(outcomes, calibration, self.gibbs.model.edges), raw)
+        return self.from_tally(tally_shots(outcomes, calibration, self.gibbs.model.edges))
 
-    def from_tally(self, tally: Tally, raw: dict[str, Any]) -> Estimate:
-        """Analyse summed shots. `raw` joins the details."""
-        gibbs, circuit = self.gibbs, self.templates.circuits[0]
+    def from_tally(self, tally: Tally) -> Estimate:
+        """Analyse summed shots."""
+        gibbs = self.gibbs
+        circuit = self.templates.circuits[0]
         details = {
             "backend": self.backend_name,
             "qubits": measured_qubits(circuit),
@@ -144,9 +152,8 @@ class MeasurementPlan:
             "shots": self.shots,
             "noiseless_magnetization": gibbs.magnetization,
             "noiseless_log_partition": gibbs.log_partition,
-            **raw,
         }
-        return estimate_from(tally, self.shots, self.bases, gibbs.model, gibbs.entropy, details)
+        return estimate_from(tally, self.shots, self.bases, gibbs, details)
 
     def __repr__(self) -> str:
         return (

@@ -12,10 +12,17 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Instruction
 
-from ..._numerics import slices
-from ..._runtime import Array, TooLargeError, progress, thread_count
-from ...core import Estimate, bit_rows
-from .analysis import Tally, group_starts, group_sums
+from ..._numerics import group_starts, slices
+from ..._runtime import (
+    Array,
+    TooLargeError,
+    density_gate_seconds,
+    progress,
+    shot_seconds,
+    thread_count,
+)
+from ...core import QBM, Estimate, bit_rows, require_two_local
+from .analysis import GROUPS, Tally, group_sums
 from .device import Device
 from .plan import MeasurementPlan
 from .preparation import Trainer
@@ -39,17 +46,20 @@ def _cone_seconds(qubits: int, gates: int, bits: int, shots: int) -> float:
             f"a light cone holds {qubits} qubits, and at most {MAX_CONE_QUBITS} can be simulated "
             "under noise; use fewer layers, or a layout that needs no swaps"
         )
-    return 0.01 + gates * (4e-5 + 6e-10 * 4.0**qubits) + shots * (2e-7 + 8e-8 * bits)
+    return gates * density_gate_seconds(qubits) + shot_seconds(shots, bits)
 
 
-def _uses_cones(num_qubits: int, light_cones: bool | None) -> bool:
-    return num_qubits > _WHOLE_UP_TO if light_cones is None else light_cones
+def _uses_cones(model: QBM, light_cones: bool | None) -> bool:
+    if light_cones:
+        require_two_local(model, "simulating by light cones", "leave `light_cones` unset")
+    return model.num_qubits > _WHOLE_UP_TO if light_cones is None else light_cones
 
 
 def setting_seconds(trainer: Trainer, layers: int, shots: int, light_cones: bool | None) -> float:
     """Predict the seconds to simulate one setting, before there is a circuit."""
-    n, gates = trainer.model.num_qubits, 10 + 25 * layers
-    if not _uses_cones(n, light_cones):
+    n = trainer.model.num_qubits
+    gates = 10 + 25 * layers
+    if not _uses_cones(trainer.model, light_cones):
         return _cone_seconds(n, n * gates, n, shots)
     shapes = [qubits.shape for qubits in trainer.cones(layers)]
     return sum(count * _cone_seconds(size, size * gates // 2, 2, shots) for count, size in shapes)
@@ -70,7 +80,8 @@ class _Wiring:
         ]
 
     def cone(self, bits: list[int]) -> _Cone:
-        reached, kept = {self._readout[bit] for bit in bits}, []
+        reached = {self._readout[bit] for bit in bits}
+        kept = []
         for place in reversed(self._gates):
             if not reached.isdisjoint(self._qubits[place]):
                 reached.update(self._qubits[place])
@@ -89,9 +100,10 @@ class Simulation:
     """
 
     def __init__(self, plan: MeasurementPlan, light_cones: bool | None) -> None:
-        self._plan, model = plan, plan.gibbs.model
+        self._plan = plan
+        model = plan.gibbs.model
         n = model.num_qubits
-        self._by_cones = _uses_cones(n, light_cones)
+        self._by_cones = _uses_cones(model, light_cones)
         self._readings = [list(range(n))]
         if self._by_cones:
             lone = np.setdiff1d(np.arange(n), model.edges)
@@ -133,8 +145,10 @@ class Simulation:
         """Sample every circuit and analyse the shots."""
         from qiskit_aer import AerSimulator
 
-        plan, templates = self._plan, self._plan.templates
-        n, zeros = plan.gibbs.model.num_qubits, np.zeros((1, plan.gibbs.model.num_qubits))
+        plan = self._plan
+        templates = plan.templates
+        n = plan.gibbs.model.num_qubits
+        zeros = np.zeros((1, n))
         jobs = []
         for template, wiring, cones in zip(
             templates.circuits, self._wirings, self._cones, strict=True
@@ -163,7 +177,7 @@ class Simulation:
             ]
 
         if self._by_cones:
-            return plan.from_tally(self._tally(counts[:measured], counts[measured:], rng), {})
+            return plan.from_tally(self._tally(counts[:measured], counts[measured:], rng))
         strings = bit_rows(n)[:, ::-1].astype(np.uint8)
         shots = np.array([strings[rng.permutation(np.repeat(np.arange(2**n), c))] for c in counts])
         return plan.from_shots(
@@ -173,7 +187,8 @@ class Simulation:
     def _tally(
         self, counts: list[Array], calibration: list[Array], rng: np.random.Generator
     ) -> Tally:
-        plan, model = self._plan, self._plan.gibbs.model
+        plan = self._plan
+        model = plan.gibbs.model
 
         def grouped(histogram: Array) -> Array:
             """Sum the first bit, the second bit and their parity."""
@@ -184,7 +199,7 @@ class Simulation:
                 np.array([outcomes & 1, outcomes >> 1, (outcomes ^ outcomes >> 1) & 1]).T
             )
 
-        groups = len(group_starts(plan.shots))
+        groups = len(group_starts(plan.shots, GROUPS))
         sums = np.stack([grouped(c) for c in counts], axis=1)
         sums = sums.reshape(groups, -1, len(plan.bases), len(self._readings), 3)
         # A device reads each qubit once a shot, so each takes its value from one cone only.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
@@ -12,28 +11,11 @@ from qiskit.circuit import ParameterVector
 from qiskit.synthesis import OneQubitEulerDecomposer
 
 from ..._runtime import Array
-from ...core import colors
 from .device import ENTANGLERS, Device
 from .preparation import GibbsCircuit
 
 # u(theta, 0, lambda) turns X, Y and Z into Z.
 _BASIS_ANGLES = np.array([[-np.pi / 2, 0], [-np.pi / 2, -np.pi / 2], [0, 0]])
-
-
-def measurement_bases(edges: Array, num_qubits: int) -> Array:
-    """Return each qubit's axis in each setting, so that every edge sees all nine pairs equally.
-
-    Settings are the vectors of length k modulo 3, and each colour of the graph takes the dot
-    product with a direction of its own: 3 settings for one colour, 9 for four, 27 for thirteen.
-    """
-    colours = colors(edges, num_qubits)
-    length = 1
-    while (3**length - 1) // 2 <= colours.max():
-        length += 1
-    vectors = np.array(list(product(range(3), repeat=length)))
-    leading = vectors[np.arange(len(vectors)), (vectors > 0).argmax(axis=1)]
-    bases: Array = vectors @ vectors[leading == 1][colours].T % 3
-    return bases
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._runtime import Array, ConvergenceError, checks, progress, require_budget, require_memory
+from ..._runtime import (
+    Array,
+    ConvergenceError,
+    checks,
+    gibbs_sweep_seconds,
+    progress,
+    require_budget,
+    require_memory,
+)
 from ...core import QBM, BuiltInMethod, Estimate, colors, coupled_edges, require_classical
 
 _MOST_TEMPERATURES = 24
@@ -116,10 +124,8 @@ class GibbsSampler(BuiltInMethod):
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""
         require_classical(model)
-        replica = len(temperature_ladder(model)) * (
-            3e-8 * model.num_qubits + 2e-9 * len(model.edges)
-        )
-        return 1.5 * self.sweeps * (1e-4 + self.chains * (replica + 4e-9 * len(model.edges)))
+        sizes = model.num_qubits, len(model.edges), self.chains, len(temperature_ladder(model))
+        return 1.5 * self.sweeps * gibbs_sweep_seconds(*sizes)
 
     def _solve(self, model: QBM) -> Estimate:
         require_budget(

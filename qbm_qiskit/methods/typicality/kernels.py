@@ -15,8 +15,10 @@ def _find_rows(groups: Array, line: int, rows: Array) -> None:
     for group in range(len(groups)):
         rows[group] = groups[group, 2]
         for place in range(3, groups.shape[1]):
-            if line & groups[group, place]:
-                rows[group] += 1 << (place - 3)
+            parity = line & groups[group, place]
+            for shift in (16, 8, 4, 2, 1):
+                parity ^= parity >> shift
+            rows[group] += (parity & 1) << (place - 3)
 
 
 @compiled
@@ -41,9 +43,8 @@ def apply(
             source = load(vector, line ^ groups[group, 0])
             if groups[group, 1]:
                 source = flipped(source, groups[group, 1])
-            total = add_product(
-                total, load(tables, rows[group] + offsets[np.uint64(line % LINE), group]), source
-            )
+            row = rows[group] ^ offsets[np.uint64(line % LINE), group]
+            total = add_product(total, load(tables, row), source)
         store(out, line, total)
 
 
@@ -58,10 +59,8 @@ def add_overlaps(
             _find_rows(groups, line, rows)
         own = load(vector, line)
         for group in range(np.uint64(len(groups))):
-            source, row = (
-                load(vector, line ^ groups[group, 0]),
-                rows[group] + offsets[np.uint64(line % LINE), group],
-            )
+            source = load(vector, line ^ groups[group, 0])
+            row = rows[group] ^ offsets[np.uint64(line % LINE), group]
             if groups[group, 1]:
                 source = flipped(source, groups[group, 1])
             store(tables, row, add_product(load(tables, row), own, source))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,43 +12,59 @@ from ..._numerics import jackknife_error
 from ..._runtime import (
     Array,
     TooLargeError,
+    UnsupportedError,
     checks,
-    progress,
     require_budget,
     require_memory,
     thread_count,
-    threaded_map,
 )
-from ...core import QBM, BuiltInMethod, Estimate, Symmetries
+from ...core import (
+    QBM,
+    Control,
+    Estimate,
+    Goal,
+    Observables,
+    ObservingMethod,
+    Offer,
+    Outcome,
+    Symmetries,
+    estimate_at,
+    moment_rows,
+    rounding_errors,
+    with_observables,
+)
 from ..exact import Exact
 from .matrix_free import SMALLEST_QUBITS
-from .thermal_vectors import ThermalVectors, orthonormalized, overlaps, without
+from .sampling import FEWEST_VECTORS, THREADED_PRODUCTS_FROM, TraceSampler, storable_vectors
+from .thermal_vectors import ThermalVectors
 
 MAX_QUBITS = 30
-_USUAL_BUDGET, _LARGEST_DEFAULT_BUDGET = 50.0, 1800.0
-# Error bars from fewer vectors are themselves too uncertain.
-_FEWEST_VECTORS = 8
+_USUAL_BUDGET = 50.0
+_LARGEST_DEFAULT_BUDGET = 1800.0
 _SETUP_VECTORS = 4
-_MOST_LOW_STATES = 96
-_LOW_STATE_BYTES = 3 * 2**30
-_THREADED_PRODUCTS_FROM = 2**23
 _ADVICE = "use Auto, Clusters or Plefka"
 
 
 @dataclass(frozen=True)
-class Typicality(BuiltInMethod):
-    """True values with error bars, from random vectors cooled by exp(K/2).
+class Typicality(ObservingMethod):
+    """True values with error bars, from random vectors r cooled by exp(K/2).
 
-    It samples until every magnetisation's standard error is below `error`, or the budget is spent.
-    `details["reached"]` says which. When few states carry the weight, those are treated exactly.
+    Tr(O exp K) is the mean of <r|exp(K/2) O exp(K/2)|r> (Sugiura and Shimizu, arXiv:1302.3138).
+    When few states carry the weight, those are treated exactly. It takes terms and observables of
+    any length, and `solve` raises `TooLargeError` past 30 qubits.
 
-    Attributes:
+    It samples until every magnetisation's standard error is below `error`, and that of any
+    observable below three times that, or until the budget is spent. `details["reached"]` says
+    which.
+
+    Args:
         error: The standard error to aim for.
         seed: Seeds the vectors.
-        budget: The predicted seconds to spend. The default is 50, or what the fewest usable
+        budget: The most predicted seconds to spend. The default is 50, or what the fewest usable
             number of vectors takes, up to half an hour.
     """
 
+    takes_long_terms: ClassVar[bool] = True
     error: float = 3e-3
     seed: int | None = 0
     _: KW_ONLY
@@ -65,197 +80,167 @@ class Typicality(BuiltInMethod):
     def name(self) -> str:
         return "typicality"
 
-    def _plan(self, model: QBM) -> tuple[ThermalVectors, float]:
-        """Return the vectors and the seconds to spend, or refuse."""
-        job = f"typicality on {model.num_qubits} qubits"
-        if model.num_qubits > MAX_QUBITS:
-            raise TooLargeError(f"{job} is past the limit of {MAX_QUBITS}; {_ADVICE}")
-        vectors = ThermalVectors(model, self.error)
-        least = (_FEWEST_VECTORS + _SETUP_VECTORS) * vectors.seconds
-        require_budget(least, self.budget or _LARGEST_DEFAULT_BUDGET, job, _ADVICE)
-        working = 5 if vectors.size >= _THREADED_PRODUCTS_FROM else 5 * thread_count()
-        require_memory(
-            (working + _storable(vectors)) * vectors.size * vectors.dtype.itemsize, job, _ADVICE
-        )
-        return vectors, self.budget or max(_USUAL_BUDGET, least)
-
     def cost(self, model: QBM) -> float:
-        """Predict the most seconds that `solve` takes."""
-        return self._plan(model)[1]
-
-    def affordable_vectors(self, model: QBM) -> float:
-        """Return how many vectors the budget pays for."""
-        vectors, budget = self._plan(model)
-        return budget / vectors.seconds - _SETUP_VECTORS
-
-    def _solve(self, model: QBM) -> Estimate:
+        """Predict the seconds that `solve` takes at most, which is when the model is hot."""
         if model.num_qubits < SMALLEST_QUBITS:
-            # The whole basis is no more work than a few random vectors.
-            details = {
-                "vectors": 0,
-                "low_states": 2**model.num_qubits,
-                "largest_standard_error": 0.0,
-                "reached": True,
-            }
-            return replace(
-                Exact().solve(model), standard_error=np.zeros_like(model.h), details=details
-            )
-        vectors, budget = self._plan(model)
-        run = _Run(
-            model,
-            vectors,
-            np.random.default_rng(self.seed),
-            min(budget / vectors.seconds, 1e9) - _SETUP_VECTORS,
-        )
-        run.start(self.error)
-        while (shortfall := run.largest_error() / self.error) > 1 and run.left >= 1:
-            wanted = len(run.samples) * min(shortfall**2 - 1, 1.0)
-            run.sample(min(max(math.ceil(wanted), 2), int(run.left)))
-        return run.estimate(self.error)
+            return Exact().cost(model)
+        job = _Job(model, Observables.read(None, model.num_qubits), self.error, self.seed)
+        # With the low states set aside, a vector's noise stays below a tenth.
+        most_vectors = 200 + min(0.1, 2 ** (-model.num_qubits / 4)) ** 2 / self.error**2
+        return min(self._budget_for(job), most_vectors * job.vectors.seconds)
+
+    def offer(self, model: QBM, goal: Goal) -> Offer:
+        """Say what this model would cost, for `Auto`."""
+        if model.num_qubits < SMALLEST_QUBITS:
+            raise UnsupportedError("typicality gains nothing on so few qubits; use Exact")
+        job = _Job(model, goal.observables, goal.tolerance, goal.seed)
+        return Offer(Control.CONTROLLED, job.least_seconds, job.run)
+
+    def _budget_for(self, job: _Job) -> float:
+        require_budget(job.least_seconds, self.budget or _LARGEST_DEFAULT_BUDGET, job.name, _ADVICE)
+        return self.budget or max(_USUAL_BUDGET, job.least_seconds)
+
+    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+        if model.num_qubits >= SMALLEST_QUBITS:
+            job = _Job(model, observables, self.error, self.seed)
+            return job.run(self._budget_for(job)).estimate
+        # The whole basis is no more work than a few random vectors.
+        details = {
+            "vectors": 0,
+            "low_states": 2**model.num_qubits,
+            "largest_standard_error": 0.0,
+            "reached": True,
+        }
+        exact = Exact().observe(model, observables)
+        return replace(exact, standard_error=np.zeros_like(model.h), details=details)
 
 
-def _storable(vectors: ThermalVectors) -> int:
-    return min(
-        _MOST_LOW_STATES,
-        vectors.size // 2,
-        _LOW_STATE_BYTES // (vectors.size * vectors.dtype.itemsize),
-    )
+class _Rows(NamedTuple):
+    """Every result from all samples, and then without each group of them."""
+
+    means: Array
+    operators: Array
+    moments: Array
+    scalars: dict[str, Array]
 
 
-class _Run:
-    """The traces gathered so far: an exact part over some low states, and samples of the rest."""
+class _Job:
+    """One model and its observables, checked against the limits."""
 
     def __init__(
-        self, model: QBM, vectors: ThermalVectors, rng: np.random.Generator, left: float
+        self, model: QBM, observables: Observables, error: float, seed: int | None
     ) -> None:
-        vectors.prepare(rng)
-        self._model, self._vectors, self._rng, self.left = model, vectors, rng, left
+        self.name = f"typicality on {model.num_qubits} qubits"
+        if model.num_qubits > MAX_QUBITS:
+            raise TooLargeError(f"{self.name} is past the limit of {MAX_QUBITS}; {_ADVICE}")
+        self._model = model
+        self._observables = observables
+        self._error = error
+        self._seed = seed
         self._symmetries = Symmetries(model)
-        self._basis = np.zeros((0, vectors.size), vectors.dtype)
-        self._exact = np.zeros(model.h.size + model.w.size + 1)
-        self.samples: list[Array] = []
 
-    def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        """Share out vectors among the cores, unless each product is large enough to share."""
-        self.left -= len(items)
-        if self._vectors.size < _THREADED_PRODUCTS_FROM:
-            return threaded_map(work, items, "typicality")
-        return map(work, progress(items, "typicality"))
+        layout = model.layout
+        self._places = layout.find(observables.strings)
+        extra = np.flatnonzero(self._places < 0)
+        self._places[extra] = len(layout) + np.arange(len(extra))
+        strings = layout.strings.followed_by(observables.strings.select(extra))
+        vectors = ThermalVectors(model, strings, list(observables.orders.values()), error)
+        threads = 1 if vectors.size >= THREADED_PRODUCTS_FROM else thread_count()
+        held = threads * vectors.working_vectors + storable_vectors(vectors)
+        require_memory(held * vectors.size * vectors.dtype.itemsize, self.name, _ADVICE)
+        self.vectors = vectors
+        self.least_seconds = (FEWEST_VECTORS + _SETUP_VECTORS) * vectors.seconds
 
-    def _seeds(self, count: int) -> list[int]:
-        return [int(seed) for seed in self._rng.integers(2**62, size=count)]
+    def run(self, budget: float) -> Outcome:
+        """Sample until the error is reached or the budget is spent."""
+        affordable = min(budget / self.vectors.seconds, 1e9)
+        rng = np.random.default_rng(self._seed)
+        sampler = TraceSampler(self.vectors, rng, affordable - _SETUP_VECTORS)
 
-    def sample(self, count: int, store: Array | None = None) -> None:
-        """Measure more random vectors, keeping the first ones in the rows of `store`."""
-        vectors = self._vectors
+        def shortfall() -> float:
+            return self._largest_error(self._rows(sampler)) / self._error
 
-        def work(item: tuple[int, int]) -> Array:
-            vector = vectors.cooled(without(self._basis, vectors.random(item[1])))
-            if store is not None and item[0] < len(store):
-                store[item[0]] = vector
-            return vectors.measure(vector)
+        sampler.start(shortfall)
+        while (ratio := shortfall()) > 1 and sampler.left >= 1:
+            wanted = len(sampler.samples) * min(ratio**2 - 1, 1.0)
+            sampler.sample(min(max(math.ceil(wanted), 2), int(sampler.left)))
+        seconds = (affordable - sampler.left) * self.vectors.seconds
+        return Outcome(self._estimate(sampler), "typicality", seconds)
 
-        self.samples += self._each(work, list(enumerate(self._seeds(count))))
+    def _rows(self, sampler: TraceSampler) -> _Rows:
+        model = self._model
+        layout = model.layout
+        traces = sampler.traces()
+        sums = self.vectors.split(traces / traces[:, :1])
+        means = self._symmetries.average_means(layout, sums.strings[:, : len(layout)])
+        strings = np.hstack([means, sums.strings[:, len(layout) :]])
 
-    def start(self, error: float) -> None:
-        """Take the first samples, and set the lowest states aside if few of them matter."""
-        vectors, first = (
-            self._vectors,
-            int(np.clip(self.left / 8, _FEWEST_VECTORS, 2 * _FEWEST_VECTORS)),
-        )
-        store = np.empty((_storable(vectors), vectors.size), vectors.dtype)
-        kept = min(first, len(store))
-        self.sample(first, store)
-        if kept < 2:
-            return
-        # Two thermal vectors overlap by the state's purity, the inverse of its effective rank.
-        gram = overlaps(store[:kept])
-        apart = ~np.eye(kept, dtype=bool)
-        rank = (
-            np.outer(gram.diagonal(), gram.diagonal()).real[apart].sum()
-            / (np.abs(gram[apart]) ** 2).sum()
-        )
-        needed = first * (self.largest_error() / error) ** 2
-        count = int(min(len(store), max(kept, 4 * rank + 4), (self.left - first + kept) / 3))
-        if count < 2 or rank > 2 * count or (rank > 4 and needed < 4 * count):
-            return
+        variances = sums.orders[..., 4] - sums.orders[..., 0] ** 2
+        moments = moment_rows(sums.orders[..., :4], model.beta * model.num_qubits * variances)
+        m = layout.split(means)[0]
+        for number, (axis, shares) in enumerate(self._observables.orders.values()):
+            moments[:, number, 0] = m[:, :, axis] @ shares
 
-        def refresh(row: int) -> None:
-            store[row] = vectors.cooled(store[row])
-
-        for row, seed in zip(range(kept, count), self._seeds(count), strict=False):
-            store[row] = vectors.random(seed)
-        list(self._each(refresh, range(kept, count)))
-        count = len(orthonormalized(store[:count]))
-        list(self._each(refresh, range(count)))
-        self._use_low_states(orthonormalized(store[:count]), first)
-
-    def _use_low_states(self, basis: Array, samples: int) -> None:
-        """Trace exactly over orthonormal rows, and start sampling what is left afresh.
-
-        Any rows leave the estimate unbiased. The nearer they are to the lowest states, the less
-        noise remains.
-        """
-        vectors = self._vectors
-        self._exact = np.sum(
-            list(
-                self._each(
-                    lambda row: vectors.measure(vectors.cooled(basis[row])), range(len(basis))
-                )
-            ),
-            axis=0,
-        )
-        self._basis, self.samples = basis, []
-        self.sample(samples)
-
-    def _jackknife(self) -> tuple[Array, Array, Array]:
-        """Return m, the correlations and psi: from all samples, then without each group of them."""
-        model, samples = self._model, np.array(self.samples)
-        groups = np.array_split(samples, min(len(samples), 200))
-        total = samples.sum(axis=0)
-        means = [
-            total / len(samples),
-            *((total - g.sum(axis=0)) / (len(samples) - len(g)) for g in groups),
-        ]
-        traces = self._exact + np.array(means)
-        values, count = traces[:, :-1] / traces[:, -1:], len(traces)
-        m = self._symmetries.average(values[:, : model.h.size].reshape(count, -1, 3))
-        pairs = self._symmetries.average_pairs(values[:, model.h.size :]).reshape(
-            count, *model.w.shape
-        )
-        return m, pairs, self._vectors.top + np.log(traces[:, -1])
-
-    def largest_error(self) -> float:
-        """Return the largest standard error of m or, if symmetry fixes that, of a correlation."""
-        m, pairs, _ = self._jackknife()
-        return float(jackknife_error(m if m.any() else pairs).max(initial=0))
-
-    def estimate(self, error: float) -> Estimate:
-        """Return the result so far."""
-        model, (m, pairs, psi) = self._model, self._jackknife()
-        energy = np.array([model.energy(*pair) for pair in zip(m, pairs, strict=True)])
-        entropy = psi - np.tensordot(m, model.h) - np.tensordot(pairs, model.w, 3)
-        scalars = {"log_partition": psi, "energy": energy, "entropy": entropy}
-        reached, noise = self.largest_error(), jackknife_error(m)
-        details: dict[str, Any] = {
-            "vectors": len(self.samples),
-            "low_states": len(self._basis),
-            "precision": self._vectors.dtype.name,
-            "largest_standard_error": reached,
-            "reached": reached <= error,
+        psi = self.vectors.top + np.log(traces[:, 0])
+        scalars = {
+            "log_partition": psi,
+            "energy": np.array([model.energy(*layout.split(row)) for row in means]),
+            "entropy": psi - means @ model.parameters,
+            "heat_capacity": sums.depths[:, 1] - sums.depths[:, 0] ** 2,
         }
-        if reached > error:
-            details["note"] = f"the budget ran out at a standard error of {reached:.1e}"
-        return Estimate(
-            m[0],
-            correlations=pairs[0],
-            edges=model.edges,
-            log_partition=model.offset + psi[0],
-            energy=energy[0],
-            entropy=max(entropy[0], 0.0),
-            error=np.hypot(noise, self._vectors.rounding),
-            standard_error=np.maximum(noise, 1e-13) * (noise > 0),
-            other_errors={"correlations": jackknife_error(pairs)}
-            | {name: float(jackknife_error(v)) for name, v in scalars.items()},
+        return _Rows(means, self._observables.values(strings[:, self._places]), moments, scalars)
+
+    def _largest_error(self, rows: _Rows) -> float:
+        """Return that of m or, if symmetry fixes m, of a correlation; or that of an observable."""
+        m = self._model.layout.split(rows.means)[0]
+        of_means = jackknife_error(m if m.any() else rows.means).max()
+        of_observables = self._observables.scaled_error(
+            jackknife_error(rows.operators), rows.moments[0], jackknife_error(rows.moments)
+        )
+        return float(max(of_means, of_observables))
+
+    def _estimate(self, sampler: TraceSampler) -> Estimate:
+        model = self._model
+        observables = self._observables
+        rows = self._rows(sampler)
+        rounding = self.vectors.rounding
+        reached = self._largest_error(rows)
+        details: dict[str, Any] = {
+            "vectors": len(sampler.samples),
+            "low_states": len(sampler.low_states),
+            "precision": self.vectors.dtype.name,
+            "largest_standard_error": reached,
+            "reached": reached <= self._error,
+        }
+        notes = []
+        if reached > self._error:
+            notes.append(f"the budget ran out at a standard error of {reached:.1e}")
+            details["note"] = notes[0]
+
+        noise = jackknife_error(rows.means)
+        site_noise = model.layout.split(noise)[0]
+        floors = rounding_errors(model, rounding)
+        estimate = estimate_at(
+            model,
+            rows.means[0],
+            np.hypot(noise, rounding),
+            log_partition=model.offset + rows.scalars["log_partition"][0],
+            entropy=max(rows.scalars["entropy"][0], 0.0),
+            heat_capacity=max(rows.scalars["heat_capacity"][0], 0.0),
+            standard_error=np.maximum(site_noise, 1e-13) * (site_noise > 0),
+            other_errors={
+                name: math.hypot(jackknife_error(values), floors[name])
+                for name, values in rows.scalars.items()
+            },
+            notes=tuple(notes),
             details=details,
+        )
+        operator_errors = np.hypot(jackknife_error(rows.operators), rounding * observables.norms)
+        moment_floors = rounding * (1 + np.abs(rows.moments[0]))
+        moment_floors[:, 5] += rounding * model.beta * model.num_qubits * rows.moments[0, :, 1]
+        moment_errors = np.hypot(jackknife_error(rows.moments), moment_floors)
+        return with_observables(
+            estimate,
+            observables.by_name(rows.operators[0], rows.moments[0]),
+            observables.by_name(operator_errors, moment_errors),
         )

@@ -3,63 +3,105 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._numerics import aligned_zeros, best_axes, chebyshev, lanczos, slices, unit_strings
+from ..._numerics import PauliSum, aligned_zeros, best_axes, chebyshev, lanczos, slices
 from ..._runtime import Array
-from ...core import QBM, pauli_sum_of
+from ...core import QBM, Layout, Order, PauliStrings, pauli_sum_of
 from .matrix_free import MatrixFree, product_seconds
 
 _PIECE = 2**16
 
 
+class Sums(NamedTuple):
+    """The parts of a vector's measurements, or of their means, along the last axis.
+
+    Attributes:
+        weight: Of the identity.
+        depths: Of top - K and its square.
+        orders: For each order parameter, of four powers and the Kubo-Mori square.
+        strings: Of each Pauli string.
+    """
+
+    weight: Array
+    depths: Array
+    orders: Array
+    strings: Array
+
+
 class ThermalVectors:
     """Applies exp((K - top) / 2) to vectors and measures them, accurately enough for `error`.
+
+    Args:
+        model: What to solve.
+        strings: The Pauli strings to measure.
+        orders: The order parameters to measure.
+        error: The standard error that is aimed for.
 
     Attributes:
         seconds: The predicted work for one vector.
         rounding: The error that precision and the cut series may leave in an expectation.
+        working_vectors: How many vectors one measurement holds at a time.
     """
 
-    def __init__(self, model: QBM, error: float) -> None:
-        operator, n = pauli_sum_of(model).pruned(), model.num_qubits
-        axes = best_axes(operator)
-        self._operator, strings = (
-            operator.with_axes(axes),
-            unit_strings(n, model.edges).with_axes(axes),
-        )
-        self._strings = strings
-        self.size, radius = 2**n, chebyshev.typical_radius(self._operator)
+    def __init__(
+        self, model: QBM, strings: PauliStrings, orders: Sequence[Order], error: float
+    ) -> None:
+        n = model.num_qubits
+        operator = pauli_sum_of(model).pruned()
+        sites = Layout.of_graph(n, model.edges[:0]).strings
+        order_sums = [sites.pauli_sum(order.fields.ravel()).pruned() for order in orders]
+        everything = reduce(PauliSum.followed_by, order_sums, operator)
+        axes = best_axes(everything)
+        self._operator = operator.with_axes(axes)
+        self._strings = strings.pauli_sum().with_axes(axes)
+        self._orders = [order.with_axes(axes) for order in order_sums]
+        self.size = 2**n
+        self.top = 0.0
+
+        radius = chebyshev.typical_radius(self._operator)
         # When cold the error bars come out far below `error`, and double precision keeps them true.
         single_rounding = 1e-6 + 2e-7 * radius + 1e-13 * self.size
         single = single_rounding < error / 50 and n > 12 and (radius < 1.5 * n or n > 24)
         self.rounding = single_rounding if single else 1e-11 + 1e-15 * radius
-        kinds = (
-            (np.float32, np.float64) if self._operator.is_real else (np.complex64, np.complex128)
-        )
-        self.dtype = np.dtype(kinds[not single])
+        real = np.float32 if single else np.float64
+        is_real = everything.with_axes(axes).is_real
+        self.dtype = np.dtype(real) if is_real else np.promote_types(real, np.complex64)
         self._tolerance = 2e-7 if single else 1e-13
-        terms = chebyshev.degree(radius) * (0.65 if single else 1)
-        self.seconds = terms * product_seconds(self._operator, self.dtype) + 2 * product_seconds(
-            strings, self.dtype
-        )
-        self.top = 0.0
+
+        products = chebyshev.degree(radius) * (0.65 if single else 1)
+        cooling = products * product_seconds(self._operator, self.dtype)
+        measuring = 2 * product_seconds(self._strings, self.dtype)
+        self.seconds = (1 + 3 * len(orders)) * cooling + measuring
+        self.working_vectors = 9 if orders else 5
+
+    def _zeros(self) -> Array:
+        return aligned_zeros(self.size, self.dtype)
+
+    def _product(self, step: Callable[..., None], vector: Array) -> Array:
+        out = self._zeros()
+        step(vector, out)
+        return out
 
     def prepare(self, rng: np.random.Generator) -> None:
         """Find the spectrum's ends, and with them the series."""
         matrix = MatrixFree(self._operator, self.dtype)
-        self._observables, step = MatrixFree(self._strings, self.dtype), matrix.doubling_step()
-
-        def product(vector: Array) -> Array:
-            out = aligned_zeros(self.size, self.dtype)
-            step(vector, out)
-            return out
-
+        self._observables = MatrixFree(self._strings, self.dtype)
         start = (rng.random(self.size, dtype=np.float32) - 0.5).astype(self.dtype)
+        product = partial(self._product, matrix.doubling_step())
         bottom, self.top = chebyshev.spectral_interval(product, start)
-        self._series = chebyshev.series((self.top - bottom) / 4, self._tolerance).tolist()
-        self._step = matrix.doubling_step((self.top + bottom) / 2, 4 / (self.top - bottom))
+        self._radius = (self.top - bottom) / 4
+        self._series = chebyshev.series(self._radius, self._tolerance).tolist()
+        self._step = matrix.doubling_step((self.top + bottom) / 2, 1 / self._radius)
+        self._depth_step = matrix.doubling_step(self.top, -1)
+        self._order_steps = [
+            MatrixFree(order, self.dtype).doubling_step() for order in self._orders
+        ]
 
     def random(self, seed: int) -> Array:
         """Return a vector of random signs."""
@@ -68,21 +110,56 @@ class ThermalVectors:
         )
         return 1 - 2 * np.unpackbits(octets)[: self.size].view(np.int8)
 
-    def cooled(self, start: Array) -> Array:
-        """Return exp((K - top) / 2) start, by Clenshaw's recurrence."""
-        source, vector, older = (aligned_zeros(self.size, self.dtype) for _ in range(3))
+    def _clenshaw(self, start: Array) -> Iterator[Array]:
+        """Yield each vector that K is applied to in Clenshaw's recurrence, and last the result."""
+        source, vector, older = (self._zeros() for _ in range(3))
         source[:] = start
         np.multiply(source, self._series[-1], out=vector)
         for order in range(len(self._series) - 2, -1, -1):
             if order == 0:
                 vector *= 0.5
+            yield vector
             self._step(vector, older, self._series[order], source)
             vector, older = older, vector
-        return np.asarray(vector)
+        yield vector
 
-    def measure(self, vector: Array) -> Array:
-        """Return the unnormalised expectations of `h.ravel()`, `w.ravel()` and, last, of 1."""
-        return self._observables.expectations(vector)
+    def cooled(self, start: Array) -> Array:
+        """Return exp((K - top) / 2) start."""
+        return deque(self._clenshaw(start), maxlen=1)[0]
+
+    def _slope(self, start: Array, order_step: Callable[..., None]) -> Array:
+        """Return the derivative of `cooled(start)` as K gains a multiple of an order parameter."""
+        slope, older, push = (self._zeros() for _ in range(3))
+        steps = zip(range(len(self._series) - 2, -1, -1), self._clenshaw(start), strict=False)
+        for order, vector in steps:
+            if order == 0:
+                slope *= 0.5
+            push[:] = 0
+            order_step(vector, push)
+            self._step(slope, older, 1 / self._radius, push)
+            slope, older = older, slope
+        return slope
+
+    def _order_sums(self, start: Array, vector: Array, step: Callable[..., None]) -> list[Any]:
+        slope = self._slope(start, step)
+        once = self._product(step, vector)
+        twice = self._product(step, once)
+        pairs = (vector, once), (once, once), (once, twice), (twice, twice)
+        return [*(lanczos.dot(*pair) for pair in pairs), 2 * lanczos.dot(slope, once)]
+
+    def measure(self, start: Array, vector: Array) -> Array:
+        """Return the unnormalised expectations in `vector`, which is `cooled(start)`."""
+        strings = self._observables.expectations(vector)
+        below = self._product(self._depth_step, vector)
+        depths = lanczos.dot(vector, below), lanczos.dot(below, below)
+        del below
+        orders = [self._order_sums(start, vector, step) for step in self._order_steps]
+        return np.concatenate([strings[-1], depths, orders, strings[:-1]], axis=None).real
+
+    def split(self, sums: Array) -> Sums:
+        """Name the parts of rows that `measure` returned."""
+        weight, depths, orders, strings = np.split(sums, [1, 3, 3 + 5 * len(self._orders)], axis=1)
+        return Sums(weight, depths, orders.reshape(len(sums), len(self._orders), 5), strings)
 
 
 def overlaps(vectors: Array) -> Array:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any
+from dataclasses import MISSING, fields, is_dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from qiskit.providers import BackendV2
@@ -15,12 +15,82 @@ from ...core import QBM, Estimate
 from ...methods.measured import is_noise_model
 
 _DEEPEST = 10
+# A key leaves out an option at its default. For these it means the value here, whatever the default
+# has since become.
+_SEARCH = {"starts": None, "seed": 0, "initial": None}
+_FIRST_DEFAULTS: dict[str, dict[str, object]] = {
+    "AerDensityMatrix": {"tolerance": 2e-9, "budget": 1800},
+    "Auto": {
+        "tolerance": 1e-4,
+        "budget": 60,
+        "max_error": 0.2,
+        "exact": True,
+        "max_size": 8,
+        "seed": 0,
+    },
+    "Clusters": {**_SEARCH, "size": 4, "budget": 600, "tolerance": 1e-9, "max_iterations": 100},
+    "Exact": {"algorithm": "auto", "budget": 1800},
+    "GibbsSampler": {"sweeps": 1000, "chains": 32, "seed": 0, "budget": 1800},
+    "LinkedClusters": {**_SEARCH, "size": 4, "budget": 600},
+    "MeanField": {**_SEARCH, "tolerance": 1e-10, "max_iterations": 5000},
+    "Measured": {
+        "backend": None,
+        "shots": 20_000,
+        "seed": 0,
+        "initial_layout": None,
+        "mitigation": "readout",
+        "layers": None,
+        "sampler": None,
+        "draws": 1000,
+        "light_cones": None,
+        "budget": 1800,
+    },
+    "Plefka": {
+        **_SEARCH,
+        "tolerance": 1e-10,
+        "max_iterations": 5000,
+        "order": 2,
+        "constrain": "all",
+    },
+    "Typicality": {"error": 3e-3, "seed": 0, "budget": None},
+}
+
+
+def _defaults(options: Any) -> dict[str, object]:
+    return {
+        option.name: option.default for option in fields(options) if option.default is not MISSING
+    }
+
+
+def _first_defaults(options: object) -> dict[str, object]:
+    own = [kind for kind in type(options).__mro__ if kind.__module__.startswith("qbm_qiskit.")]
+    return _FIRST_DEFAULTS.get(own[0].__name__, {}) if own else {}
+
+
+def _differing(options: Any, defaults: dict[str, object]) -> dict[str, object]:
+    values = {option.name: getattr(options, option.name) for option in fields(options)}
+    return {
+        name: value
+        for name, value in values.items()
+        if name not in defaults or fingerprint(value) != fingerprint(defaults[name])
+    }
+
+
+def former_fingerprint(method: object) -> str:
+    """Return what the same program wrote before a default that it relies on changed."""
+    if not is_dataclass(method):
+        return fingerprint(method)
+    named = _differing(method, _defaults(method))
+    changed = {name: value for name, value in _first_defaults(method).items() if name not in named}
+    return fingerprint(replace(method, **changed)) if changed else fingerprint(method)  # type: ignore[type-var]
 
 
 def _described(value: Any) -> Any:
     """Reduce an object to what decides its results."""
     if isinstance(value, QBM):
-        return [value.beta, *value.per_beta]
+        long = value.with_beta(1).long_terms if value.long_terms else None
+        extras = [long.strings.boundaries, long.strings.letters, long.coefficients] if long else []
+        return [value.beta, *value.per_beta, *extras]
     if isinstance(value, Estimate):
         return value.magnetization
     if is_noise_model(value):
@@ -37,16 +107,7 @@ def _described(value: Any) -> Any:
         return [value.name, gates, getattr(value.options, "noise_model", None)]
     if is_dataclass(value) and not isinstance(value, type):
         # Options at their defaults are left out, so that a new option does not orphan old results.
-        options = {f.name: getattr(value, f.name) for f in fields(value)}
-        defaults = {f.name: f.default for f in fields(value) if f.default is not MISSING}
-        return [
-            type(value).__name__,
-            {
-                k: v
-                for k, v in options.items()
-                if k not in defaults or fingerprint(v) != fingerprint(defaults[k])
-            },
-        ]
+        return [type(value).__name__, _differing(value, _defaults(value) | _first_defaults(value))]
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     return [getattr(value, "__qualname__", type(value).__qualname__), _arguments(value)]
@@ -66,10 +127,8 @@ def _bytes(value: Any, depth: int) -> Iterator[bytes]:
         value = value.item()
     if value is None or isinstance(value, str | int | float | complex):
         # 2 and 2.0 are one point of a grid.
-        yield (
-            repr(int(value) if isinstance(value, float) and value.is_integer() else value).encode()
-            + b";"
-        )
+        is_whole = isinstance(value, float) and value.is_integer()
+        yield repr(int(cast(float, value)) if is_whole else value).encode() + b";"
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         yield (
             repr(value.shape).encode()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import is_dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -35,14 +34,15 @@ class Grid:
     """The parameter values and seeds to run, and the model at each."""
 
     def __init__(
-        self, source: Any, grid: Mapping[str, Any], seeds: int | Iterable[int] | None
+        self,
+        source: QBM | Callable[..., QBM],
+        grid: Mapping[str, Any],
+        seeds: int | Iterable[int] | None,
     ) -> None:
         if not isinstance(grid, Mapping):
             raise TypeError('grid must map names to values, as in {"beta": [0.5, 1]}')
-        self._source, self._values = (
-            source,
-            {name: _plain_values(name, values) for name, values in grid.items()},
-        )
+        self._source = source
+        self._values = {name: _plain_values(name, values) for name, values in grid.items()}
         self.parameters = tuple(self._values)
         self._seeds: list[int | None] = [None]
         if seeds is not None:
@@ -75,17 +75,10 @@ class Grid:
         """Build the model of one point."""
         model = self._source
         if callable(model):
-            require_model(
-                model := model(
-                    **{k: v for k, v in point.items() if k in self._takes and v is not None}
-                )
-            )
-        assert isinstance(model, QBM)
-        return (
-            model.with_beta(point["beta"])
-            if "beta" in point and "beta" not in self._takes
-            else model
-        )
+            model = model(**{k: v for k, v in point.items() if k in self._takes and v is not None})
+            require_model(model)
+        sets_beta = "beta" in point and "beta" not in self._takes
+        return model.with_beta(point["beta"]) if sets_beta else model
 
 
 def _plain_values(name: str, values: Any) -> list[Any]:
@@ -103,19 +96,6 @@ def _plain_values(name: str, values: Any) -> list[Any]:
         if name == "beta":
             checks.non_negative("beta", value)
     return list(dict.fromkeys(listed))
-
-
-def seeded(method: Any, seed: int | None) -> Method:
-    """Give a method that takes a seed this point's own."""
-    if (
-        seed is not None
-        and is_dataclass(method)
-        and not isinstance(method, type)
-        and hasattr(method, "seed")
-    ):
-        method = replace(method, seed=seed)
-    chosen: Method = method
-    return chosen
 
 
 def failed(error: Exception) -> Row:

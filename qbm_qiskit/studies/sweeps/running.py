@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from ..._runtime import checks, progress
-from ...core import QBM
+from ...core import QBM, Method, reseeded
 from ...files import PathLike
-from ...methods import named_methods
-from .identity import fingerprint
+from ...methods import MethodLike, named_methods
+from .identity import fingerprint, former_fingerprint
 from .journal import Journal, Key
-from .points import RESULTS, Grid, Row, failed, seeded
+from .points import RESULTS, Grid, Row, failed
 from .table import SweepTable
 from .workers import Job, results
 
@@ -31,9 +31,22 @@ def _model_print(model: QBM | Exception) -> str:
     return fingerprint(None if isinstance(model, Exception) else model)
 
 
+def _under_todays_keys(rows: dict[Key, Row], methods: dict[str, Method]) -> dict[Key, Row]:
+    """Keep the rows that the same program wrote, in a release whose defaults were others."""
+    renewed = {
+        (fingerprint(label), former_fingerprint(method)): fingerprint(method)
+        for label, method in methods.items()
+    }
+    return {
+        key._replace(options=renewed.get((key.label, key.options), key.options)): row
+        for key, row in rows.items()
+    }
+
+
 def _require_same_study(journal: Journal, grid: Grid, options: dict[str, str]) -> None:
     """Refuse a file whose rows today's models or methods would not have given."""
-    points, checked = {fingerprint(point): point for point in grid}, {}
+    points = {fingerprint(point): point for point in grid}
+    checked = {}
     for key, row in journal.rows.items():
         if key.point not in checked:
             point = points.get(key.point) or {
@@ -56,7 +69,7 @@ def _require_same_study(journal: Journal, grid: Grid, options: dict[str, str]) -
 def sweep(
     model: QBM | Callable[..., QBM],
     grid: Mapping[str, Any],
-    methods: Any = "auto",
+    methods: MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike] = "auto",
     *,
     seeds: int | Iterable[int] | None = None,
     out: PathLike | None = None,
@@ -74,8 +87,15 @@ def sweep(
         out: A CSV that takes each result as it comes. A rerun does only what it lacks.
         executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
         workers: The number of local processes. By default a long sweep uses all cores.
+
+    Returns:
+        A row for each point, seed and method. One without a result has a `reason`.
+
+    Raises:
+        ValueError: The grid is not valid, or `out` holds another study or is in use.
     """
-    points, chosen = Grid(model, grid, seeds), named_methods(methods)
+    points = Grid(model, grid, seeds)
+    chosen = named_methods(methods)
     if workers is not None:
         checks.integer("workers", workers, 1)
     if (total := len(points) * len(chosen)) > MAX_POINTS:
@@ -83,10 +103,10 @@ def sweep(
     prints = {label: (fingerprint(label), fingerprint(method)) for label, method in chosen.items()}
     rows: list[Row] = []
     with ExitStack() as stack:
-        journal = (
-            None if out is None else stack.enter_context(closing(Journal(out, points.parameters)))
-        )
-        if journal is not None:
+        journal = None
+        if out is not None:
+            journal = stack.enter_context(closing(Journal(out, points.parameters)))
+            journal.rows = _under_todays_keys(journal.rows, chosen)
             _require_same_study(journal, points, dict(prints.values()))
             journal.begin()
         done = {} if journal is None else journal.rows
@@ -101,13 +121,15 @@ def sweep(
                 built = _built(points, point)
                 place = fingerprint(point), _model_print(built)
                 for label, method in chosen.items():
-                    rows.append(row := {**point, "method": label})
-                    if (key := Key(*place, *prints[label])) in done:
+                    row = {**point, "method": label}
+                    rows.append(row)
+                    key = Key(*place, *prints[label])
+                    if key in done:
                         file(key, row, done[key])
                     elif isinstance(built, Exception):
                         file(key, row, failed(built))
                     else:
-                        yield Job((key, row), built, seeded(method, point["seed"]))
+                        yield Job((key, row), built, reseeded(method, point["seed"]))
 
         stream = stack.enter_context(closing(results(jobs(), executor, workers)))
         for (key, row), outcome in progress(stream, "sweep", max(total - len(done), 1)):

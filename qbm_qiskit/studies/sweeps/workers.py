@@ -11,12 +11,14 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ..._runtime import require_extra, single_threaded_blas, thread_count
-from ...core import QBM, Method
+from ...core import QBM, Costed, Method
 from .points import Row, solve_point
 
 # Starting workers takes about this long, so a shorter sweep stays in this process.
 _START_SECONDS = 2.0
-_MOST_IN_FLIGHT, _BYTES_IN_FLIGHT = 1024, 2**30
+_ALWAYS_QUICK_QUBITS = 12
+_MOST_IN_FLIGHT = 1024
+_BYTES_IN_FLIGHT = 2**30
 _THREAD_SETTINGS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -57,12 +59,10 @@ def dask_cluster(address: str) -> Iterator[Executor]:
 
 
 def _looks_long(job: Job) -> bool:
+    if not isinstance(job.method, Costed):
+        return job.model.num_qubits > _ALWAYS_QUICK_QUBITS
     with suppress(Exception):  # A refusal is quick, and solving reports it.
-        if hasattr(job.method, "cost"):
-            return bool(job.method.cost(job.model) > _START_SECONDS)
-        return job.model.num_qubits > 1000 or (
-            job.model.num_qubits > 12 and getattr(job.method, "name", "") == "auto"
-        )
+        return job.method.cost(job.model) > _START_SECONDS
     return False
 
 
@@ -71,7 +71,8 @@ def results(
 ) -> Generator[tuple[Any, Row], None, None]:
     """Yield each job's tag and row as soon as it is finished."""
     if executor is None and (workers is None or workers == 1):
-        start, may_spread = time.perf_counter(), workers is None and thread_count() > 1
+        start = time.perf_counter()
+        may_spread = workers is None and thread_count() > 1
         for job in jobs:
             if may_spread and (time.perf_counter() - start > _START_SECONDS or _looks_long(job)):
                 jobs = chain([job], jobs)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from ...._runtime import Array
-from ....core import PAULIS, QBM, coupled_edges
+from ....core import PAULIS, QBM
 
 
 @cache
@@ -36,18 +36,16 @@ class Gates:
     """The gates of one width at the angles `theta`, shape (gates, 4^width)."""
 
     def __init__(self, theta: Array, width: int) -> None:
-        self._width, size = width, 2**width
+        size = 2**width
+        self._width = width
         self._strings = pauli_strings(width).reshape(size**2, -1)
-        self._levels, self._vectors = np.linalg.eigh(
-            (theta @ self._strings).reshape(-1, size, size)
-        )
+        generators = (theta @ self._strings).reshape(-1, size, size)
+        self._levels, self._vectors = np.linalg.eigh(generators)
         self._inverse = self._vectors.conj().swapaxes(1, 2)
         self.unitaries = (self._vectors * np.exp(1j * self._levels)[:, None, :]) @ self._inverse
         both = self.unitaries[:, :, None, :, None] * self.unitaries.conj()[:, None, :, None, :]
-        both = both.reshape(-1, size**2, size**2)
-        self.transfer = (
-            np.ascontiguousarray((self._strings.conj() @ both @ self._strings.T).real) / size
-        )
+        transfer = self._strings.conj() @ both.reshape(-1, size**2, size**2) @ self._strings.T
+        self.transfer = np.ascontiguousarray(transfer.real) / size
 
     def gradient(self, by_transfer: Array) -> Array:
         """Turn a derivative by the transfer matrices into one by `theta`."""
@@ -76,10 +74,12 @@ class Symmetry:
     @classmethod
     def of(cls, model: QBM) -> Symmetry:
         """Read the symmetries off the model's terms."""
-        used = np.zeros((4, 4), dtype=bool)
-        used[0, 1:], used[1:, 1:] = model.h.any(axis=0), model.w.any(axis=0)
-        parities = tuple(axis for axis in range(3) if not (used.ravel() & _odd_under(axis)).any())
-        return cls(parities, not (used.ravel() & _IMAGINARY).any())
+        strings = model.layout.strings.select(np.flatnonzero(model.parameters))
+        counts = np.zeros((len(strings), 3), dtype=int)
+        np.add.at(counts, (strings.owners, strings.axes), 1)
+        is_odd = (strings.weights[:, None] - counts) % 2 == 1
+        parities = tuple(np.flatnonzero(~is_odd.any(axis=0)).tolist())
+        return cls(parities, is_real=not (counts[:, 1] % 2).any())
 
     def generators(self, width: int) -> Array:
         """Return which strings may generate a gate on one or two qubits."""
@@ -102,17 +102,28 @@ def _odd_under(axis: int) -> Array:
 _IMAGINARY = _odd([2])
 
 
+def _bonds_by_strength(model: QBM) -> list[tuple[int, int]]:
+    """Return the coupled pairs, strongest first. A long term ties its neighbouring letters."""
+    long = model.long_terms
+    pairs = np.concatenate([model.edges, long.strings.links()])
+    on_edges = np.einsum("est,est->e", model.w, model.w)
+    on_links = np.repeat(long.coefficients**2, long.strings.weights - 1)
+    pairs, which = np.unique(pairs, axis=0, return_inverse=True)
+    strengths = np.bincount(which.ravel(), np.append(on_edges, on_links))
+    order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
+    return [(i, j) for i, j in pairs[order].tolist()]
+
+
 def strongest_paths(model: QBM) -> list[list[int]]:
     """Cover the qubits with paths along the strongest couplings. Paths fit any device."""
-    strengths = np.einsum("est,est->e", model.w, model.w)
-    order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
     neighbours: list[list[int]] = [[] for _ in range(model.num_qubits)]
     joined = DisjointSet(range(model.num_qubits))
-    for i, j in model.edges[order].tolist():
+    for i, j in _bonds_by_strength(model):
         if len(neighbours[i]) < 2 and len(neighbours[j]) < 2 and joined.merge(i, j):
             neighbours[i].append(j)
             neighbours[j].append(i)
-    paths, far_ends = [], set()
+    paths = []
+    far_ends = set()
     for start, near in enumerate(neighbours):
         if len(near) < 2 and start not in far_ends:
             path = [start]
@@ -126,7 +137,7 @@ def strongest_paths(model: QBM) -> list[list[int]]:
 def brick_rows(model: QBM, paths: list[list[int]], rings: bool) -> list[list[tuple[int, int]]]:
     """Return one layer, as rows of disjoint bonds. With `rings`, coupled path ends get one too."""
     rows: list[list[tuple[int, int]]] = [[], [], []]
-    coupled = set(map(tuple, coupled_edges(model).tolist())) if rings else set()
+    coupled = set(_bonds_by_strength(model)) if rings else set()
     for path in paths:
         for place in range(len(path) - 1):
             rows[place % 2].append((path[place], path[place + 1]))

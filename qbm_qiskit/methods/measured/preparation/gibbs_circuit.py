@@ -33,6 +33,7 @@ class GibbsCircuit:
         entropy: The entropy of p.
         magnetization: What the circuit gives without noise, shape (n, 3).
         correlations: The same on the model's edges, shape (E, 3, 3).
+        long_correlations: The same for its long terms, if it has any.
     """
 
     model: QBM
@@ -46,9 +47,14 @@ class GibbsCircuit:
     entropy: float
     magnetization: Array
     correlations: Array
+    long_correlations: Array | None = None
 
     def circuit(self, bits: ArrayLike | None = None) -> QuantumCircuit:
-        """Return U, after X on each qubit i with `bits[i]` = 1."""
+        """Return U, after X on each qubit i with `bits[i]` = 1.
+
+        Args:
+            bits: One 0 or 1 for each qubit. The default is all zeros.
+        """
         circuit = QuantumCircuit(self.model.num_qubits, name="gibbs")
         if bits is not None:
             if np.shape(bits) != (circuit.num_qubits,) or not np.isin(bits, (0, 1)).all():
@@ -62,7 +68,12 @@ class GibbsCircuit:
         return circuit
 
     def circuits(self, count: int, seed: int | None = None) -> list[QuantumCircuit]:
-        """Return the circuits of `count` drawn bit strings."""
+        """Return the circuits of bit strings drawn from p. Their even mixture tends to the state.
+
+        Args:
+            count: How many to draw.
+            seed: Seeds the draws.
+        """
         draws = self.distribution.sample(count, np.random.default_rng(seed))
         return [self.circuit(bits) for bits in draws]
 

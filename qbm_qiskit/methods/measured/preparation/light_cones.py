@@ -10,12 +10,13 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...._runtime import Array, TooLargeError
-from ....core import QBM
+from ....core import QBM, Layout, PauliStrings
 
 LARGEST_TENSOR = 4**10
 _WHOLE_UP_TO = 8
@@ -39,10 +40,13 @@ class _Step(NamedTuple):
 def _schedule(support: int, gates: tuple[Legs, ...]) -> tuple[list[_Step], Legs]:
     """Order the gates, which are listed last first, so that the tensor stays small."""
     count = 1 + max(map(max, gates))
-    lengths, legs = [4] * support + [1] * (count - support), list(range(count))
-    waiting, steps = list(range(len(gates))), []
+    lengths = [4] * support + [1] * (count - support)
+    legs = list(range(count))
+    waiting = list(range(len(gates)))
+    steps = []
     while waiting:
-        ready, blocked = [], set[int]()
+        ready = []
+        blocked = set[int]()
         for slot in waiting:
             if blocked.isdisjoint(gates[slot]):
                 ready.append(slot)
@@ -115,54 +119,89 @@ class ConeCover:
     """Light cones that hold every term of a model, for the gates on `bonds`, first gate first."""
 
     def __init__(self, model: QBM, bonds: Array) -> None:
-        n, edges = model.num_qubits, model.edges.tolist()
-        supports = [list(range(n))]
-        if n > _WHOLE_UP_TO:
-            supports = edges + [[q] for q in np.setdiff1d(np.arange(n), model.edges).tolist()]
-        pairs, on_qubit = bonds.tolist(), defaultdict(list)
+        n = model.num_qubits
+        pairs = bonds.tolist()
+        on_qubit = defaultdict(list)
         for gate, bond in enumerate(pairs):
             for qubit in bond:
                 on_qubit[qubit].append(gate)
 
+        supports, homes = _own_supports(model.layout)
+        cones = [_cone(support, pairs, on_qubit) for support in supports]
+        # Long terms can make many cones that each cover most of the circuit.
+        are_wide = bool(model.long_terms) and sum(4 ** len(q) for q, _ in cones) > 2 * 4**n
+        if n <= _WHOLE_UP_TO or are_wide:
+            supports = [tuple(range(n))]
+            homes = np.zeros_like(homes)
+            cones = [_cone(supports[0], pairs, on_qubit)]
+
         shapes = defaultdict(list)
-        for support in supports:
-            qubits, gates = _cone(support, pairs, on_qubit)
+        for number, (qubits, gates) in enumerate(cones):
             legs = [tuple(map(qubits.index, pairs[gate])) for gate in gates]
-            shape = len(support), (*legs, *((leg,) for leg in range(len(qubits))))
-            shapes[shape].append((qubits, gates + qubits))
-        self.groups = [Cones(shape, members) for shape, members in shapes.items()]
+            shape = len(supports[number]), (*legs, *((leg,) for leg in range(len(qubits))))
+            shapes[shape].append(number)
+        self.groups = [
+            Cones(shape, [(cones[k][0], cones[k][1] + cones[k][0]) for k in members])
+            for shape, members in shapes.items()
+        ]
 
-        # Where each field and coupling sits among the strings of all cones, laid end to end.
-        self._sites, self._edges = np.zeros((n, 3), dtype=int), np.zeros(model.w.shape, dtype=int)
-        letters, start = np.arange(1, 4), 0
-        index = {tuple(edge): place for place, edge in enumerate(edges)}
+        order = [number for members in shapes.values() for number in members]
+        self._places = _string_places(model.layout.strings, supports, homes, order)
+        terms = np.zeros(sum(group.terms.size for group in self.groups))
+        terms[self._places] = model.parameters
         for group in self.groups:
-            strides = 4 ** np.arange(group.support)[::-1, None] * letters
-            for support in group.qubits[:, : group.support].tolist():
-                self._sites[support] = start + strides
-                for a, b in zip(*np.triu_indices(group.support, 1), strict=True):
-                    if (edge := index.get((support[a], support[b]))) is not None:
-                        self._edges[edge] = start + strides[a, :, None] + strides[b]
-                start += 4**group.support
-        terms = np.zeros(start)
-        terms[self._sites], terms[self._edges] = model.h, model.w
-        for group in self.groups:
-            group.terms, terms = terms[: group.terms.size], terms[group.terms.size :]
+            group.terms, terms = np.split(terms, [group.terms.size])
 
-    def expectations(self, string_means: list[Array]) -> tuple[Array, Array]:
-        """Pick the magnetisations and correlations out of what `Cones.backward` returned."""
-        means = np.concatenate([part.ravel() for part in string_means])
-        return means[self._sites], means[self._edges]
+    def means(self, string_means: list[Array]) -> Array:
+        """Pick the means of the model's parameters out of what `Cones.backward` returned."""
+        means: Array = np.concatenate(string_means, axis=None)[self._places]
+        return means
+
+
+def _own_supports(layout: Layout) -> tuple[list[Legs], Array]:
+    """Return sets of qubits that between them hold every parameter, and the set of each."""
+    numbers = {tuple(edge): number for number, edge in enumerate(layout.edges.tolist())}
+    long = layout.long_strings
+    long_homes = [
+        numbers.setdefault(tuple(long.qubits[start:end].tolist()), len(numbers))
+        for start, end in pairwise(long.boundaries)
+    ]
+    site_homes = {qubit: number for support, number in numbers.items() for qubit in support}
+    for qubit in range(layout.num_qubits):
+        if qubit not in site_homes:
+            site_homes[qubit] = numbers.setdefault((qubit,), len(numbers))
+    sites = np.array([site_homes[qubit] for qubit in range(layout.num_qubits)])
+    edge_homes = np.arange(len(layout.edges))
+    return list(numbers), layout.join(sites[:, None], edge_homes[:, None, None], long_homes)
+
+
+def _string_places(
+    strings: PauliStrings, supports: list[Legs], homes: Array, order: list[int]
+) -> Array:
+    """Place each string among all strings of all supports, laid end to end in this order."""
+    lengths = np.array([len(support) for support in supports])
+    sizes = 4 ** lengths[order]
+    starts = np.empty_like(sizes)
+    starts[order] = np.cumsum(sizes) - sizes
+    keys = np.repeat(np.arange(len(supports)), lengths) * strings.num_qubits
+    keys += np.concatenate(supports)
+    home = homes[strings.owners]
+    position = np.searchsorted(keys, home * strings.num_qubits + strings.qubits)
+    digits = (strings.axes + 1) * 4 ** (np.cumsum(lengths)[home] - 1 - position)
+    places: Array = starts[homes] + np.add.reduceat(digits, strings.boundaries[:-1])
+    return places
 
 
 def _cone(
-    support: list[int], bonds: list[list[int]], on_qubit: dict[int, list[int]]
+    support: Legs, bonds: list[list[int]], on_qubit: dict[int, list[int]]
 ) -> tuple[list[int], list[int]]:
     """Return the qubits and the gates, last first, that can affect `support`."""
-    qubits, gates = list(support), []
+    qubits = list(support)
+    gates = []
     pending = {gate for qubit in support for gate in on_qubit[qubit]}
     while pending:
-        pending.remove(gate := max(pending))
+        gate = max(pending)
+        pending.remove(gate)
         gates.append(gate)
         for qubit in bonds[gate]:
             if qubit not in qubits:

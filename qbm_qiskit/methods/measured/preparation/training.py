@@ -11,8 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from ...._runtime import Array, checks, progress, single_threaded_blas
-from ....core import QBM, ProductState, require_model, row_dot
+from ...._runtime import (
+    Array,
+    checks,
+    largest,
+    progress,
+    single_threaded_blas,
+    training_step_seconds,
+)
+from ....core import QBM, ProductState, require_model, require_two_local, row_dot
 from ...meanfield import Landscape, MeanField
 from .ansatz import Gates, Symmetry, brick_rows, strongest_paths
 from .distributions import ChainFamily, Fit, MarkovChains, TableFamily
@@ -20,9 +27,9 @@ from .gibbs_circuit import GibbsCircuit
 from .light_cones import ConeCover
 
 LARGEST_TABLE = 12
+MAX_QUBITS_WITH_LONG_TERMS = 10
 _SCREENING_STEPS = 40
 _FINAL_STEPS = 400
-_SECONDS_PER_ENTRY = 2.5e-8
 
 
 class _Angles(NamedTuple):
@@ -35,13 +42,14 @@ class _Problem:
     """The bound on psi as a function of the angles, at one depth."""
 
     def __init__(self, trainer: Trainer, layers: int) -> None:
-        model, self.layers, self._trainer = trainer.model, layers, trainer
+        self.layers = layers
+        self._trainer = trainer
         self.bonds = np.array(trainer.layer * layers, dtype=int).reshape(-1, 2)
-        self._cover = ConeCover(model, self.bonds)
+        self._cover = ConeCover(trainer.model, self.bonds)
         self.cone_qubits = [group.qubits for group in self._cover.groups]
         self._free = trainer.symmetry.generators(1), trainer.symmetry.generators(2)
-        work = sum(group.work for group in self._cover.groups) + 1500 * len(self.bonds)
-        self.step_seconds = 4e-4 + _SECONDS_PER_ENTRY * work
+        work = sum(group.work for group in self._cover.groups)
+        self.step_seconds = training_step_seconds(work, len(self.bonds))
 
     @cached_property
     def family(self) -> TableFamily | ChainFamily:
@@ -71,8 +79,8 @@ class _Problem:
                 np.full(angles.chances.size, True),
             ]
         )
-        flat, model = np.concatenate(angles, axis=None), self._trainer.model
-        scale = -1 / max(np.abs(model.h).max(), np.abs(model.w).max(initial=0), 1e-3)
+        flat = np.concatenate(angles, axis=None)
+        scale = -1 / max(largest(self._trainer.model.parameters), 1e-3)
 
         def unpack(values: Array) -> _Angles:
             flat[free] = values
@@ -91,26 +99,39 @@ class _Problem:
 
     def result(self, angles: _Angles) -> GibbsCircuit:
         """Return the circuit at these angles."""
-        trainer, (fit, _, means, (one, two)) = self._trainer, self._evaluate(angles)
-        distribution, (m, correlations) = fit.distribution, self._cover.expectations(means)
+        trainer = self._trainer
+        model = trainer.model
+        fit, _, string_means, (one, two) = self._evaluate(angles)
+        distribution = fit.distribution
+        means = self._cover.means(string_means)
         # Flipping every bit applies the parities whose axis lies across the basis.
         across = [a for a in trainer.symmetry.parities if abs(one.transfer[0, a + 1, 3]) < 0.5]
         if isinstance(distribution, MarkovChains) and across and trainer.restore_symmetry:
-            distribution, kept = replace(distribution, flip=True), np.arange(3) == across[0]
-            m, correlations = m * kept, correlations * (kept[:, None] == kept)
+            distribution = replace(distribution, flip=True)
+            flips = np.tile(2 * np.eye(3)[across[0]] - 1, (model.num_qubits, 1))
+            means *= model.layout.strings.products(flips) > 0
+        m, correlations, long = model.layout.split(means)
         return GibbsCircuit(
-            trainer.model,
+            model,
             self.layers,
             distribution,
             one.unitaries,
             self.bonds,
             two.unitaries,
             trainer.paths,
-            trainer.model.offset + fit.bound,
+            model.offset + fit.bound,
             fit.entropy,
             m,
             correlations,
+            long if model.long_terms else None,
         )
+
+
+def require_trainable(model: QBM) -> None:
+    """Refuse long terms on more qubits than a whole circuit can be evaluated on."""
+    if model.num_qubits > MAX_QUBITS_WITH_LONG_TERMS:
+        job = f"a Gibbs circuit on over {MAX_QUBITS_WITH_LONG_TERMS} qubits"
+        require_two_local(model, job, "use Auto, Exact, Typicality or Plefka(order=2)")
 
 
 class Trainer:
@@ -124,7 +145,10 @@ class Trainer:
         rings: bool = True,
         restore_symmetry: bool = True,
     ) -> None:
-        self.model, self.symmetry, self.paths = model, Symmetry.of(model), strongest_paths(model)
+        require_trainable(model)
+        self.model = model
+        self.symmetry = Symmetry.of(model)
+        self.paths = strongest_paths(model)
         self.table = model.num_qubits <= LARGEST_TABLE if table is None else table
         self.restore_symmetry = restore_symmetry
         self.layer = [bond for row in brick_rows(model, self.paths, rings) for bond in row]
@@ -152,9 +176,11 @@ class Trainer:
 
     def circuits(self, starts: int, seed: int | None) -> Iterator[GibbsCircuit]:
         """Yield the best circuit found with 0, 1, 2, ... layers."""
-        rng, model = np.random.default_rng(seed), self.model
+        rng = np.random.default_rng(seed)
+        model = self.model
         fields = Landscape(model).fields_for(MeanField(tolerance=1e-6).solve(model).magnetization)
-        bases, best = self._bases(fields), None
+        bases = self._bases(fields)
+        best = None
 
         def near_identity(gates: int, spread: float) -> Array:
             # The identity itself is often a saddle.
@@ -162,7 +188,8 @@ class Trainer:
             return angles
 
         for layers in count():
-            problem, candidates = _Problem(self, layers), []
+            problem = _Problem(self, layers)
+            candidates = []
             if best is not None:
                 added = near_identity(len(self.layer), 0.01)
                 candidates.append(best._replace(gates=np.concatenate([best.gates, added])))
@@ -182,17 +209,33 @@ class Trainer:
 def _rotations_to(axes: Array) -> Array:
     """Return the angles of the rotations that take z to each axis."""
     x, y, z = axes.T
-    half, turn = np.arccos(np.clip(z, -1, 1)) / 2, np.arctan2(y, x)
+    half = np.arccos(np.clip(z, -1, 1)) / 2
+    turn = np.arctan2(y, x)
     return np.column_stack([0 * z, half * np.sin(turn), -half * np.cos(turn), 0 * z])
 
 
 def train_gibbs_circuit(
     model: QBM, layers: int = 1, *, starts: int = 8, seed: int | None = 0
 ) -> GibbsCircuit:
-    """Return the circuit of `layers` layers with the lowest free energy that training finds.
+    """Train the state sum_x p(x) U|x><x|U^+ to the lowest free energy.
 
-    The classical distribution is a full table up to 12 qubits, and Markov chains beyond.
+    This is the variational quantum thermaliser of Verdon et al., arXiv:1910.02071. The distribution
+    p is a full table up to 12 qubits, and Markov chains beyond.
+
+    Args:
+        model: Whose thermal state to approach. It may have long terms up to 10 qubits.
+        layers: The layers of two-qubit gates in U.
+        starts: How many starting points to try at each depth.
+        seed: Seeds them.
+
+    Returns:
+        The best circuit found.
+
+    Raises:
+        TooLargeError: A light cone at this depth is too large.
+        UnsupportedError: A model of over 10 qubits has long terms.
     """
     require_model(model)
-    layers, starts = checks.integer("layers", layers), checks.integer("starts", starts, 1)
+    layers = checks.integer("layers", layers)
+    starts = checks.integer("starts", starts, 1)
     return Trainer(model).train(layers, starts, seed)

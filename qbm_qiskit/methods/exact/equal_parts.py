@@ -1,0 +1,165 @@
+"""All connected parts of one size, solved together if they are small and else one by one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._numerics import PauliSum, level_variance, slices
+from ..._runtime import Array, diagonalization_seconds, progress, threaded_map
+from ...core import QBM, Order, Terms, cumulants_of
+from . import batches
+from .order_traces import OrderPlan
+from .planning import StringPlan
+
+_LARGEST_BATCHED = 5
+
+
+class Solved(NamedTuple):
+    """The results for some parts.
+
+    Attributes:
+        rows: Their fields' and couplings' means, laid out as in `batches`.
+        probes: The means of their probes.
+        totals: Their sums of psi, entropy and heat capacity.
+        orders: For each order parameter, the sums of four cumulants and the Kubo-Mori variance.
+    """
+
+    rows: Array
+    probes: Array
+    totals: Array
+    orders: Array
+
+
+class EqualParts:
+    """The parts whose qubits are the rows of `sites`.
+
+    Args:
+        model: The whole model.
+        sites: Rising qubits, shape (parts, size).
+        probes: The long terms of K, and with zero weight other strings to measure. Each lies
+            within one part.
+        orders: The order parameters.
+        route: As `Exact.algorithm`.
+
+    Attributes:
+        edge_index: The model's edge on each pair of each part, or -1.
+        probe_index: Which probes lie in these parts, in the order of their results.
+        seconds: The predicted work.
+        routes: The algorithms chosen.
+    """
+
+    def __init__(
+        self, model: QBM, sites: Array, probes: Terms, orders: list[Order], route: str
+    ) -> None:
+        count, size = sites.shape
+        self.sites = sites
+        self.edge_index = batches.inner_edges(model, sites)
+        self._model = model
+        self._orders = orders
+        self._place_probes(probes)
+        self._plans: list[tuple[StringPlan, list[OrderPlan]]] = []
+        if size <= _LARGEST_BATCHED:
+            self.seconds = count * (1 + len(orders)) * diagonalization_seconds(2**size, False)
+            self.routes = {"diagonalization"}
+            return
+        self._plans = [self._plan(part, route) for part in range(count)]
+        plans = [plan for first, others in self._plans for plan in (first, *others)]
+        self.seconds = sum(plan.seconds for plan in plans)
+        self.routes = set().union(*(plan.routes for plan in plans))
+
+    def _place_probes(self, probes: Terms) -> None:
+        size = self.sites.shape[1]
+        places = np.full(self._model.num_qubits, -1)
+        places[self.sites.ravel()] = np.arange(self.sites.size)
+        strings = probes.strings
+        parts = places[strings.qubits[strings.boundaries[:-1]]] // size
+        self.probe_index = np.argsort(parts, kind="stable")[np.count_nonzero(parts < 0) :]
+        self._probe_parts = parts[self.probe_index]
+        local = strings.select(self.probe_index).renumbered(places % size, size)
+        self._probes = local.pauli_sum(probes.coefficients[self.probe_index])
+
+    def _probes_in(self, parts: slice) -> tuple[PauliSum, Array]:
+        """Return the probes of some parts, and the part of each, counted from the first."""
+        start, stop = np.searchsorted(self._probe_parts, [parts.start, parts.stop])
+        chosen = np.arange(start, stop)
+        return self._probes.select(chosen), self._probe_parts[chosen] - parts.start
+
+    def _parameters(self, parts: slice) -> Array:
+        model = self._model
+        return batches.parameter_rows(model.h[self.sites[parts]], model.w, self.edge_index[parts])
+
+    def _measured(self, part: int) -> Array:
+        """Mark the entries of a row that belong to a qubit or to one of the model's edges."""
+        is_edge = self.edge_index[part, :, None, None] >= 0
+        return batches.system_layout(self.sites.shape[1]).join(True, is_edge)
+
+    def _plan(self, part: int, route: str) -> tuple[StringPlan, list[OrderPlan]]:
+        size = self.sites.shape[1]
+        only = slice(part, part + 1)
+        short = batches.system_layout(size).strings.pauli_sum(self._parameters(only)[0])
+        operator = short.select(self._measured(part)).followed_by(self._probes_in(only)[0])
+        units = replace(operator, coefficients=np.ones(len(operator.x)))
+        own_orders = [Order(axis, shares[self.sites[part]]) for axis, shares in self._orders]
+        order_plans = [OrderPlan(operator, order, route) for order in own_orders]
+        return StringPlan(operator, units, route), order_plans
+
+    def solve(self) -> Solved:
+        """Do the work."""
+        count, size = self.sites.shape
+        if self._plans:
+            parts = progress(range(count), "exact") if count > 1 else range(count)
+            results = list(map(self._solve_one, parts))
+        else:
+            chunks = slices(count, batches.batch_length(size))
+            results = list(threaded_map(self._solve_batch, chunks, "exact"))
+        rows, probes, totals, orders = zip(*results, strict=True)
+        return Solved(
+            np.concatenate(rows),
+            np.concatenate(probes),
+            np.sum(totals, axis=0),
+            np.sum(orders, axis=0),
+        )
+
+    def _solve_one(self, part: int) -> Solved:
+        plan, order_plans = self._plans[part]
+        values, *totals = plan.run()
+        measured = self._measured(part)
+        row = np.zeros((1, len(measured)))
+        row[0, measured], probes = np.split(values, [np.count_nonzero(measured)])
+        m = batches.split_rows(row, self.sites.shape[1])[0][0]
+        orders = np.zeros((len(order_plans), 5))
+        for out, order_plan, (axis, shares) in zip(orders, order_plans, self._orders, strict=True):
+            order_plan.centre = shares[self.sites[part]] @ m[:, axis]
+            out[:] = _cumulants(order_plan.centre, order_plan.run().values)
+        return Solved(row, probes, np.array(totals), orders)
+
+    def _solve_batch(self, parts: slice) -> Solved:
+        size = self.sites.shape[1]
+        matrices = batches.matrices_of(self._parameters(parts), size).astype(complex, copy=False)
+        probes, owners = self._probes_in(parts)
+        places, entries = batches.matrix_entries(probes)
+        where = owners[:, None], *np.divmod(places, 2**size)
+        np.add.at(matrices, where, probes.coefficients[:, None] * entries)
+        states = batches.spectra_of(matrices)
+
+        rho = batches.flat_states(states)
+        rows = (rho @ batches.operator_basis(size).T).real
+        probe_means = (rho[owners[:, None], places] * entries).sum(axis=1).real
+        variances = level_variance(states.levels, states.probabilities)
+        totals = np.array([states.log_partition.sum(), states.entropy.sum(), variances.sum()])
+        orders = np.zeros((len(self._orders), 5))
+        for out, (axis, shares) in zip(orders, self._orders, strict=True):
+            fields = shares[self.sites[parts], None] * np.eye(3)[axis]
+            order = batches.matrices_of(batches.system_layout(size).join(fields, 0), size)
+            out[:] = _cumulants(*batches.central_moments(states, order)).sum(axis=0)
+        return Solved(rows, probe_means, totals, orders)
+
+
+def _cumulants(centre: Array | float, moments: Array) -> Array:
+    """Turn four moments and a Kubo-Mori square about the mean into what adds over parts."""
+    cumulants = np.concatenate([cumulants_of(moments[..., :4]), moments[..., 4:]], axis=-1)
+    cumulants[..., 0] += centre
+    return cumulants

@@ -1,0 +1,15 @@
+"""Every built-in method. A new one is a folder beside this file, and one line here.
+
+That line makes it `qq.Name`, offers its `presets` by name to `solve`, `compare`, `sweep` and the
+command line, and shows it to `Auto` if it is a `Candidate`.
+"""
+
+from .aer import AerDensityMatrix as AerDensityMatrix
+from .clusters import Clusters as Clusters
+from .clusters import LinkedClusters as LinkedClusters
+from .exact import Exact as Exact
+from .meanfield import MeanField as MeanField
+from .meanfield import Plefka as Plefka
+from .measured import Measured as Measured
+from .montecarlo import GibbsSampler as GibbsSampler
+from .typicality import Typicality as Typicality

@@ -1,0 +1,119 @@
+"""Traces as an exact part over some low states, and samples of the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._numerics import group_starts, jackknife_means
+from ..._runtime import Array, progress, threaded_map
+from .thermal_vectors import ThermalVectors, orthonormalized, overlaps, without
+
+# Error bars from fewer vectors are themselves too uncertain.
+FEWEST_VECTORS = 8
+THREADED_PRODUCTS_FROM = 2**23
+_MOST_LOW_STATES = 96
+_LOW_STATE_BYTES = 3 * 2**30
+_MOST_GROUPS = 200
+
+
+def storable_vectors(vectors: ThermalVectors) -> int:
+    """Return how many low states may be kept in memory."""
+    fitting = _LOW_STATE_BYTES // (vectors.size * vectors.dtype.itemsize)
+    return min(_MOST_LOW_STATES, vectors.size // 2, fitting)
+
+
+class TraceSampler:
+    """Measures vectors until told to stop.
+
+    Attributes:
+        left: How many more vectors the budget pays for.
+        samples: The measurements of each random vector.
+        low_states: Orthonormal rows, over which the trace is exact.
+    """
+
+    def __init__(self, vectors: ThermalVectors, rng: np.random.Generator, left: float) -> None:
+        vectors.prepare(rng)
+        self._vectors = vectors
+        self._rng = rng
+        self._exact: Array | float = 0.0
+        self.left = left
+        self.samples: list[Array] = []
+        self.low_states = np.zeros((0, vectors.size), vectors.dtype)
+
+    def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Share out vectors among the cores, unless each product is large enough to share."""
+        self.left -= len(items)
+        if self._vectors.size < THREADED_PRODUCTS_FROM:
+            return list(threaded_map(work, items, "typicality"))
+        return list(map(work, progress(items, "typicality")))
+
+    def _seeds(self, count: int) -> list[int]:
+        return [int(seed) for seed in self._rng.integers(2**62, size=count)]
+
+    def sample(self, count: int, store: Array | None = None) -> None:
+        """Measure more random vectors, keeping the first ones in the rows of `store`."""
+        vectors = self._vectors
+        seeds = self._seeds(count)
+
+        def work(number: int) -> Array:
+            start = without(self.low_states, vectors.random(seeds[number]))
+            vector = vectors.cooled(start)
+            if store is not None and number < len(store):
+                store[number] = vector
+            return vectors.measure(start, vector)
+
+        self.samples += self._each(work, range(count))
+
+    def start(self, shortfall: Callable[[], float]) -> None:
+        """Take the first samples, and set the lowest states aside if few of them matter.
+
+        `shortfall` returns the present error over the wanted one.
+        """
+        vectors = self._vectors
+        first = int(np.clip(self.left / 8, FEWEST_VECTORS, 2 * FEWEST_VECTORS))
+        store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
+        kept = min(first, len(store))
+        self.sample(first, store)
+        if kept < 2:
+            return
+        # Two thermal vectors overlap by the state's purity, the inverse of its effective rank.
+        gram = overlaps(store[:kept])
+        apart = ~np.eye(kept, dtype=bool)
+        norms = np.outer(gram.diagonal(), gram.diagonal()).real
+        rank = norms[apart].sum() / (np.abs(gram[apart]) ** 2).sum()
+        needed = first * shortfall() ** 2
+        count = int(min(len(store), max(kept, 4 * rank + 4), (self.left - first + kept) / 3))
+        if count < 2 or rank > 2 * count or (rank > 4 and needed < 4 * count):
+            return
+
+        def refresh(row: int) -> None:
+            store[row] = vectors.cooled(store[row])
+
+        for row, seed in zip(range(kept, count), self._seeds(count), strict=False):
+            store[row] = vectors.random(seed)
+        self._each(refresh, range(kept, count))
+        count = len(orthonormalized(store[:count]))
+        self._each(refresh, range(count))
+        self._use_low_states(orthonormalized(store[:count]), first)
+
+    def _use_low_states(self, basis: Array, samples: int) -> None:
+        """Trace exactly over orthonormal rows, and start sampling what is left afresh.
+
+        Any rows leave the estimate unbiased. The nearer they are to the lowest states, the less
+        noise remains.
+        """
+        vectors = self._vectors
+        traces = self._each(lambda row: vectors.measure(row, vectors.cooled(row)), list(basis))
+        self._exact = np.sum(traces, axis=0)
+        self.low_states = basis
+        self.samples = []
+        self.sample(samples)
+
+    def traces(self) -> Array:
+        """Return the traces from all samples, and then without each group of them."""
+        starts = group_starts(len(self.samples), _MOST_GROUPS)
+        sizes = np.diff(starts, append=len(self.samples))
+        return self._exact + jackknife_means(np.add.reduceat(self.samples, starts), sizes)

@@ -1,0 +1,129 @@
+"""Running several methods on one model, and scoring each against the best."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from .._runtime import Array, ConvergenceError, checks, duration, failure_reason, largest, progress
+from ..core import QBM, Costed, Estimate, Method, Symmetries, WarmStarting, require_model, rms
+from ..methods import Auto, MethodLike, named_methods, solve
+from ..methods.meanfield import mean_field_solutions
+from .comparison import Comparison, Row, own_error
+
+DEFAULT_METHODS = ("exact", "aer", "measured", "mean-field", "plefka2", "plefka3")
+_MOST_QUBITS_FOR_TWINS = 200
+
+
+def _run(model: QBM, name: str, method: Method, time_limit: float) -> Row:
+    try:
+        seconds = method.cost(model) if isinstance(method, Costed) else 0.0
+        if seconds > time_limit:
+            limit = duration(time_limit)
+            reason = f"would take about {duration(seconds)}, over the time limit of {limit}"
+            return Row(name, reason=reason)
+        return Row(name, solve(model, method))
+    except Exception as error:  # One method's failure must not lose the others' results.
+        return Row(name, reason=failure_reason(error))
+
+
+def _twin_average(model: QBM, method: WarmStarting) -> Array:
+    """Average a method over the mean-field branches that tie for the highest psi."""
+    solutions = mean_field_solutions(model)
+    logs = np.array([solution.log_partition for solution in solutions])
+    twins = compress(solutions, np.isclose(logs, logs[0], rtol=1e-12, atol=1e-8))
+    followed = [method.starting_from(twin).solve(model).magnetization for twin in twins]
+    return np.asarray(np.mean(followed, axis=0))
+
+
+def _symmetry_note(model: QBM, method: Method, estimate: Estimate, truth: Array) -> str | None:
+    """Say so if an average over symmetric copies of the estimate removes much of its error."""
+    m = estimate.magnetization
+    error = rms(m - truth)
+    if estimate.standard_error is not None or error < 1e-3:
+        return None
+    averaged = Symmetries(model).average(m)
+    is_explained = rms(m - averaged) >= error / 2
+    # Symmetries that permute the qubits show up as solutions of equal psi.
+    if not is_explained and isinstance(method, WarmStarting) and len(m) <= _MOST_QUBITS_FOR_TWINS:
+        with suppress(ConvergenceError):
+            averaged = _twin_average(model, method)
+    if rms(m - averaged) < error / 2 or rms(averaged - truth) > 0.9 * error:
+        return None
+    return (
+        "breaks a symmetry that the true state keeps; averaged over it, the RMS error is "
+        f"{rms(averaged - truth):.1e}"
+    )
+
+
+def _error_budget(estimate: Estimate, truth: Array) -> dict[str, float] | None:
+    ideal = estimate.noiseless_magnetization
+    if ideal is None or estimate.standard_error is None:
+        return None
+    noise = rms(estimate.standard_error)
+    drift = rms(estimate.magnetization - ideal)
+    return {
+        "circuit_bias": rms(ideal - truth),
+        "device_bias": math.sqrt(max(drift**2 - noise**2, 0)),
+        "shot_noise": noise,
+    }
+
+
+def _scored(model: QBM, method: Method, row: Row, reference: Estimate) -> Row:
+    estimate = row.estimate
+    if estimate is None:
+        return row
+    truth = reference.magnetization
+    gaps = estimate.magnetization - truth
+    return replace(
+        row,
+        rms_error=rms(gaps),
+        max_error=largest(gaps),
+        error_budget=_error_budget(estimate, truth),
+        note=_symmetry_note(model, method, estimate, truth),
+    )
+
+
+def compare(
+    model: QBM,
+    methods: Iterable[MethodLike] | Mapping[str, MethodLike] | None = None,
+    *,
+    seed: int | None = None,
+    time_limit: float = 60.0,
+) -> Comparison:
+    """Run several methods and score each against the best reference among them.
+
+    Args:
+        model: What to solve.
+        methods: Methods or their names, or a mapping from your own labels to them. The default is
+            exact, Aer, measured, mean field, and Plefka of orders 2 and 3, with `Auto` as the
+            reference where the true values are out of reach.
+        seed: Replaces the default seed of the methods that are given by name.
+        time_limit: A method that is predicted to take more seconds than this is skipped.
+
+    Returns:
+        A row for each method. One that gives no result has the reason in its place.
+
+    Raises:
+        ValueError: `methods` is empty, or holds an unknown name.
+    """
+    require_model(model)
+    checks.positive("time_limit", time_limit)
+    chosen = named_methods(DEFAULT_METHODS if methods is None else methods, seed)
+    rows = [_run(model, *item, time_limit) for item in progress(chosen.items(), "methods")]
+    error_of = partial(own_error, model=model)
+    if methods is None and min(map(error_of, rows)) == math.inf:
+        auto = Auto(budget=min(time_limit, Auto.budget), seed=seed or 0)
+        chosen[auto.name] = auto
+        rows.insert(0, _run(model, auto.name, auto, time_limit))
+    best = min(rows, key=error_of)
+    if best.estimate is None or best.estimate.error is None:
+        return Comparison(model, tuple(rows), None)
+    scored = (_scored(model, chosen[row.name], row, best.estimate) for row in rows)
+    return Comparison(model, tuple(scored), best.name)
