@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from scipy.optimize import root
 from scipy.special import entr, logsumexp
 
@@ -93,3 +93,59 @@ def assert_same(estimate, truth, atol):
     for name in ("magnetization", "correlations", "log_partition", "entropy", "energy"):
         actual, expected = getattr(estimate, name), getattr(truth, name)
         np.testing.assert_allclose(actual, expected, atol=atol, rtol=atol, err_msg=name)
+
+
+def random_operator(n, count, seed, weights=(1, 2, 3, 4), scale=0.4):
+    """A sum of random Pauli strings, with a field on every qubit."""
+    rng = np.random.default_rng(seed)
+    terms = [(axis, [q], rng.normal(0, 0.4)) for q in range(n) for axis in "XYZ"]
+    for weight in rng.choice(weights, count):
+        letters = "".join(rng.choice(list("XYZ"), weight))
+        terms.append((letters, rng.permutation(n)[:weight].tolist(), rng.normal(0, scale)))
+    return SparsePauliOp.from_sparse_list(terms, n)
+
+
+def cluster_ising(n, beta):
+    """H = -sum ZXZ + 0.5 sum YY - 0.3 sum X, on an open chain."""
+    terms = [("ZXZ", [q, q + 1, q + 2], -1) for q in range(n - 2)]
+    terms += [("YY", [q, q + 1], 0.5) for q in range(n - 1)]
+    terms += [("X", [q], -0.3) for q in range(n)]
+    return qq.QBM.from_hamiltonian(SparseObservable.from_sparse_list(terms, n), beta)
+
+
+class Dense:
+    """The thermal state of any Qiskit operator, from its matrix."""
+
+    def __init__(self, H, beta):
+        self.n = H.num_qubits
+        self.beta = beta
+        self.matrix = H.to_matrix()
+        energies, vectors = np.linalg.eigh(self.matrix)
+        self.log_partition = logsumexp(-beta * energies)
+        p = np.exp(-beta * energies - self.log_partition)
+        self.rho = (vectors * p) @ vectors.conj().T
+        self.energy = p @ energies
+        self.entropy = entr(p).sum()
+        self.heat_capacity = beta**2 * p @ (energies - self.energy) ** 2
+        self.magnetization = np.array(
+            [[self.mean(pauli(self.n, {q: s})) for s in range(3)] for q in range(self.n)]
+        )
+
+    def mean(self, matrix):
+        return np.sum(self.rho.T * matrix).real
+
+    def moments(self, order):
+        """The fields of `OrderMoments`, with the susceptibility by a finite difference."""
+        weights = np.ones(self.n) if order.weights is None else order.weights
+        axis = "XYZ".index(order.axis)
+        M = sum(weight * pauli(self.n, {q: axis}) for q, weight in enumerate(weights)) / self.n
+        powers = [self.mean(np.linalg.matrix_power(M, k)) for k in range(1, 5)]
+
+        def mean_at(field):
+            energies, vectors = np.linalg.eigh(self.matrix - field * self.n * M)
+            p = np.exp(-self.beta * (energies - energies[0]))
+            return p @ np.einsum("ka,ka->a", vectors.conj(), M @ vectors).real / p.sum()
+
+        step = 1e-5 / max(self.beta, 1)
+        slope = (mean_at(step) - mean_at(-step)) / (2 * step)
+        return np.array([*powers, 1 - powers[3] / (3 * powers[1] ** 2), slope])

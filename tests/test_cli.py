@@ -28,7 +28,7 @@ def test_a_repeated_key_adds_up_and_only_json_is_printed(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ('{"ZZZ": 1}', [], "term ZZZ"),
+        ('{"ZZZ": "1j"}', [], "term ZZZ"),
         ('{"Z": "0.2+0.7j"}', [], "not Hermitian"),
         ('{"Z": 1}', ["--beta", "-1"], "beta"),
         ('{"Z": 1}', ["--beta", "warm"], "--beta"),

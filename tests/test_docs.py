@@ -1,5 +1,6 @@
 """The code in the manual and the examples runs."""
 
+import inspect
 import re
 import runpy
 import subprocess
@@ -64,3 +65,15 @@ def test_the_reference_names_everything_public():
     assert [
         name for module in modules for name in module.__all__ if not re.search(f"`{name}[`(]", text)
     ] == []
+
+
+def test_every_public_function_documents_its_arguments():
+    modules = qq, qq.models, qq.geometry, qq.learn, qq.classical
+    values = [getattr(module, name) for module in modules for name in module.__all__]
+    missing = [
+        (function.__name__, argument)
+        for function in filter(inspect.isfunction, values)
+        for argument in inspect.signature(function).parameters
+        if not re.search(rf"^ +\**{argument}:", function.__doc__, re.MULTILINE)
+    ]
+    assert missing == []

@@ -51,7 +51,8 @@ def test_another_folder_is_reached_only_through_its_init():
         for source, target in imports()
         if not PACKAGE.joinpath(*target).is_dir() and target[:-1] != source[: len(target) - 1]
     ]
-    assert inside == []
+    # The package exports the registry whole, so that a new method needs no second list.
+    assert inside == [(("_public",), ("methods", "registry"))]
 
 
 def test_the_methods_do_not_import_each_other_in_a_circle():

@@ -73,7 +73,7 @@ def test_large_operators_are_never_made_dense():
         (["XZ"], [np.nan], "term XZ .* NaN"),
         (["XZ"], [np.inf], "term XZ .* infinite"),
         (["YZ"], np.array([Parameter("J")]), "term YZ has the unbound parameter .*J"),
-        (["ZZZ"], [1e-30], "term ZZZ .*thermal_expectation"),
+        (["ZZZ"], [1e-3j], "term ZZZ has the complex"),
     ],
 )
 def test_bad_terms_are_named(labels, coefficients, message):
@@ -102,3 +102,16 @@ def test_bad_arrays_are_named(arguments, message):
 def test_bad_beta(beta):
     with pytest.raises((ValueError, TypeError), match="beta"):
         slow.from_terms([("Z", 1)], beta)
+
+
+def test_long_terms_are_added_sorted_and_kept_however_small():
+    H = SparsePauliOp(["XYZI", "ZZZZ", "IXYZ", "XYZI", "IIZZ", "ZIZZ"], [1, 1e-30, 2, 3, 1, 0])
+    model = qq.QBM.from_hamiltonian(H, beta=0.5)
+    assert model.locality == 4
+    assert model.edges.tolist() == [[0, 1]]
+    assert model.long_terms.strings.labels() == ["Z0 Y1 X2", "Z1 Y2 X3", "Z0 Z1 Z2 Z3"]
+    assert model.long_terms.coefficients.tolist() == [-1, -2, -5e-31]
+    assert model.to_hamiltonian().equiv(H)
+    assert qq.QBM.from_hamiltonian(model.to_sparse_observable(), 0.5) == model
+    assert model != qq.QBM.from_hamiltonian(H + SparsePauliOp("XXXX"), beta=0.5)
+    assert [slow.from_terms([(label, 1)]).locality for label in ("II", "IZ", "XZ")] == [0, 1, 2]

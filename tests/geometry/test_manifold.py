@@ -135,3 +135,19 @@ def test_classical_models_give_kullback_leibler(n):
     assert D(*(models.boltzmann_machine(*pair) for pair in draws)) == pytest.approx(
         expected, abs=1e-9
     )
+
+
+def test_long_terms_are_coordinates_like_any_other():
+    model = qq.QBM.from_hamiltonian(slow.random_operator(4, 6, seed=0, weights=(2, 3, 4)))
+    theta = geo.natural_coordinates(model)
+    step = 1e-5 * np.random.default_rng(0).normal(size=len(theta))
+    ahead, behind = (
+        geo.from_natural(theta + sign * step, 4, model.edges, model.long_terms.strings)
+        for sign in (1, -1)
+    )
+    change = geo.expectation_coordinates(ahead) - geo.expectation_coordinates(behind)
+    assert_allclose(geo.bkm_metric(model) @ step, change / 2, atol=1e-12)
+    truth = qq.solve(model)
+    assert_allclose(qq.solve(geo.m_projection(model)).magnetization, truth.magnetization)
+    gap = truth.log_partition - qq.solve(model, "mean-field").log_partition
+    assert geo.relative_entropy(geo.e_projection(model), model) == pytest.approx(gap)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import qbm_qiskit as qq
+from qbm_qiskit.methods import METHOD_NAMES
 
 import slow
 
@@ -109,3 +110,65 @@ def test_expectations_are_the_derivatives_of_psi(method):
 def test_an_operator_in_place_of_a_model_is_explained(method):
     with pytest.raises(TypeError, match="from_hamiltonian"):
         method.solve(qq.models.xyz([(0, 1)]).to_hamiltonian())
+
+
+def test_no_registered_method_escapes_this_file():
+    names = {method.name for method in (*DETERMINISTIC, *SAMPLED, qq.GibbsSampler())}
+    assert names == set(METHOD_NAMES)
+
+
+@pytest.mark.parametrize("case", HARD_INPUTS)
+def test_hard_inputs_for_the_classical_sampler(case):
+    terms, beta, m, _ = HARD_INPUTS[case]
+    model = slow.from_terms(terms, beta)
+    if case in ("overflow", "sign of Y"):
+        with pytest.raises(qq.UnsupportedError, match="X or Y"):
+            qq.solve(model, "gibbs")
+    else:
+        assert_allclose(qq.solve(model, "gibbs").magnetization, m, atol=0.03)
+
+
+@pytest.mark.parametrize("method", METHOD_NAMES)
+def test_a_longer_term_is_never_dropped(method):
+    model = slow.from_terms([("ZZZ", -1), ("ZII", -0.5), ("IZI", -0.5)])
+    try:
+        estimate = qq.solve(model, method)
+    except qq.UnsupportedError as error:
+        assert "Exact" in str(error) or "Plefka" in str(error)
+        return
+    rough = {"mean-field": 0.6, "plefka2": 0.15, "measured": 0.03}
+    assert estimate.magnetization[0, 2] > 0.05
+    assert estimate.magnetization[0, 2] == pytest.approx(0.162640, abs=rough.get(method, 1e-6))
+
+
+CHAIN_COUPLINGS, CHAIN_FIELDS = np.random.default_rng(0).uniform(0.5, 1.5, (2, 60))
+
+
+@pytest.mark.parametrize(
+    ("method", "n", "transverse", "accuracy"),
+    [
+        (qq.Typicality(), 14, 1, 5e-3),
+        (qq.Auto(), 60, 1, 1e-3),
+        (qq.Auto(exact=False), 60, 0, 1e-3),
+        (qq.GibbsSampler(sweeps=300), 60, 0, 0.03),
+        (qq.Clusters(), 60, 1, 1e-4),
+        (qq.LinkedClusters(), 60, 1, 5e-3),
+        (qq.Plefka(2), 60, 1, 0.02),
+        (qq.Plefka(3), 60, 1, 0.01),
+        (qq.MeanField(), 60, 1, 0.05),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_a_chain_that_exact_is_not_called_for(method, n, transverse, accuracy, monkeypatch):
+    monkeypatch.setattr(qq.Exact, "_observe", None)
+    couplings = CHAIN_COUPLINGS[1:n]
+    fields = transverse * CHAIN_FIELDS[:n]
+    model = qq.models.transverse_ising(qq.models.chain(n), couplings, fields, beta=0.3)
+    x, zz, _ = slow.free_fermions(couplings, fields, 0.3)
+    estimate = qq.solve(model, method)
+    gap = slow.rms(estimate.magnetization, np.outer(x, [1, 0, 0]))
+    assert gap < accuracy
+    if estimate.error is not None:
+        assert gap < 3 * slow.rms(estimate.error)
+        pair_errors = estimate.other_errors["correlations"][:, 2, 2]
+        assert slow.rms(estimate.correlations[:, 2, 2], zz) < 3 * slow.rms(pair_errors)

@@ -7,6 +7,8 @@ from qiskit.transpiler import CouplingMap
 
 from qbm_qiskit import models
 
+import slow
+
 
 def test_every_kind_of_graph_gives_the_same_model():
     graphs = [(0, 1), (2, 1)], CouplingMap.from_line(3), rustworkx.generators.path_graph(3)
@@ -65,3 +67,57 @@ def test_qubo_and_ising_dictionaries_give_their_energies_on_each_bit_string():
     assert models.from_ising([1, 0], {}, variables=[1, 0]).h[:, 2].tolist() == [0, -1]
     with pytest.raises(ValueError, match="several types"):
         models.from_qubo({("a", 1): 1})
+
+
+@pytest.mark.parametrize(
+    ("make", "sites", "degree", "triangles"),
+    [(models.triangular, 1, 6, 2), (models.honeycomb, 2, 3, 0), (models.kagome, 3, 4, 2)],
+)
+def test_tori_have_their_degrees_and_triangles(make, sites, degree, triangles):
+    edges = make(4, 5, periodic=True)
+    links = np.zeros((20 * sites, 20 * sites))
+    np.add.at(links, tuple(edges.T), 1)
+    links += links.T
+    assert links.max() == 1
+    assert (links.sum(axis=0) == degree).all()
+    assert np.trace(links @ links @ links) == 6 * triangles * 20
+    assert set(map(tuple, make(4, 5).tolist())) < set(map(tuple, edges.tolist()))
+    with pytest.raises(ValueError, match="needs sides"):
+        make(1, 5, periodic=True)
+
+
+def as_graph(edges):
+    graph = rustworkx.PyGraph()
+    graph.extend_from_edge_list(list(map(tuple, edges.tolist())))
+    return graph
+
+
+def test_kagome_is_the_line_graph_of_the_honeycomb():
+    line_graph = rustworkx.graph_line_graph(as_graph(models.honeycomb(3, 4, periodic=True)))[0]
+    assert rustworkx.is_isomorphic(
+        line_graph, as_graph(models.kagome(3, 4, periodic=True)), id_order=False
+    )
+
+
+def test_heavy_hex_is_ibms_graph():
+    from qiskit_ibm_runtime.fake_provider import FakeSherbrooke
+
+    device = FakeSherbrooke().coupling_map.graph.to_undirected(multigraph=False)
+    device = device.subgraph([qubit for qubit in range(127) if device.degree(qubit) > 1])
+    expected = {tuple(sorted(edge)) for edge in device.edge_list()}
+    assert set(map(tuple, models.heavy_hex(6, 3).tolist())) == expected
+    assert len(models.heavy_hex(1, 1)) == 12
+
+
+def test_rydberg_atoms_against_their_number_operators():
+    positions = np.array([[0, 0], [1, 0], [0.5, 1.5]])
+    number = [(np.eye(8) - slow.pauli(3, {q: 2})) / 2 for q in range(3)]
+    H = sum(slow.pauli(3, {q: 0}) - 1.1 * number[q] for q in range(3))
+    for i, j in models.complete(3):
+        H += 2 * (1.2 / np.linalg.norm(positions[i] - positions[j])) ** 6 * number[i] @ number[j]
+    assert_allclose(
+        models.rydberg(positions, 2, 1.1, 1.2).to_hamiltonian().to_matrix(), H, atol=1e-14
+    )
+    assert models.rydberg(positions, cutoff=1).edges.tolist() == [[0, 1]]
+    with pytest.raises(ValueError, match="atoms 0 and 2 are in one place"):
+        models.rydberg([0, 1, 0])

@@ -7,6 +7,7 @@ from scipy.optimize import brentq
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
+from qbm_qiskit.methods.meanfield.expansion import PlefkaLandscape
 
 import slow
 
@@ -159,3 +160,12 @@ def test_the_paramagnet_of_a_cold_glass_is_refused():
     glass = models.sherrington_kirkpatrick(60, 0, beta=1.5, seed=0)
     with pytest.raises(qq.ConvergenceError, match="terms grow by 2"):
         qq.Plefka(initial=np.zeros((60, 3))).solve(glass)
+
+
+def test_a_false_maximum_is_given_up_quickly(monkeypatch):
+    calls = []
+    at = PlefkaLandscape.at
+    monkeypatch.setattr(PlefkaLandscape, "at", lambda *given: (calls.append(1), at(*given))[1])
+    with pytest.raises(qq.ConvergenceError):
+        qq.solve(models.sherrington_kirkpatrick(4, 0.5, seed=0, beta=9), "plefka3")
+    assert len(calls) < 1000

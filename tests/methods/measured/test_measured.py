@@ -11,7 +11,7 @@ from qiskit_aer.primitives import SamplerV2
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.methods.measured.templates import measurement_bases
+from qbm_qiskit.methods.measured.settings import edge_bases
 
 import slow
 
@@ -191,7 +191,7 @@ def test_is_seeded_and_never_sees_the_exact_state(monkeypatch):
     [(models.lattice(5, 5, periodic=True), 9), (models.complete(4), 9), (models.complete(6), 27)],
 )
 def test_each_edge_sees_every_pair_of_axes(graph, settings):
-    bases = measurement_bases(graph, graph.max() + 1)
+    bases = edge_bases(graph, graph.max() + 1)
     assert len(bases) == settings
     for edge in graph:
         assert set(map(tuple, bases[:, edge].tolist())) == set(product(range(3), repeat=2))
