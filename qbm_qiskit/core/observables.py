@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,7 +41,8 @@ class Observables:
     @classmethod
     def read(cls, given: Mapping[Any, Observable] | None, num_qubits: int) -> Observables:
         """Check a user's mapping from names to observables."""
-        given = {} if given is None else given
+        if given is None:
+            return _nothing(num_qubits)
         if not isinstance(given, Mapping):
             raise TypeError(
                 'observables must map names to observables, as in {"m": OrderParameter("Z")}, '
@@ -98,6 +100,11 @@ class Observables:
         numbers = (float(value) if np.isfinite(value) else None for value in values)
         results = dict(zip(self.orders, map(OrderMoments.from_row, moments), strict=True))
         return {name: results[name] if name in results else next(numbers) for name in self.names}
+
+
+@lru_cache(maxsize=16)
+def _nothing(num_qubits: int) -> Observables:
+    return Observables.read({}, num_qubits)
 
 
 def _read_order(order: OrderParameter, num_qubits: int) -> Order:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 import numpy as np
@@ -49,10 +50,10 @@ class PauliStrings:
     def __len__(self) -> int:
         return len(self.boundaries) - 1
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         """The number of letters in each string."""
-        return np.diff(self.boundaries)
+        return read_only(self.boundaries[1:] - self.boundaries[:-1])
 
     @property
     def letters(self) -> Array:
@@ -67,6 +68,8 @@ class PauliStrings:
 
     def select(self, indices: Array) -> PauliStrings:
         """Return the strings at these places, in their order."""
+        if len(self) == len(indices) == 0:
+            return self
         weights = self.weights[indices]
         kept = ragged_arange(self.boundaries[indices], weights)
         return self.from_letters(self.num_qubits, weights, 3 * self.qubits[kept] + self.axes[kept])
@@ -112,6 +115,8 @@ class PauliStrings:
 
     def factors(self, labels: Array) -> tuple[PauliStrings, Array]:
         """Cut each string into its factors on qubits of one label. Return them and their owners."""
+        if len(self) == 0:
+            return self, self.qubits
         owners = self.owners
         order = np.lexsort((labels[self.qubits], owners))
         keys = owners * (labels.max() + 1) + labels[self.qubits[order]]

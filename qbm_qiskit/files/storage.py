@@ -19,7 +19,7 @@ FORMAT = "qbm_qiskit"
 VERSION = 2
 MAX_STORED_BYTES = 16 * 2**30
 _SEQUENCES = {"list": list, "tuple": tuple}
-_RECORDS = {"moments": OrderMoments, "strings": PauliStrings, "terms": Terms}
+_RECORDS: dict[str, Any] = {"moments": OrderMoments, "strings": PauliStrings, "terms": Terms}
 
 
 def _encode(value: object, arrays: list[Array]) -> object:
@@ -41,7 +41,7 @@ def _encode(value: object, arrays: list[Array]) -> object:
         return ["list" if isinstance(value, list) else "tuple", [_encode(v, arrays) for v in value]]
     for kind, record in _RECORDS.items():
         if isinstance(value, record):
-            return [kind, _encode(vars(value), arrays)]
+            return [kind, _encode({f.name: getattr(value, f.name) for f in fields(value)}, arrays)]
     raise TypeError(f"cannot save a {type(value).__name__}: details must be plain data")
 
 

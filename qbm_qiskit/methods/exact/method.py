@@ -126,6 +126,8 @@ class _Job:
             other_errors=rounding_errors(model, _ROUNDING),
             details={"algorithms": sorted(set().union(*(group.routes for group in self._groups)))},
         )
+        if not self._observables:
+            return estimate
         orders = np.sum([solved.orders for solved in results], axis=0)
         return self._with_observables(estimate, factor_means, orders)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import slices
-from ..._runtime import Array, ConvergenceError, largest, threaded_map
+from ..._runtime import Array, ConvergenceError, threaded_map
 from ...core import QBM, SATURATED, SMALLEST_L, ProductState, row_dot
 from .edge_terms import EdgeSlopes, edge_terms, site_table
 from .landscape import LARGE, Landscape, Point
