@@ -46,6 +46,11 @@ def enumeration_seconds(num_qubits: int, low_patterns: int) -> float:
     return 3e-4 + max(6e-9, 1e-10 * low_patterns) * 2.0**num_qubits
 
 
+def elimination_seconds(entries: float, num_qubits: int, passes: float) -> float:
+    """Predict so many passes over tables with so many entries in all."""
+    return 0.02 + 2e-5 * num_qubits + passes * (2.5e-8 * entries + 1e-6 * num_qubits + 1e-4)
+
+
 def vector_product_seconds(vector_bytes: float, groups: float) -> float:
     """Predict one matrix-free product with so many groups of terms."""
     # Past the cache, the time is that of streaming the vector from memory.
@@ -98,12 +103,39 @@ def training_step_seconds(tensor_entries: float, gates: int) -> float:
     return 4e-4 + 2.5e-8 * (tensor_entries + 1500 * gates)
 
 
-def gibbs_sweep_seconds(num_qubits: int, num_edges: int, chains: int, temperatures: int) -> float:
-    """Predict one sweep of all chains of the classical sampler."""
-    replica = temperatures * (3e-8 * num_qubits + 2e-9 * num_edges)
-    return 1e-4 + chains * (replica + 4e-9 * num_edges)
-
-
 def third_cumulant_seconds(parameters: float, size: float) -> float:
     """Predict the third-order tensor on a space of this size."""
     return size**2 * (2e-10 * parameters**2 * (size + parameters) + 1e-7 * size)
+
+
+def cluster_sweep_seconds(
+    num_qubits: int, num_edges: int, cuts: float, bonds: float, crossings: float
+) -> float:
+    """Predict a Swendsen-Wang sweep on one core. `crossings` sums the cuts at all edges' ends."""
+    return (
+        2e-7 + 3e-8 * num_qubits + 8e-9 * num_edges + 4e-8 * cuts + 2e-8 * bonds + 4e-9 * crossings
+    )
+
+
+def line_sweep_seconds(num_qubits: int, num_edges: int, cuts: float, crossings: float) -> float:
+    """Predict one sweep of single-line updates on one core."""
+    return 1e-7 + 4e-8 * num_qubits + 8e-9 * num_edges + 5e-8 * cuts + 6e-9 * crossings
+
+
+def line_sum_seconds(num_qubits: int, num_edges: int, steps: float) -> float:
+    """Predict summing over each line in turn on one core, with so many steps in their fields."""
+    return 2e-7 + 6e-8 * num_qubits + 1.5e-8 * num_edges + 4e-8 * steps
+
+
+def loop_sweep_seconds(
+    num_qubits: int, num_edges: int, diagonal_rate: float, hop_rate: float, is_directed: bool
+) -> float:
+    """Predict one sweep of loops on one core."""
+    per_vertex = 5e-8 if is_directed else 3e-8
+    on_hops = (per_vertex + 6e-9 * num_edges / num_qubits) * hop_rate / 2
+    return 5e-7 + 1e-8 * (num_qubits + num_edges) + per_vertex * diagonal_rate + on_hops
+
+
+def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
+    """Predict so many Markov chains, given the work of each on one core and its compiled calls."""
+    return 2e-3 + chains * (1.5e-4 * calls + seconds_each / 2)

@@ -12,6 +12,7 @@ from .estimate import (
     rms,
     rounding_errors,
 )
+from .frames import SpinForm, ising_form, xxz_form
 from .graphs import (
     GraphLike,
     adjacency,
@@ -21,6 +22,7 @@ from .graphs import (
     find_edges,
     part_labels,
     read_graph,
+    satisfying_signs,
     sorted_edges,
 )
 from .held import with_held_observables, with_observables
@@ -47,10 +49,20 @@ from .model import (
     require_two_local,
 )
 from .observables import Observable, Observables
-from .offers import Candidate, Control, Goal, Offer, Outcome, worst_error
+from .offers import (
+    SAMPLING_TOLERANCE,
+    Candidate,
+    Control,
+    Goal,
+    Offer,
+    Outcome,
+    energy_scale,
+    worst_error,
+)
 from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
 from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
-from .parts import connected_parts, coupled_edges, cut_out, is_product, join
+from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join
+from .permutations import orbits, value_labels
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
 from .symmetries import Symmetries
 from .terms import AXES, PauliStrings, Terms
@@ -59,6 +71,7 @@ __all__ = [
     "AXES",
     "PAULIS",
     "QBM",
+    "SAMPLING_TOLERANCE",
     "SATURATED",
     "SMALLEST_L",
     "BinaryModel",
@@ -81,11 +94,13 @@ __all__ = [
     "OrderParameter",
     "Outcome",
     "PauliStrings",
+    "Piece",
     "ProductState",
     "QiskitOperator",
     "Responder",
     "Responding",
     "Shots",
+    "SpinForm",
     "Symmetries",
     "Terms",
     "WarmStarting",
@@ -99,15 +114,18 @@ __all__ = [
     "describe_size",
     "distinct_edges",
     "edge_array",
+    "energy_scale",
     "estimate_at",
     "find_edges",
     "flat_means",
     "is_product",
+    "ising_form",
     "join",
     "method_name",
     "model_at",
     "moment_rows",
     "on_layout",
+    "orbits",
     "part_labels",
     "pauli_sum_of",
     "powers_of",
@@ -123,9 +141,12 @@ __all__ = [
     "rms",
     "rounding_errors",
     "row_dot",
+    "satisfying_signs",
     "sorted_edges",
     "split_by_length",
+    "value_labels",
     "with_held_observables",
     "with_observables",
     "worst_error",
+    "xxz_form",
 ]

@@ -113,3 +113,34 @@ def colors(edges: Array, num_qubits: int) -> Array:
     strategies = rustworkx.ColoringStrategy.Degree, rustworkx.ColoringStrategy.Saturation
     found = (rustworkx.graph_greedy_color(graph, strategy=each) for each in strategies)
     return min((np.array([color[q] for q in range(num_qubits)]) for color in found), key=np.max)
+
+
+def spanning_forest(edges: Array, priority: Array) -> tuple[Array, Array]:
+    """Search each part breadth first, from its qubit of the highest priority.
+
+    Returns:
+        The qubits, each after its parent, and each qubit's parent, which is -1 for a root.
+    """
+    n = len(priority)
+    labels = part_labels(edges, n)
+    by_part = np.lexsort((-priority, labels))
+    roots = by_part[np.flatnonzero(np.diff(labels[by_part], prepend=-1))]
+    # One extra node above all roots makes the forest a tree.
+    links = np.concatenate([edges, np.column_stack([np.full(len(roots), n), roots])])
+    order, parents = csgraph.breadth_first_order(adjacency(links, n + 1), n)
+    return order[1:].astype(np.int64), np.where(parents[:n] == n, -1, parents[:n]).astype(np.int64)
+
+
+def satisfying_signs(edges: Array, couplings: Array, num_qubits: int) -> Array:
+    """Return spins of +-1 that satisfy a spanning forest, and so all bonds if that can be."""
+    signs = sparse.csr_array((np.sign(couplings), edges.T), shape=(num_qubits, num_qubits))
+    order, parents = spanning_forest(edges[couplings != 0], np.zeros(num_qubits))
+    children = order[parents[order] >= 0]
+    spins = [1] * num_qubits
+    if len(children):
+        steps = (signs + signs.T)[children, parents[children]]
+        for child, parent, step in zip(
+            children.tolist(), parents[children].tolist(), steps.tolist(), strict=True
+        ):
+            spins[child] = spins[parent] * int(step)
+    return np.array(spins)

@@ -138,7 +138,7 @@ class Auto(ObservingMethod):
                 failures.append(error)
                 continue
             left = max(left - outcomes[-1].seconds, 0.75 * goal.budget)
-            if _size(outcomes[-1].estimate) <= goal.tolerance / 3:
+            if _size(outcomes[-1].estimate) <= goal.series_tolerance / 3:
                 break
         if not outcomes:
             raise failures[-1]

@@ -6,14 +6,26 @@ Only modules of kernels import this, and they are imported only when a model nee
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# In a kernel `int` keeps an unsigned type, which then mixes badly with signed ones.
+as_int = cast(Callable[[Any], int], np.int64)
 
 
 def compiled(function: Function) -> Function:
-    """Compile on first use and keep the result on disk."""
-    options = {"nogil": True, "cache": True, "fastmath": {"contract", "reassoc", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))
+    """Compile on first use, and keep the result on disk where some cache folder can be written."""
+    fastmath = {"contract", "reassoc", "nsz"}
+    dispatcher = numba.njit(nogil=True, fastmath=fastmath, error_model="numpy")(function)
+    with suppress(RuntimeError):  # Numba's answer when no folder is writable.
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile into each kernel that calls it, which saves counting references to its arrays."""
+    return cast(Function, numba.njit(inline="always")(function))

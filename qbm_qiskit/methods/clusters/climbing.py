@@ -37,7 +37,7 @@ def best_expansion(ladder: Ladder, goal: Goal, budget: float) -> Outcome:
         if size >= _SMALLEST_TRUSTED_SIZE and latest:
             sizes = {kind: _size(outcome.estimate) for kind, outcome in latest.items()}
             leader = latest[min(sizes, key=sizes.__getitem__)].estimate
-            if leader.error is not None and leader.error.max() <= goal.tolerance:
+            if leader.error is not None and leader.error.max() <= goal.series_tolerance:
                 break
             if leader.notes and _size(leader) > 0.4:
                 break  # No cluster is large enough to hold a domain wall.
