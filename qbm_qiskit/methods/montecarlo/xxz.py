@@ -1,0 +1,206 @@
+"""The engine for XXZ couplings in a Z field, where no XY coupling is negative."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime import Array, loop_sweep_seconds
+from ...core import SpinForm, satisfying_signs, value_labels
+from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
+from .engine import joined_classes, symmetry_orbits
+
+# On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
+_WEAK_RATE = 0.2
+_MARGIN = 0.25
+_SPINS_BELOW = np.array([[1, 1], [-1, 1], [1, -1], [-1, -1]])
+_DIAGONAL_STATES = [0b0000, 0b0101, 0b1010, 0b1111]
+_HOP_STATES = [0b0110, 0b1001]
+
+
+class XxzArrays(NamedTuple):
+    """A model as the kernels take it. Edges of one kind have the same vertex weights.
+
+    Attributes:
+        lone_fields: The fields of uncoupled qubits. All others are shared out among the edges.
+        acceptances: A diagonal vertex's weight over its edge's largest, by kind and spins.
+        thresholds: The cumulative chances of the exits, by kind, state and entrance.
+        turns: If every loop is fixed, the mask that takes an entrance to its exit, by kind.
+        aliases: With `own_shares`, picks edges in proportion to their largest weights.
+        shift: The sum of the constants that make the weights positive.
+        hop_weights: What one hop adds to XX.
+    """
+
+    edges: Array
+    ising: Array
+    longitudinal: Array
+    lone_fields: Array
+    neighbours: Neighbours
+    weak: Neighbours
+    weak_sites: Array
+    kinds: Array
+    acceptances: Array
+    thresholds: Array
+    turns: Array
+    aliases: Array
+    own_shares: Array
+    hop_weights: Array
+    total_rate: float
+    shift: float
+    vertex_capacity: int
+
+
+def _vertex_weights(
+    exchange: Array, ising: Array, fields: Array, is_frustrated: bool
+) -> tuple[Array, Array]:
+    """Return the weight of each of the 16 states, and the constant added to the diagonal."""
+    diagonal = ising[:, None] * _SPINS_BELOW.prod(axis=1) + fields @ _SPINS_BELOW.T
+    field = np.abs(fields).max(axis=1)
+    # The second constant spares a loop needless bounces, and the margin keeps it from sticking.
+    shift = np.maximum(-diagonal.min(axis=1), exchange + field)
+    shift += _MARGIN * (np.maximum(np.abs(ising) - exchange, 0) + field)
+    if is_frustrated:
+        # Without vertices on unsatisfied bonds, no spin could ever hop round an odd loop.
+        shift += _MARGIN * exchange
+    weights = np.zeros((len(ising), 16))
+    weights[:, _DIAGONAL_STATES] = diagonal + shift[:, None]
+    weights[:, _HOP_STATES] = 2 * exchange[:, None]
+    return weights, shift
+
+
+def exit_chances(weights: Array) -> Array:
+    """Solve the directed-loop equations with the fewest bounces: [kind, state, entrance, exit]."""
+    bits = 1 << np.arange(4)
+    after = weights[:, np.arange(16)[:, None, None] ^ bits[:, None] ^ bits]
+    own = weights[:, :, None, None]
+    flows = np.clip(own + after - after.sum(axis=3, keepdims=True) / 2, 0, np.minimum(own, after))
+    # Rounding must not open a way that the exact equations close.
+    flows[flows < 1e-12 * own] = 0
+    flows[..., range(4), range(4)] = 0
+    bounces = own[..., 0] - flows.sum(axis=3)
+    flows[..., range(4), range(4)] = np.where(bounces < 1e-12 * own[..., 0], 0, bounces)
+    return np.asarray(flows / np.maximum(flows.sum(axis=3, keepdims=True), 1e-300))
+
+
+def _alias_table(rates: Array) -> tuple[Array, Array]:
+    """Return two edges for each slot, and the first one's share of it, by Walker's method."""
+    edges = np.flatnonzero(rates)
+    shares = (rates[edges] * (len(edges) / rates.sum())).tolist()
+    aliases = np.column_stack([edges, edges])
+    small = [slot for slot, share in enumerate(shares) if share < 1 - 1e-12]
+    large = [slot for slot, share in enumerate(shares) if share >= 1 - 1e-12]
+    while small and large:
+        slot = small.pop()
+        aliases[slot, 1] = edges[large[-1]]
+        shares[large[-1]] -= 1 - shares[slot]
+        if shares[large[-1]] < 1 - 1e-12:
+            small.append(large.pop())
+    return aliases.astype(np.uint32), np.minimum(shares, 1)
+
+
+class XxzEngine:
+    """Directed loops, or the loop algorithm where the model is isotropic."""
+
+    interval = 1
+
+    def __init__(self, form: SpinForm) -> None:
+        self.form = form
+        n = len(form.longitudinal)
+        edges = form.edges
+        strengths = form.exchange + np.abs(form.ising)
+        totals = np.bincount(edges.ravel(), np.repeat(strengths, 2), n)
+        fields = strengths[:, None] * (form.longitudinal / np.maximum(totals, 1e-300))[edges]
+        kinds = value_labels(form.exchange, form.ising, *fields.T)
+        examples = np.unique(kinds, return_index=True)[1]
+        exchange = form.exchange[examples]
+        ising = form.ising[examples]
+        is_isotropic = np.abs(np.abs(ising) - exchange) <= 1e-10 * exchange
+        ising = np.where(is_isotropic, np.sign(ising) * exchange, ising)
+        self.ordered_spins = satisfying_signs(edges, form.ising, n)
+        self._gauge = self.ordered_spins[edges].prod(axis=1)
+        is_frustrated = bool((self._gauge * form.ising < 0).any())
+        weights, shifts = _vertex_weights(exchange, ising, fields[examples], is_frustrated)
+        diagonal = weights[:, _DIAGONAL_STATES]
+        rates = diagonal.max(axis=1)
+
+        self._is_invariant = is_isotropic.all() and not (is_frustrated or form.longitudinal.any())
+        self.name = "loop algorithm" if self._is_invariant else "directed loops"
+        self._is_weak = 2 * form.exchange < _WEAK_RATE
+        probed = self._is_weak & (not self._is_invariant)
+        weak = Neighbours.of(edges, form.exchange, probed, n)
+
+        total_rate = float(rates[kinds].sum())
+        self._hop_rate = 2 * float(form.exchange.sum())
+        self._model = XxzArrays(
+            edges.astype(np.uint32),
+            form.ising,
+            form.longitudinal,
+            np.where(totals > 0, 0, form.longitudinal),
+            Neighbours.of(edges, form.ising, np.full(len(edges), True), n),
+            weak,
+            np.unique(weak.qubits),
+            kinds.astype(np.uint32),
+            diagonal / np.maximum(rates, 1e-300)[:, None],
+            _thresholds(exit_chances(weights)),
+            np.where(ising < 0, 1, 3) if self._is_invariant else np.zeros(0, dtype=np.int64),
+            *_alias_table(rates[kinds]),
+            np.where(self._is_weak, 0, 0.5 / np.maximum(form.exchange, 1e-300)),
+            total_rate,
+            float(shifts[kinds].sum()),
+            event_capacity(total_rate + self._hop_rate),
+        )
+        self.replica_bytes = n + 12.0 * event_capacity(self._hop_rate)
+
+    @cached_property
+    def classes(self) -> Array:
+        sites, edges, _ = symmetry_orbits(self.form)
+        has_xx = ~(self._is_weak & self._is_invariant)
+        has_field = bool(self.form.longitudinal.any())
+        return joined_classes((sites, has_field), (edges, True), (edges, has_xx))
+
+    def sweep_seconds(self, factor: float) -> float:
+        model = self._model
+        sizes = len(model.longitudinal), len(model.edges)
+        rates = factor * model.total_rate, factor * self._hop_rate
+        return loop_sweep_seconds(*sizes, *rates, is_directed=len(model.turns) == 0)
+
+    def measurement_seconds(self) -> float:
+        return self.sweep_seconds(1) if len(self._model.weak_sites) else 0.0
+
+    def new_replicas(self, count: int) -> Replicas:
+        room = event_capacity(self._hop_rate)
+        return Replicas(
+            np.arange(count),
+            np.ones((count, len(self.form.longitudinal)), np.int8),
+            np.zeros((count, room)),
+            np.zeros((count, room + 1), np.uint32),
+        )
+
+    def advance(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        tallies: Array,
+        out: Array,
+    ) -> None:
+        from . import xxz_kernels
+
+        xxz_kernels.advance(self._model, probes, replicas, schedule, rng, tallies, out)
+
+    def expectations(self, raw: Array) -> tuple[Array, Array]:
+        n = len(self.form.longitudinal)
+        z, zz, xx = np.split(raw, [n, n + len(self.form.edges)], axis=1)
+        if self._is_invariant:
+            xx = np.where(self._is_weak, self._gauge * zz, (self._gauge * zz + 2 * xx) / 3)
+            zz = self._gauge * xx
+        return z[..., None] * [0, 0, 1], np.stack([xx, xx, zz], axis=-1)[..., None] * np.eye(3)
+
+
+def _thresholds(chances: Array) -> Array:
+    """Sum the chances up. Where no later exit is open, the sum must never be passed."""
+    rest = np.cumsum(chances[..., ::-1], axis=-1)[..., ::-1]
+    return np.where(rest[..., 1:] > 0, np.cumsum(chances, axis=-1)[..., :-1], 2.0)
