@@ -211,6 +211,9 @@ def require_held(layout: Layout, strings: PauliStrings) -> Array:
 
 def held_means(estimate: Estimate, strings: PauliStrings) -> tuple[Array, Array]:
     """Return the means and errors of strings that the estimate holds, or refuse."""
+    if estimate.correlations is None and (strings.weights > 1).any():
+        reason = "; ".join(estimate.notes) or f"{estimate.method or 'its method'} gives none"
+        raise UnsupportedError(f"the estimate holds no correlations ({reason})")
     places = require_held(held_layout(estimate), strings)
     return flat_means(estimate)[places], flat_errors(estimate)[places]
 

@@ -78,6 +78,11 @@ class Observables:
         """The sum of |coefficients| of each operator, without its constant."""
         return self.errors(np.ones(len(self.strings)))
 
+    @property
+    def free_squares(self) -> Array:
+        """<M^2> of each order parameter at infinite temperature."""
+        return np.array([shares @ shares for _, shares in self.orders.values()])
+
     def values(self, string_means: Array) -> Array:
         """Return the operators' means from those of `strings`, which are the last axis."""
         return np.asarray((self.matrix @ string_means.T).T + self.constants)

@@ -79,11 +79,13 @@ class OrderMoments:
         return np.array(astuple(self), dtype=float)
 
 
-def moment_rows(powers: Array, susceptibility: Array | float) -> Array:
-    """Join <M> to <M^4>, along the last axis, with Binder's cumulant and the susceptibility."""
+def moment_rows(powers: Array, susceptibility: Array | float, free_square: Array | float) -> Array:
+    """Join <M> to <M^4>, along the last axis, with Binder's cumulant and the susceptibility.
+
+    `free_square` is <M^2> at infinite temperature. Far below it, M is zero to rounding.
+    """
     square = powers[..., 1]
-    # Below this, M is zero to rounding and the ratio says nothing.
-    divisor = np.where(square > 1e-11 * np.sqrt(np.abs(powers[..., 3]) + 1e-300), square, np.nan)
+    divisor = np.where(square > 1e-10 * free_square, square, np.nan)
     extras = np.broadcast_arrays(1 - powers[..., 3] / divisor / divisor / 3, susceptibility)
     return np.concatenate([powers, np.stack(extras, axis=-1)], axis=-1)
 

@@ -130,11 +130,11 @@ def _with_joined_observables(
 
     shares = np.array([piece.model.num_qubits for piece, _ in solved]) / len(whole.magnetization)
     moments = []
-    for number in range(len(observables.orders)):
+    for number, free_square in enumerate(observables.free_squares):
         key = "order", number
         rows = [estimate.observables[key].to_row() for _, estimate in solved]
         row_errors = [estimate.other_errors["observables"][key].to_row() for _, estimate in solved]
-        moments.append(_joined_moments(np.array(rows), np.array(row_errors), shares))
+        moments.append(_joined_moments(np.array(rows), np.array(row_errors), shares, free_square))
     return with_observables(
         whole,
         observables.by_name(observables.values(means), [row for row, _ in moments]),
@@ -142,12 +142,14 @@ def _with_joined_observables(
     )
 
 
-def _joined_moments(rows: Array, errors: Array, qubit_shares: Array) -> tuple[Array, Array]:
+def _joined_moments(
+    rows: Array, errors: Array, qubit_shares: Array, free_square: float
+) -> tuple[Array, Array]:
     """Return the moments of a sum of independent order parameters, and their errors."""
 
     def joined(rows: Array) -> Array:
         powers = powers_of(cumulants_of(rows[:, :4]).sum(axis=0))
-        return moment_rows(powers, (rows[:, 5] / qubit_shares).sum())
+        return moment_rows(powers, (rows[:, 5] / qubit_shares).sum(), free_square)
 
     total = joined(rows)
     total_error = 0 * total

@@ -42,7 +42,7 @@ MAX_QUBITS = 30
 _USUAL_BUDGET = 50.0
 _LARGEST_DEFAULT_BUDGET = 1800.0
 _SETUP_VECTORS = 4
-_ADVICE = "use Auto, Clusters or Plefka"
+_ADVICE = "use Auto"
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Typicality(ObservingMethod):
         """Say what this model would cost, for `Auto`."""
         if model.num_qubits < SMALLEST_QUBITS:
             raise UnsupportedError("typicality gains nothing on so few qubits; use Exact")
-        job = _Job(model, goal.observables, goal.tolerance, goal.seed)
+        job = _Job(model, goal.observables, goal.sampling_tolerance, goal.seed)
         return Offer(Control.CONTROLLED, job.least_seconds, job.run)
 
     def _budget_for(self, job: _Job) -> float:
@@ -176,7 +176,8 @@ class _Job:
         strings = np.hstack([means, sums.strings[:, len(layout) :]])
 
         variances = sums.orders[..., 4] - sums.orders[..., 0] ** 2
-        moments = moment_rows(sums.orders[..., :4], model.beta * model.num_qubits * variances)
+        response = model.beta * model.num_qubits * variances
+        moments = moment_rows(sums.orders[..., :4], response, self._observables.free_squares)
         m = layout.split(means)[0]
         for number, (axis, shares) in enumerate(self._observables.orders.values()):
             moments[:, number, 0] = m[:, :, axis] @ shares
