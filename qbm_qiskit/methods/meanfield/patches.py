@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._runtime import Array, ConvergenceError
+from ..._runtime import Array, ConvergenceError, largest
 from ...core import QBM, Estimate, Method, Terms, estimate_at, flat_means, split_by_length
 from ..exact import Exact
 from .ascent import strongest_feedback
@@ -25,10 +25,10 @@ _LEAST_STABILITY = 0.3
 
 
 def _strengths(terms: Terms) -> Array:
-    """Return the sum of squared coefficients of the interactions on each qubit."""
+    """Return the sum of |coefficients| of the interactions on each qubit."""
     strings = terms.strings
-    squares = terms.coefficients**2 * (strings.weights > 1)
-    return np.bincount(strings.qubits, squares[strings.owners], strings.num_qubits)
+    sizes = np.abs(terms.coefficients) * (strings.weights > 1)
+    return np.bincount(strings.qubits, sizes[strings.owners], strings.num_qubits)
 
 
 def _grow(terms: Terms, centre: int) -> Array:
@@ -59,12 +59,13 @@ def _patch_errors(terms: Terms, centre: int, m: Array, method: Method) -> tuple[
     if series.energy is None:
         raise ConvergenceError(f"too cold for this series: {series.notes[0]}", m)
     sites, pairs, long = patch.layout.split(flat_means(series) - flat_means(Exact().solve(patch)))
-    # The errors of m are of third order in the couplings, and the others of second order.
+    # The errors of m are of third order in the couplings, and the others of second order. In the
+    # worst case, which a dense ferromagnet meets, all contributions have one sign.
     seen = _strengths(own) / np.maximum(_strengths(terms)[inside], 1e-300)
     missing = 1 / max(seen.max(), 1e-6)
     on_sites = np.sqrt(np.mean(sites**2, axis=1)).max()
     on_terms = np.abs(np.append(pairs, long)).max(initial=0)
-    return on_sites * missing**1.5, on_terms * missing
+    return on_sites * missing**3, on_terms * missing**2
 
 
 def with_errors(model: QBM, method: Method, branches: Sequence[Estimate]) -> Estimate:
@@ -91,7 +92,10 @@ def with_errors(model: QBM, method: Method, branches: Sequence[Estimate]) -> Est
     ranked = np.argsort(-_strengths(terms), kind="stable")
     centres = ranked[np.unique(np.linspace(0, 0.8 * len(ranked), _PATCHES).astype(int))]
     measured = np.array([_patch_errors(terms, centre, m, method) for centre in centres])
-    on_sites, on_terms = _SAFETY * measured.max(axis=0) / stability + 1e-9
+    # A term that fits no patch still has the third order of its own tanh.
+    is_unseen = terms.strings.weights > _PATCH_QUBITS // 2
+    unseen = largest(terms.coefficients[is_unseen]) ** 3 / 3
+    on_sites, on_terms = _SAFETY * (measured.max(axis=0) + unseen) / stability + 1e-9
     errors = layout.join(on_sites, max(on_sites, on_terms), max(on_sites, on_terms))
     exponent_error = float(np.abs(parameters) @ errors)
     return estimate_at(
