@@ -14,7 +14,7 @@ from .._runtime import Array, checks, progress
 from ..core import QBM, BinaryModel, GraphLike
 from ..learn import training_edges
 from ..methods.exact import Exact
-from ..methods.montecarlo import TemperedChains
+from ..methods.montecarlo import classical_chains
 from . import boltzmann_training as training
 from .units import (
     TAP_PENALTY,
@@ -221,17 +221,12 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """
         count = checks.integer("n_samples", n_samples, 1)
         thinning = checks.integer("thinning", thinning, 1)
-        chains = TemperedChains(
-            self.to_qbm(), min(count, _MOST_CHAINS), generator(self.random_state)
-        )
         burn_in = checks.integer("burn_in", burn_in)
-        last_sweep = (count - 1) // _MOST_CHAINS * thinning
-        rows = []
-        for sweep in progress(range(-burn_in, last_sweep + 1), "sampling"):
-            spins = chains.sweep()
-            if sweep >= 0 and sweep % thinning == 0:
-                rows.append(spins[: self.n_features_in_].T < 0)
-        return np.concatenate(rows)[:count].astype(int)
+        seed = int(generator(self.random_state).integers(2**62))
+        chains = classical_chains(self.to_qbm(), min(count, _MOST_CHAINS), seed)
+        gaps = [burn_in, *[thinning] * ((count - 1) // _MOST_CHAINS)]
+        spins = np.concatenate([chains.spins_after(gap) for gap in progress(gaps, "sampling")])
+        return (spins[:count, : self.n_features_in_] < 0).astype(int)
 
     def to_qbm(self) -> QBM:
         """Convert the machine to a model of Z terms, by x = (1 - Z) / 2.

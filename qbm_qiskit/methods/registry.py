@@ -12,4 +12,5 @@ from .meanfield import MeanField as MeanField
 from .meanfield import Plefka as Plefka
 from .measured import Measured as Measured
 from .montecarlo import GibbsSampler as GibbsSampler
+from .montecarlo import MonteCarlo as MonteCarlo
 from .typicality import Typicality as Typicality

@@ -20,7 +20,7 @@ DETERMINISTIC = [
     qq.LinkedClusters(3),
     qq.Auto(),
 ]
-SAMPLED = [qq.Typicality(), qq.Measured(shots=10_000)]
+SAMPLED = [qq.Typicality(), qq.MonteCarlo(error=0.01), qq.Measured(shots=10_000)]
 deterministic = pytest.mark.parametrize("method", DETERMINISTIC, ids=lambda method: method.name)
 every = pytest.mark.parametrize("method", DETERMINISTIC + SAMPLED, ids=lambda method: method.name)
 

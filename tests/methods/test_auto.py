@@ -75,8 +75,8 @@ def test_averages_over_a_continuous_rotation():
 def test_a_strip_with_cheap_domain_walls_is_refused_or_covered():
     strip = models.transverse_ising(models.lattice(3, 400), 0.8, 0, 0.001)
     with pytest.raises(qq.ConvergenceError, match="2 branches"):
-        qq.Auto(max_size=2).solve(strip)
-    for method in (qq.Auto(max_size=2, max_error=2), qq.LinkedClusters(3, starts=3)):
+        qq.Auto(max_size=2, exact=False).solve(strip)
+    for method in (qq.Auto(max_size=2, max_error=2, exact=False), qq.LinkedClusters(3, starts=3)):
         estimate = method.solve(strip)
         assert (np.abs(estimate.magnetization[:, 2] - 0.12) < estimate.error[:, 2]).all()
 

@@ -1,5 +1,6 @@
 """True values with error bars, from Markov chains."""
 
-from .gibbs import GibbsSampler, TemperedChains
+from .gibbs import GibbsSampler, classical_chains
+from .method import MonteCarlo
 
-__all__ = ["GibbsSampler", "TemperedChains"]
+__all__ = ["GibbsSampler", "MonteCarlo", "classical_chains"]

@@ -1,0 +1,185 @@
+"""Independent Markov chains, advanced together in blocks of equal length."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._numerics import slices
+from ..._runtime import Array, chain_seconds, checkpoint, require_memory, threaded_map
+from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
+from .engine import Engine
+
+_FIRST_BLOCK = 16
+_FIRST_BLOCKS = 5
+_COOLING_STEPS = 8
+_COOLING_SWEEPS = 4
+_SECONDS_PER_CALL = 0.2
+_STEPS_PER_VERTEX = 2.0
+_NO_PROBES = Probes(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int64))
+
+
+class Block(NamedTuple):
+    """Means over some sweeps, with the chains along the first axis.
+
+    Attributes:
+        values: Of each class of raw values.
+        probes: Of the probes' sums.
+        tallies: Of the tallies, at each temperature.
+    """
+
+    values: Array
+    probes: Array
+    tallies: Array
+
+
+class Chains:
+    """Chains that each hold a replica at every one of the rising `factors` of K.
+
+    Every second chain starts hot, and the others from an ordered state or its reverse. Each has its
+    own random numbers, so no result depends on how they are shared among the cores.
+
+    Args:
+        engine: The algorithm and its model.
+        factors: The last is 1. Neighbours swap their configurations.
+        count: The number of chains.
+        seed: Seeds them.
+        probes: What to measure beside the raw values, or None to keep only the tallies.
+
+    Attributes:
+        spent: The predicted seconds so far.
+        block_sweeps: The length of each block.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        factors: Array,
+        count: int,
+        seed: np.random.SeedSequence,
+        probes: Probes | None = None,
+    ) -> None:
+        job = f"{count} chains of {len(engine.ordered_spins)} qubits"
+        results = 0 if probes is None else 8.0 * 20 * len(engine.classes)
+        require_memory(count * (len(factors) * engine.replica_bytes + results), job, "use Auto")
+        self.engine = engine
+        self.factors = factors
+        self.count = count
+        self.spent = 0.0
+        self.block_sweeps = _FIRST_BLOCK
+        self._probes = probes
+        self._blocks: list[Block] = []
+        self._loops = np.zeros(len(factors))
+        self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
+        self._replicas = [engine.new_replicas(len(factors)) for _ in range(count)]
+        self._sweep_seconds = sweep_seconds(engine, factors, is_measured=probes is not None)
+        list(threaded_map(self._cool, range(count), "cooling"))
+        self.spent += cooling_seconds(engine, factors, count)
+
+    def _cool(self, chain: int) -> None:
+        """Pass through the temperatures, and leave a copy of the configuration at each."""
+        rng = self._rngs[chain]
+        walker = self.engine.new_replicas(1)
+        levels = list(enumerate(self.factors))
+        if chain % 2:
+            walker.spins[0] = self.engine.ordered_spins * (1 if chain % 4 == 1 else -1)
+            levels.reverse()
+        else:
+            walker.spins[0] = rng.choice([-1, 1], walker.spins.shape[1])
+            hotter = self.factors[0] * np.geomspace(0.05, 1, _COOLING_STEPS)[:-1]
+            levels = [(0, factor) for factor in hotter] + levels
+        for level, factor in levels:
+            checkpoint()
+            schedule = Schedule(np.array([factor]), np.zeros(1), _COOLING_SWEEPS, 0, False)
+            self.engine.advance(
+                _NO_PROBES, walker, schedule, rng, np.zeros((1, TALLIES)), np.zeros(0)
+            )
+            for stored, current in zip(self._replicas[chain][1:], walker[1:], strict=True):
+                stored[level] = current[0]
+
+    def _advance(self, chain: int, sweeps: int, probes: Probes | None) -> Block:
+        engine = self.engine
+        interval = 0 if probes is None else engine.interval
+        raw_size = 0 if probes is None else len(engine.classes)
+        probes = probes or _NO_PROBES
+        out = np.zeros(raw_size + ORDER_SUMS * len(probes.shares) + len(probes.boundaries) - 1)
+        tallies = np.zeros((len(self.factors), TALLIES))
+        # Short calls let Ctrl-C through. Their length is a multiple of every interval.
+        step = 4 * math.ceil(_SECONDS_PER_CALL / 4 / self._sweep_seconds)
+        for part in slices(sweeps, step):
+            checkpoint()
+            schedule = Schedule(self.factors, self._loops, part.stop - part.start, interval, True)
+            engine.advance(probes, self._replicas[chain], schedule, self._rngs[chain], tallies, out)
+        if not interval:
+            return Block(out, out, tallies / sweeps)
+        out /= sweeps // interval
+        sums = np.bincount(engine.classes + 1, out[:raw_size])[1:]
+        return Block(sums / self.class_sizes, out[raw_size:], tallies / sweeps)
+
+    @cached_property
+    def class_sizes(self) -> Array:
+        """How many raw values each class has."""
+        return np.bincount(self.engine.classes + 1)[1:]
+
+    def _run(self, sweeps: int, probes: Probes | None) -> Block:
+        work = partial(self._advance, sweeps=sweeps, probes=probes)
+        block = Block(
+            *map(np.array, zip(*threaded_map(work, range(self.count), "sampling"), strict=True))
+        )
+        self.spent += self.seconds_for(sweeps)
+        # The number of loops may change only between runs, or it would bias them.
+        loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
+        self._loops = np.where(
+            steps > 0, _STEPS_PER_VERTEX * loops / np.maximum(steps, 1e-300), 1.0
+        )
+        return block
+
+    def seconds_for(self, sweeps: int) -> float:
+        """Predict so many sweeps of all chains."""
+        return chain_seconds(self.count, sweeps * self._sweep_seconds)
+
+    def add_blocks(self, count: int) -> None:
+        """Run so many more blocks."""
+        self._blocks += [self._run(self.block_sweeps, self._probes) for _ in range(count)]
+
+    def extend(self) -> None:
+        """Run the first blocks, or one more. Pairs are merged, so that blocks keep growing."""
+        self.add_blocks(1 if self._blocks else _FIRST_BLOCKS)
+        if len(self._blocks) == 2 * _FIRST_BLOCKS:
+            pairs = zip(self._blocks[::2], self._blocks[1::2], strict=True)
+            self._blocks = [
+                Block(*((a + b) / 2 for a, b in zip(*pair, strict=True))) for pair in pairs
+            ]
+            self.block_sweeps *= 2
+
+    def kept(self) -> Block:
+        """Return the blocks after the first fifth or more, along a second axis."""
+        blocks = self._blocks[math.ceil(len(self._blocks) / _FIRST_BLOCKS) :]
+        return Block(*(np.stack(arrays, axis=1) for arrays in zip(*blocks, strict=True)))
+
+    def spins_after(self, sweeps: int) -> Array:
+        """Sweep without measuring, and return each chain's coldest spins at time 0."""
+        if sweeps:
+            self._run(sweeps, None)
+        return np.array([each.spins[each.rows[-1]] for each in self._replicas])
+
+
+def sweep_seconds(engine: Engine, factors: Array, is_measured: bool) -> float:
+    """Predict one sweep of all replicas of one chain, on one core."""
+    updates = sum(engine.sweep_seconds(factor) for factor in factors)
+    return updates + (engine.measurement_seconds() / engine.interval if is_measured else 0)
+
+
+def cooling_seconds(engine: Engine, factors: Array, count: int) -> float:
+    """Predict the start of new chains."""
+    sweeps = sweep_seconds(engine, factors, False) + engine.sweep_seconds(factors[0])
+    return chain_seconds(count, _COOLING_SWEEPS * sweeps, calls=len(factors) + _COOLING_STEPS)
+
+
+def least_seconds(engine: Engine, factors: Array, count: int, is_measured: bool) -> float:
+    """Predict the start and the first blocks of new chains."""
+    block = chain_seconds(count, _FIRST_BLOCK * sweep_seconds(engine, factors, is_measured))
+    return cooling_seconds(engine, factors, count) + _FIRST_BLOCKS * block

@@ -1,0 +1,175 @@
+"""The `MonteCarlo` method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._runtime import (
+    Array,
+    ConvergenceError,
+    UnsupportedError,
+    chain_seconds,
+    checks,
+    cluster_sweep_seconds,
+    progress,
+    require_budget,
+    require_memory,
+)
+from ...core import (
+    AXES,
+    QBM,
+    SAMPLING_TOLERANCE,
+    Control,
+    Estimate,
+    Goal,
+    Observables,
+    ObservingMethod,
+    Offer,
+    require_model,
+)
+from .chains import Chains
+from .problem import Problem
+from .runs import CHAINS, Run
+
+_USUAL_BUDGET = 45.0
+_LARGEST_DEFAULT_BUDGET = 1800.0
+_ADVICE = "use Auto"
+_ROUGH_ERROR = 0.03
+_LARGEST_AUTOCORRELATION = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class MonteCarlo(ObservingMethod):
+    """Quantum Monte Carlo in continuous imaginary time, for models with no sign problem.
+
+    It takes two classes, about any axes and with each qubit turned in any way: Ising couplings of
+    any sign in any fields, and XXZ couplings in a Z field whose XY parts are not frustrated. For
+    any other model `solve` raises `UnsupportedError`.
+
+    The error bars come from 32 independent chains, so they allow for any autocorrelation. Chains
+    that do not mix are tempered, and if that fails too, `solve` raises `ConvergenceError`.
+
+    Args:
+        error: It samples until every magnetisation and correlation has a smaller standard error,
+            and any observable one below three times this. `details["reached"]` says if it did.
+        seed: Seeds the chains. The result does not depend on the number of cores.
+        log_partition: False skips the integral over temperature that gives psi and the entropy.
+        budget: The most predicted seconds to spend. The default is 45, or three times what the
+            shortest usable run takes, up to half an hour.
+    """
+
+    error: float = SAMPLING_TOLERANCE
+    seed: int | None = 0
+    log_partition: bool = True
+    budget: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.positive("error", self.error)
+        checks.seed(self.seed)
+        checks.choice("log_partition", self.log_partition, (True, False))
+        if self.budget is not None:
+            checks.positive("budget", self.budget)
+
+    @property
+    def name(self) -> str:
+        return "monte-carlo"
+
+    def _run(self, model: QBM, observables: Observables, limit: float) -> Run:
+        """Set the sampling up, or refuse it, if need be before the axes are even looked for."""
+        self.require_applicable(model)
+        job = f"monte-carlo on {model.num_qubits} qubits"
+        classical = cluster_sweep_seconds(model.num_qubits, len(model.edges), 0, 0, 0)
+        require_budget(chain_seconds(CHAINS, 100 * classical), limit, job, _ADVICE)
+        run = Run(Problem(model, observables), self.error, self.seed, self.log_partition)
+        require_budget(run.least_seconds, limit, job, _ADVICE)
+        return run
+
+    def _own_run(self, model: QBM, observables: Observables) -> tuple[Run, float]:
+        run = self._run(model, observables, self.budget or _LARGEST_DEFAULT_BUDGET)
+        usual = min(max(_USUAL_BUDGET, 3 * run.least_seconds), _LARGEST_DEFAULT_BUDGET)
+        return run, self.budget or usual
+
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes if the chains mix at once."""
+        require_model(model)
+        run, budget = self._own_run(model, Observables.read(None, model.num_qubits))
+        return min(budget, run.least_seconds * max(1, (0.01 / self.error) ** 2 / 10))
+
+    def offer(self, model: QBM, goal: Goal) -> Offer:
+        """Say what this model would cost, for `Auto`."""
+        method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
+        run = method._run(model, goal.observables, goal.budget)
+        return Offer(Control.CONTROLLED, run.least_seconds, run.outcome, run.is_complete)
+
+    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+        run, budget = self._own_run(model, observables)
+        return run.outcome(budget).estimate
+
+    def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
+        """Draw bit strings from the thermal state, measured along the coupled axis.
+
+        The sweeps between two draws of a chain double until the draws are uncorrelated.
+
+        Args:
+            model: Of one of the two classes.
+            shots: How many to draw.
+            bases: The letter of the coupled axis, or one letter for each qubit.
+
+        Returns:
+            Bits of shape (shots, n). Column i is qubit i, and 0 stands for the value +1.
+
+        Raises:
+            UnsupportedError: `bases` is not the coupled axis.
+            TooLargeError: So many uncorrelated shots would be over the budget.
+            ConvergenceError: The chains do not mix.
+        """
+        require_model(model)
+        n = model.num_qubits
+        shots = checks.integer("shots", shots, 1)
+        letters = list(bases) * n if len(bases) == 1 else list(bases)
+        if len(letters) != n or not set(letters) <= set(AXES):
+            raise ValueError(
+                f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}"
+            )
+        require_memory(10.0 * shots * n, f"{shots} shots", "draw fewer at a time")
+        method = replace(self, error=_ROUGH_ERROR, log_partition=False)
+        run, budget = method._own_run(model, Observables.read(None, n))
+        signs = run.engine.form.frames[np.arange(n), 2, list(map(AXES.index, letters))]
+        if np.abs(signs).min() < 1 - 1e-10:
+            raise UnsupportedError(
+                f"monte-carlo samples only along the coupled axis, which on qubit "
+                f"{np.abs(signs).argmin()} is not {letters[np.abs(signs).argmin()]}"
+            )
+        chains = run.mixed_chains(budget)[0]
+        gap = _decorrelating_sweeps(chains, budget)
+        rounds = math.ceil(shots / CHAINS)
+        seconds = rounds * chains.seconds_for(gap)
+        require_budget(
+            seconds, self.budget or _LARGEST_DEFAULT_BUDGET, f"{shots} shots", "draw fewer"
+        )
+        spins = np.concatenate(
+            [chains.spins_after(gap) for _ in progress(range(rounds), "drawing")]
+        )
+        return np.asarray(spins[:shots] * signs < 0, dtype=np.uint8)
+
+
+def _decorrelating_sweeps(chains: Chains, budget: float) -> int:
+    """Return twice the sweeps after which spins and bonds have all but forgotten their values."""
+    edges = chains.engine.form.edges
+    gap = 1
+    while chains.spent < 2 * budget:
+        spins = np.array([chains.spins_after(gap) for _ in range(32)])
+        memories = []
+        for values in (spins, spins[..., edges[:, 0]] * spins[..., edges[:, 1]]):
+            changes = values - values.mean(axis=(0, 1), dtype=np.float32)
+            memories.append(np.vdot(changes[1:], changes[:-1]) / (np.vdot(changes, changes) + 1))
+        if max(memories) < _LARGEST_AUTOCORRELATION:
+            return 2 * gap
+        gap *= 2
+    raise ConvergenceError(
+        f"the chains still remember their spins after {gap // 2} sweeps; raise `budget`"
+    )

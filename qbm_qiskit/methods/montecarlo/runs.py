@@ -1,0 +1,144 @@
+"""Sampling until the errors are small and the chains have mixed, within a budget."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._numerics import jackknife_error
+from ..._runtime import Array, ConvergenceError
+from ...core import Outcome, energy_scale
+from .arrays import Probes
+from .chains import Chains, least_seconds
+from .mixing import UNMIXED, unmixedness
+from .problem import Problem
+from .summary import Integral, Summary
+from .temperatures import Ladder, integration_ladder, tempering_ladder
+
+CHAINS = 32
+_TARGET_ONLY = np.ones(1)
+# Chains that still disagree after blocks of this length, or this share of the budget, are tempered.
+_PATIENT_SWEEPS = 128
+_PATIENT_SHARE = 0.15
+_INTEGRAL_SHARE = 0.25
+
+
+class Run:
+    """One problem's sampling, with tempering only if plain chains do not mix.
+
+    Attributes:
+        engine: The algorithm.
+        is_complete: Whether every moment of every order parameter is measured.
+        least_seconds: The predicted work for the shortest usable run.
+        spent: The predicted work so far.
+    """
+
+    def __init__(self, problem: Problem, error: float, seed: int | None, wants_psi: bool) -> None:
+        self._problem = problem
+        self._error = error
+        self._seed = np.random.SeedSequence(seed)
+        self.engine = engine = problem.engine
+        self.is_complete = bool(problem.is_probed.all())
+        self._ladder = integration_ladder(engine.form, error) if wants_psi else None
+        self._integral_seconds = 0.0
+        if self._ladder is not None:
+            self._integral_seconds = least_seconds(engine, self._ladder.factors, CHAINS, False)
+        self.least_seconds = least_seconds(engine, _TARGET_ONLY, CHAINS, True)
+        self.least_seconds += self._integral_seconds
+        self.spent = 0.0
+        model = problem.model
+        self._psi_error = error * max(model.num_qubits, model.beta * energy_scale(model)) / 3
+
+    def _new_chains(self, factors: Array, probes: Probes | None) -> Chains:
+        chains = Chains(self._problem.engine, factors, CHAINS, self._seed.spawn(1)[0], probes)
+        chains.extend()
+        self.spent += chains.spent
+        return chains
+
+    def _extend(self, chains: Chains, budget: float) -> bool:
+        """Run one more block, if the budget pays for it."""
+        seconds = chains.seconds_for(chains.block_sweeps)
+        if self.spent + seconds > budget:
+            return False
+        self.spent += seconds
+        chains.extend()
+        return True
+
+    def _is_done(self, summary: Summary) -> bool:
+        return summary.largest_error <= self._error and summary.unmixedness <= 1
+
+    def _tempering(self, chains: Chains, summary: Summary, budget: float) -> Ladder | None:
+        """Return a ladder if it is time to temper, and there is enough left to do so."""
+        has_waited = chains.block_sweeps >= _PATIENT_SWEEPS or self.spent > _PATIENT_SHARE * budget
+        if not (has_waited and summary.unmixedness > UNMIXED):
+            return None
+        engine = chains.engine
+        ladder = tempering_ladder(engine.form, summary.events, self._error)
+        least = least_seconds(engine, ladder.factors, CHAINS, True)
+        return ladder if self.spent + 8 * least < budget else None
+
+    def mixed_chains(self, budget: float) -> tuple[Chains, Summary]:
+        """Sample until the error is met or the budget is spent.
+
+        Raises:
+            ConvergenceError: The chains have not mixed by then.
+        """
+        problem = self._problem
+        reserved = 0.0 if self._ladder is None else max(self._integral_seconds, 0.1 * budget)
+        chains = self._new_chains(_TARGET_ONLY, problem.probes)
+        summary = Summary(problem, chains)
+        while not self._is_done(summary):
+            ladder = None if len(chains.factors) > 1 else self._tempering(chains, summary, budget)
+            if ladder is not None:
+                chains = self._new_chains(ladder.factors, problem.probes)
+                self._ladder = None if self._ladder is None else ladder
+                reserved = 0.0
+            elif not self._extend(chains, budget - reserved):
+                break
+            summary = Summary(problem, chains)
+        require_mixed(summary, "raise `budget`")
+        return chains, summary
+
+    def _integral(self, ladder: Ladder, chains: Chains, budget: float) -> Integral:
+        """Integrate over the tempered chains' own ladder, or over new chains."""
+        if len(chains.factors) > 1:
+            return Integral.of(chains, ladder)
+        chains = self._new_chains(ladder.factors, None)
+        while True:
+            integral = Integral.of(chains, ladder)
+            blocks = ladder.integrals(chains.kept().tallies)[0][:, :, None]
+            is_mixed = unmixedness(blocks, self._psi_error / 100) <= 1
+            is_done = is_mixed and jackknife_error(integral.rows) <= self._psi_error
+            if is_done or not self._extend(chains, budget):
+                return integral
+
+    def outcome(self, budget: float) -> Outcome:
+        """Do all the work."""
+        chains, summary = self.mixed_chains(budget)
+        integral = None
+        if self._ladder is not None:
+            allowed = min(
+                budget, self.spent + max(self._integral_seconds, _INTEGRAL_SHARE * budget)
+            )
+            integral = self._integral(self._ladder, chains, allowed)
+        is_reached = summary.largest_error <= self._error
+        note = f"the budget ran out at a standard error of {summary.largest_error:.1e}"
+        details = {
+            "algorithm": chains.engine.name,
+            "chains": CHAINS,
+            "temperatures": len(chains.factors),
+            "samples": summary.samples,
+            "largest_standard_error": summary.largest_error,
+            "reached": is_reached,
+        }
+        estimate = summary.estimate(integral, notes=() if is_reached else (note,), details=details)
+        return Outcome(estimate, "monte-carlo", self.spent)
+
+
+def require_mixed(summary: Summary, advice: str) -> None:
+    """Raise `ConvergenceError` if the chains disagree by more than chance."""
+    if summary.unmixedness > UNMIXED:
+        raise ConvergenceError(
+            f"the chains have not mixed after {summary.samples:,} samples: they still depend on "
+            f"where they started; {advice}",
+            summary.magnetization,
+        )
