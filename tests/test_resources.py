@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from qbm_qiskit._runtime.memory import available_memory
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and signals")
 
 CAPPED = """
@@ -77,3 +79,34 @@ def test_ctrl_c_ends_a_job_that_would_take_minutes(job):
             assert process.returncode == -signal.SIGINT
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(
+    ("listing", "limited"),
+    [
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("5:cpu:/\n4:memory:/slurm/job_7/step_0", "memory/slurm/memory.limit_in_bytes"),
+        ("4:memory:/docker/as-the-host-sees-it", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_control_groups_limit_is_seen(listing, limited, tmp_path):
+    files = {
+        "proc/self/cgroup": listing,
+        "sys/fs/cgroup/memory.max": "max",
+        f"sys/fs/cgroup/{limited}": "1000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert available_memory(tmp_path) < 1000 < available_memory()
+
+
+def test_kernels_compile_where_no_cache_can_be_written():
+    code = """
+from numba.core import caching
+caching.CacheImpl._locator_classes = []
+import qbm_qiskit as qq
+model = qq.models.transverse_ising(qq.models.chain(40), 0.5, 0)
+assert abs(qq.solve(model).correlations[0, 2, 2] - 0.4621171573) < 1e-9
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)

@@ -5,6 +5,7 @@ from .checks import Array, largest, read_only
 from .costs import (
     band_seconds,
     chain_seconds,
+    climbing_step_seconds,
     cluster_listing_seconds,
     cluster_seconds,
     cluster_sweep_seconds,
@@ -50,6 +51,7 @@ __all__ = [
     "chain_seconds",
     "checkpoint",
     "checks",
+    "climbing_step_seconds",
     "cluster_listing_seconds",
     "cluster_seconds",
     "cluster_sweep_seconds",

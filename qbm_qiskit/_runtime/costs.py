@@ -72,6 +72,11 @@ def mean_field_seconds(parameters: int) -> float:
     return 2e-3 + 2.5e-7 * parameters
 
 
+def climbing_step_seconds(parameters: int) -> float:
+    """Predict one step toward a mean-field solution."""
+    return 2e-4 + 1e-8 * parameters
+
+
 def plefka_seconds(num_qubits: int, num_edges: int, order: int, wedges: float) -> float:
     """Predict a solution on the two-qubit terms. `wedges` counts the triangles to be tested."""
     triangles = min(3e-8 * float(num_qubits) ** 3, 1e-6 * wedges) if order == 3 else 0.0
@@ -113,7 +118,12 @@ def cluster_sweep_seconds(
 ) -> float:
     """Predict a Swendsen-Wang sweep on one core. `crossings` sums the cuts at all edges' ends."""
     return (
-        2e-7 + 3e-8 * num_qubits + 8e-9 * num_edges + 4e-8 * cuts + 2e-8 * bonds + 4e-9 * crossings
+        2e-7
+        + 3e-8 * num_qubits
+        + 8e-9 * num_edges
+        + 5e-8 * cuts
+        + 2.5e-8 * bonds
+        + 4e-9 * crossings
     )
 
 
