@@ -19,22 +19,35 @@ _WALL_DISCOUNT = 0.5
 _SMALLEST_DROPLET = 12
 
 
-def switching_chance(landscape: Landscape, first: Array, second: Array) -> Array:
-    """Estimate, for each qubit, the chance that a region around it alone is on the `second` branch.
+class Switching(NamedTuple):
+    """How readily regions of a model leave one branch for another.
 
-    Regions grow along the stiffest bonds. Each costs its bulk free energy and its wall.
+    Attributes:
+        chances: For each qubit, the chance that a region around it alone has switched.
+        wall_odds: The Boltzmann factor of the cheapest such region.
     """
-    model, change = landscape.model, second - first
-    n, size = model.num_qubits, np.sqrt(row_dot(change, change))
+
+    chances: Array
+    wall_odds: float
+
+
+def switching(landscape: Landscape, first: Array, second: Array) -> Switching:
+    """Grow regions of the `second` magnetisations within the `first`, along the stiffest bonds.
+
+    Each costs its bulk free energy and its wall.
+    """
+    model = landscape.model
+    n = model.num_qubits
+    change = second - first
+    size = np.sqrt(row_dot(change, change))
     differs = size > 0.05 * size.max()
-    bulk = -differs.astype(float) * site_gains(
-        landscape, *map(ProductState.with_magnetization, (first, second))
-    )
-    walls = (
-        np.einsum("es,est,et->e", change[model.edges[:, 0]], model.w, change[model.edges[:, 1]]) / 2
-    )
+    gains = site_gains(landscape, *map(ProductState.with_magnetization, (first, second)))
+    bulk = -gains * differs
+    left, right = change[model.edges.T]
+    walls = np.einsum("es,est,et->e", left, model.w, right) / 2
     inside = differs[model.edges].all(axis=1) & (walls != 0)
-    edges, walls = model.edges[inside], walls[inside]
+    edges = model.edges[inside]
+    walls = walls[inside]
     region = part_labels(edges, n)
     sizes = np.bincount(region)
     starts = np.cumsum(sizes) - sizes
@@ -43,24 +56,25 @@ def switching_chance(landscape: Landscape, first: Array, second: Array) -> Array
     chance = np.zeros(len(sizes))
     if np.count_nonzero(np.bincount(region, differs)) > 1:
         chance = special.expit(-np.bincount(region, bulk))
+    wall_odds = 0.0
     seeds = np.lexsort((bulk, region))[starts]
     for _ in range(3):
         order = np.lexsort((csgraph.dijkstra(lengths, False, seeds, min_only=True), region))
-        ranks, owner = np.sort(np.argsort(order)[edges], axis=1), region[order]
-        steps = bulk[order] + _WALL_DISCOUNT * (
-            np.bincount(ranks[:, 0], walls, n) - np.bincount(ranks[:, 1], walls, n)
-        )
+        ranks = np.sort(np.argsort(order)[edges], axis=1)
+        owner = region[order]
+        wall_changes = np.bincount(ranks[:, 0], walls, n) - np.bincount(ranks[:, 1], walls, n)
+        steps = bulk[order] + _WALL_DISCOUNT * wall_changes
         costs = np.cumsum(steps)
         costs -= (costs - steps)[starts][owner]
+        factors = np.exp(-np.clip(costs, 0, 200))
         grown = np.arange(1, n + 1) - starts[owner]
         placements = np.minimum(grown, sizes[owner] - grown)
-        odds = np.where(
-            placements >= _SMALLEST_DROPLET, placements * np.exp(-np.clip(costs, 0, 200)), 0
-        )
+        odds = placements * factors * (placements >= _SMALLEST_DROPLET)
         chance = np.maximum(chance, np.bincount(owner, odds))
+        is_unseen = placements >= np.clip(sizes[owner] // 2, 3, _SMALLEST_DROPLET)
+        wall_odds = max(wall_odds, factors[is_unseen].max(initial=0))
         seeds = order[starts + sizes - 1]
-    per_qubit: Array = np.minimum(chance, 1)[region] * differs
-    return per_qubit
+    return Switching(np.minimum(chance, 1)[region] * differs, wall_odds)
 
 
 def _overlap(first: Array, second: Array) -> float:
@@ -83,12 +97,14 @@ def are_equivalent(symmetries: Symmetries, first: Branch, second: Branch) -> boo
 class Mixture(NamedTuple):
     """The branches of one approximation, best first, and their thermal average.
 
-    `doubts` holds, for each branch, the chance at each qubit that its share is misjudged.
+    `switching_chances` holds, for each branch, the chance at each qubit that its share is
+    misjudged. `wall_odds` is the largest toward any other branch.
     """
 
     branches: list[Branch]
     weights: Array
-    doubts: list[Array]
+    switching_chances: list[Array]
+    wall_odds: float
     average: Branch
 
 
@@ -110,11 +126,9 @@ def mix(landscape: Landscape, symmetries: Symmetries, found: list[Branch]) -> Mi
     psi, weights = logs[0] + np.log(weights.sum()), weights / weights.sum()
     m = symmetries.average(np.tensordot(weights, [branch.m for branch in branches], 1))
     pairs = symmetries.average_pairs(np.tensordot(weights, [b.correlations for b in branches], 1))
-    doubts = [switching_chance(landscape, branches[0].m, branch.m) for branch in branches[1:]]
-    doubts.insert(0, np.max(doubts, axis=0) if doubts else np.zeros(len(m)))
-    return Mixture(
-        branches,
-        weights,
-        doubts,
-        Branch(m, pairs, psi, branches[0].messages, branches[0].stability),
-    )
+    rivals = [switching(landscape, branches[0].m, branch.m) for branch in branches[1:]]
+    chances = [rival.chances for rival in rivals]
+    chances.insert(0, np.max(chances, axis=0) if chances else np.zeros(len(m)))
+    wall_odds = max((rival.wall_odds for rival in rivals), default=0.0)
+    average = Branch(m, pairs, psi, branches[0].messages, branches[0].stability)
+    return Mixture(branches, weights, chances, wall_odds, average)

@@ -35,6 +35,16 @@ class Branch(NamedTuple):
     stability: float | None = None
 
 
+def mean_exponent(model: QBM, m: Array, correlations: Array) -> float:
+    """Return <K> without the offset."""
+    return float(np.vdot(model.h, m) + np.vdot(model.w, correlations))
+
+
+def entropy_of(model: QBM, branch: Branch) -> float:
+    """Return psi - <K>."""
+    return branch.log_partition - mean_exponent(model, branch.m, branch.correlations)
+
+
 def _correlations(batches: list[ClusterBatch], states: list[States], m: Array) -> Array:
     parts = [
         batch.edge_sums(state.correlations) for batch, state in zip(batches, states, strict=True)
