@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from scipy.optimize import root
+from scipy.spatial.transform import Rotation
 from scipy.special import entr, logsumexp
 
 import qbm_qiskit as qq
@@ -149,3 +150,31 @@ class Dense:
         step = 1e-5 / max(self.beta, 1)
         slope = (mean_at(step) - mean_at(-step)) / (2 * step)
         return np.array([*powers, 1 - powers[3] / (3 * powers[1] ** 2), slope])
+
+
+def turned(model, seed=0):
+    """Rotate each qubit at random."""
+    turns = Rotation.random(model.num_qubits, random_state=seed).as_matrix()
+    i, j = model.edges.T
+    h = np.einsum("ist,it->is", turns, model.h)
+    return qq.QBM(h, model.edges, turns[i] @ model.w @ turns[j].swapaxes(1, 2))
+
+
+def with_far_pairs(model, *pairs):
+    return qq.QBM(model.h, [*model.edges, *pairs], [*model.w, *np.zeros((len(pairs), 3, 3))])
+
+
+def assert_within_errors(estimate, truth, factor):
+    """Each quantity's RMS distance is within so many times its stated RMS error."""
+    stated = {"magnetization": estimate.error, **estimate.other_errors}
+    for name in (
+        "magnetization",
+        "correlations",
+        "energy",
+        "log_partition",
+        "entropy",
+        "heat_capacity",
+    ):
+        value, true = getattr(estimate, name), getattr(truth, name)
+        if value is not None and true is not None:
+            assert rms(value, true) <= factor * rms(stated[name]) + 1e-10, name

@@ -133,7 +133,7 @@ def xxz_form(model: QBM) -> SpinForm | None:
             plane = frames[parent, :2] @ block
             if certainty[child] > 0:
                 plane -= np.outer(plane @ axes[child], axes[child])
-            frames[child, :2] = plane / max(math.hypot(*plane[0]), 1e-300)
+            frames[child, :2] = plane / max(math.hypot(*plane[0]), _ROUNDING)
         frames[:, 2] = np.cross(frames[:, 0], frames[:, 1])
         are_rotations = largest(frames @ frames.swapaxes(1, 2) - np.eye(3)) < 1e-9
         form = _form_in(model, frames, has_exchange=True) if are_rotations else None

@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from .estimate import Estimate, rms
+from .._runtime import Array, largest
+from .estimate import Estimate, flat_errors, flat_means, rms
 from .model import QBM
 from .observables import Observables
 
@@ -58,24 +59,31 @@ class Goal:
 
 
 class Outcome(NamedTuple):
-    """An estimate with errors, the name of what gave it, and the predicted seconds that it took."""
+    """What a method has to show.
+
+    Attributes:
+        estimate: It states `error`, and `other_errors` for the correlations and each scalar.
+        label: The name of what gave it.
+        seconds: The predicted work that it took.
+        doubts: Why a series is not to be taken on its own word.
+    """
 
     estimate: Estimate
     label: str
     seconds: float
+    doubts: tuple[str, ...] = ()
 
 
 class Offer(NamedTuple):
     """A method's answer to a goal.
 
     Attributes:
-        control: How well it will know its error.
         seconds: The least predicted work that gives a usable result.
-        run: Does the work, within the predicted seconds that it is given.
+        run: Does the work, within the predicted seconds that it is given. A series may be run
+            again with more, which then include those already spent.
         is_complete: Whether it gives every moment of the order parameters.
     """
 
-    control: Control
     seconds: float
     run: Callable[[float], Outcome]
     is_complete: bool = True
@@ -83,10 +91,21 @@ class Offer(NamedTuple):
 
 @runtime_checkable
 class Candidate(Protocol):
-    """A method that `Auto` may choose."""
+    """A method that `Auto` may choose. `control` says how well it knows its error."""
 
-    def offer(self, model: QBM, goal: Goal) -> Offer:
-        """Say what the method would cost, or raise `UnsupportedError` or `TooLargeError`."""
+    control: ClassVar[Control]
+
+    def require_applicable(self, model: QBM) -> None:
+        """Raise `UnsupportedError` unless the method takes the model's terms."""
+        ...
+
+    def offer(self, model: QBM, goal: Goal) -> Offer | None:
+        """Say what the method would cost, or return None to leave the model to others.
+
+        Raises:
+            UnsupportedError: It does not apply. `Auto` repeats the reason if all methods fail.
+            TooLargeError: The same, for a limit.
+        """
         ...
 
 
@@ -101,24 +120,33 @@ def energy_scale(model: QBM) -> float:
     return math.sqrt(model.num_qubits * squares) / 3
 
 
-def error_sizes(estimate: Estimate, model: QBM) -> dict[str, float]:
-    """Return the errors of m, the correlations and the energy, each as one number on one scale.
-
-    Those of arrays are their RMS. That of the energy is relative to `energy_scale`.
-    """
+def _error_sizes(estimate: Estimate, model: QBM, norm: Callable[[Array], float]) -> float:
     if estimate.error is None:
-        return {"magnetization": math.inf}
+        return math.inf
     others = estimate.other_errors
-    sizes = {"magnetization": rms(estimate.error)}
-    for name in ("correlations", "long_correlations"):
-        if name in others:
-            sizes[name] = rms(np.asarray(others[name]))
-    norm = energy_scale(model)
-    if "energy" in others and norm > 0:
-        sizes["energy"] = others["energy"] / norm
-    return sizes
+    arrays = estimate.error, others.get("correlations", 0.0), others.get("long_correlations", 0.0)
+    of_energy = others.get("energy", 0.0) / (energy_scale(model) or 1)
+    return float(max(of_energy, *(norm(np.asarray(errors)) for errors in arrays)))
 
 
 def worst_error(estimate: Estimate, model: QBM) -> float:
-    """Return the largest of `error_sizes`."""
-    return max(error_sizes(estimate, model).values())
+    """Return the worst of the RMS errors of m and the correlations, and that of the energy.
+
+    The energy's is relative to `energy_scale`.
+    """
+    return _error_sizes(estimate, model, rms)
+
+
+def largest_error(estimate: Estimate, model: QBM) -> float:
+    """Do as `worst_error`, with the largest entry of each array in place of its RMS."""
+    return _error_sizes(estimate, model, largest)
+
+
+def disagreement(first: Estimate, second: Estimate) -> float:
+    """Return how far apart two estimates are, as a multiple of twice their joint error."""
+    gap = rms(flat_means(first) - flat_means(second))
+    ratios = [gap / (rms(flat_errors(first)) + rms(flat_errors(second)) + 1e-300)]
+    if first.energy is not None and second.energy is not None:
+        joint = first.other_errors["energy"] + second.other_errors["energy"]
+        ratios.append(abs(first.energy - second.energy) / (joint + 1e-300))
+    return max(ratios) / 2

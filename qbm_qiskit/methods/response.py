@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import Array, UnsupportedError, checks, progress, require_memory
+from .._runtime import Array, ConvergenceError, UnsupportedError, checks, progress, require_memory
 from ..core import (
     QBM,
     Responder,
@@ -15,10 +15,12 @@ from ..core import (
     method_name,
     product_correlations,
     require_model,
+    worst_error,
 )
 from .dispatch import MethodLike, as_method, solve
 
 _STEP = 1e-4
+_LARGEST_ERROR = 0.01
 
 
 def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
@@ -32,6 +34,13 @@ def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
         raise UnsupportedError(
             f"{method_name(chosen)} is sampled, and too noisy to differentiate; use Exact, or ask "
             "for the susceptibility of an OrderParameter"
+        )
+    is_unchecked = estimate.is_truncated and not isinstance(chosen, Responding)
+    if is_unchecked and (error := worst_error(estimate, model)) > _LARGEST_ERROR:
+        raise ConvergenceError(
+            f"{method_name(chosen)} may be off by {error:.2g} RMS, which is too much to "
+            "differentiate; use Exact, or the susceptibility of an OrderParameter",
+            estimate.magnetization,
         )
     if isinstance(chosen, WarmStarting):
         chosen = chosen.starting_from(estimate)
@@ -67,6 +76,7 @@ def susceptibility(model: QBM, method: MethodLike, sites: ArrayLike | None = Non
 
     Raises:
         UnsupportedError: The method is sampled, or does not apply to the model.
+        ConvergenceError: The method is a cluster expansion that cannot be trusted on this model.
         TooLargeError: The result would not fit in memory.
     """
     require_model(model)
@@ -92,6 +102,7 @@ def pair_correlations(model: QBM, method: MethodLike, pairs: ArrayLike) -> Array
 
     Raises:
         UnsupportedError: The method is sampled, or does not apply to the model.
+        ConvergenceError: The method is a cluster expansion that cannot be trusted on this model.
     """
     require_model(model)
     pairs = edge_array(pairs, model.num_qubits)

@@ -2,47 +2,111 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._runtime import ConvergenceError, TooLargeError
-from ...core import Estimate, Goal, Outcome, rms, with_held_observables
+from ...core import (
+    Estimate,
+    Goal,
+    Outcome,
+    disagreement,
+    largest_error,
+    with_held_observables,
+    worst_error,
+)
+from .assessment import estimate_of
 from .ladder import LINKED, MAX_SIZE, PLEFKA, RESUMMED, Ladder
 
 _SMALLEST_TRUSTED_SIZE = 4
+_HOPELESS_ERROR = 0.4
 
 
-def _size(estimate: Estimate) -> float:
-    assert estimate.error is not None
-    return max(rms(estimate.error), 0.05 * rms(estimate.other_errors["correlations"]))
+class Climb:
+    """The search for the expansion and size with the smallest error. It can be taken up again."""
 
+    def __init__(self, ladder: Ladder, goal: Goal) -> None:
+        self._ladder = ladder
+        self._goal = goal
+        self._estimates: dict[tuple[str, int], Estimate] = {}
+        self._failure: ConvergenceError | None = None
 
-def best_expansion(ladder: Ladder, goal: Goal, budget: float) -> Outcome:
-    """Return the thermal average by the expansion and size with the smallest estimated error."""
-    latest: dict[str, Outcome] = {}
-    kinds = [RESUMMED, LINKED]
-    ladder.allowance = budget
-    for size in range(2, min(goal.max_size, ladder.largest_part, MAX_SIZE) + 1):
+    def _error(self, key: tuple[str, int]) -> float:
+        return worst_error(self._estimates[key], self._ladder.model)
+
+    def _try(self, kind: str, size: int, budget: float) -> bool:
+        """Solve one expansion at one size, and tell whether a larger size is worth trying."""
+        ladder = self._ladder
+        if (kind, size) in self._estimates:
+            return True
+        branches = ladder.branch_count(kind, size)
+        try:
+            ladder.require_affordable(
+                kind, size, (budget - ladder.spent) / branches, from_size=size
+            )
+            self._estimates[kind, size] = estimate_of(ladder, kind, size, averaged=True)
+        except TooLargeError:
+            return False
+        except ConvergenceError as error:
+            self._failure = error
+            # Odd sizes often fail where the next even one succeeds.
+            return size == 2 or size % 2 == 1
+        return True
+
+    def _latest(self) -> list[tuple[str, int]]:
+        """Return the largest solved size of each kind, the one with the smaller error first."""
+        return sorted(dict(sorted(self._estimates)).items(), key=self._error)
+
+    def _is_over(self) -> bool:
+        leader = self._latest()[0]
+        estimate = self._estimates[leader]
+        if estimate.notes:
+            return self._error(leader) > _HOPELESS_ERROR
+        return largest_error(estimate, self._ladder.model) <= self._goal.series_tolerance
+
+    def outcome(self, budget: float) -> Outcome:
+        """Return the thermal average by the best expansion that so many seconds in all afford."""
+        ladder = self._ladder
+        ladder.allowance = budget
         # The linked one is cheap, so it goes first and is sure of its turn.
-        for kind in kinds[::-1]:
-            branches = len(ladder.rung(kind, 1).branches)
-            try:
-                ladder.require_affordable(
-                    kind, size, (budget - ladder.spent) / branches, from_size=size
-                )
-                estimate = ladder.estimate(kind, size, averaged=True)
-            except (ConvergenceError, TooLargeError) as error:
-                # Odd sizes often fail where the next even one succeeds.
-                if isinstance(error, TooLargeError) or (size > 2 and size % 2 == 0):
-                    kinds.remove(kind)
-                continue
-            latest[kind] = Outcome(estimate, f"{kind}({size})", 0.0)
-        if size >= _SMALLEST_TRUSTED_SIZE and latest:
-            sizes = {kind: _size(outcome.estimate) for kind, outcome in latest.items()}
-            leader = latest[min(sizes, key=sizes.__getitem__)].estimate
-            if leader.error is not None and leader.error.max() <= goal.series_tolerance:
-                break
-            if leader.notes and _size(leader) > 0.4:
-                break  # No cluster is large enough to hold a domain wall.
-            kinds = [k for k in kinds if sizes.get(k, 0) < 4 * _size(leader)]
-    if not latest:
-        latest[PLEFKA] = Outcome(ladder.estimate(PLEFKA, 2, averaged=True), "plefka2", 0.0)
-    best = min(latest.values(), key=lambda outcome: _size(outcome.estimate))
-    return Outcome(with_held_observables(best.estimate, goal.observables), best.label, ladder.spent)
+        kinds = [LINKED, RESUMMED]
+        for size in range(2, min(self._goal.max_size, ladder.largest_part, MAX_SIZE) + 1):
+            kinds = [kind for kind in kinds if self._try(kind, size, budget)]
+            if size >= _SMALLEST_TRUSTED_SIZE and self._estimates:
+                if self._is_over():
+                    break
+                latest = self._latest()
+                laggards = [
+                    key[0] for key in latest if self._error(key) > 4 * self._error(latest[0])
+                ]
+                kinds = [kind for kind in kinds if kind not in laggards]
+        if not self._estimates:
+            if self._failure is not None:
+                raise self._failure
+            estimate = estimate_of(ladder, PLEFKA, 2, averaged=True)
+            return self._outcome(estimate, "plefka2", size=2)
+        leader, *others = self._latest()
+        estimate = self._estimates[leader]
+        for other in others:
+            estimate = _reconciled(estimate, self._estimates[other])
+        return self._outcome(estimate, "{}({})".format(*leader), leader[1])
+
+    def _outcome(self, estimate: Estimate, label: str, size: int) -> Outcome:
+        doubts = estimate.notes
+        if size < 3 and estimate.is_truncated:
+            doubts += ("it has too few sizes to be seen to converge",)
+        estimate = with_held_observables(estimate, self._goal.observables)
+        return Outcome(estimate, label, self._ladder.spent, doubts)
+
+
+def _reconciled(estimate: Estimate, other: Estimate) -> Estimate:
+    """Widen the errors by the factor by which the two expansions disagree beyond them."""
+    factor = disagreement(estimate, other)
+    if factor <= 1:
+        return estimate
+    assert estimate.error is not None
+    return replace(
+        estimate,
+        error=factor * estimate.error,
+        other_errors={name: factor * error for name, error in estimate.other_errors.items()},
+        notes=(*estimate.notes, "the two expansions disagree"),
+    )

@@ -1,10 +1,10 @@
-"""Expansions of rising size on one model. The steps between them tell how far each is off."""
+"""Expansions of rising size on one model, each on every branch that matters."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import islice, pairwise
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..._runtime import (
     Array,
     ConvergenceError,
     TooLargeError,
+    climbing_step_seconds,
     cluster_listing_seconds,
     cluster_seconds,
     duration,
@@ -19,25 +20,37 @@ from ..._runtime import (
 )
 from ...core import (
     QBM,
-    Estimate,
     ProductState,
+    Responder,
     Symmetries,
     connected_parts,
     coupled_edges,
+    ising_form,
     product_correlations,
 )
-from ..meanfield import LOWEST_ENTROPY, MeanField, Plefka, mean_field_landscape, search
+from ..meanfield import (
+    LOWEST_ENTROPY,
+    Landscape,
+    MeanField,
+    Plefka,
+    Solution,
+    mean_field_landscape,
+    search,
+    settle,
+)
 from .branches import Mixture, are_equivalent, mix
 from .enumeration import ClusterFamily
-from .errors import Errors, accelerated, branch_errors, distance, loop_errors, truncation_errors
-from .expansions import Branch, Resummation, linked, mean_field_messages
+from .expansions import Branch, Resummation, entropy_of, linked, mean_field_messages
+from .limits import AndersonBounds
 from .states import ClusterBatch
 
 RESUMMED, LINKED, PLEFKA = "clusters", "linked-clusters", "plefka"
 MAX_SIZE = 12
 _NEWTON_STEPS = 6
 _NEGLIGIBLE_WEIGHT = 1e-9
-_ROUNDING = 1e-9
+_ROUGH_TOLERANCE = 1e-6
+# A start takes about this many steps, to be climbed and then settled.
+_STEPS_PER_START = 200
 
 
 class Ladder:
@@ -50,6 +63,7 @@ class Ladder:
         max_iterations: Newton steps for one solution.
 
     Attributes:
+        part_sizes: The size of each qubit's connected part.
         spent: The predicted seconds of the work done so far.
         allowance: Newton's method gives up early once that passes this.
     """
@@ -57,15 +71,48 @@ class Ladder:
     def __init__(
         self, model: QBM, mean_field: MeanField, tolerance: float = 1e-9, max_iterations: int = 100
     ) -> None:
-        self.model, self._options, self._newton = model, mean_field, (tolerance, max_iterations)
+        self.model = model
+        self._options = mean_field
+        self._tolerance = tolerance
+        self._max_iterations = max_iterations
         self._family = ClusterFamily(coupled_edges(model), model.num_qubits)
         labels = connected_parts(model)
-        self._part_sizes = np.bincount(labels)[labels]
-        self.largest_part = int(self._part_sizes.max())
+        self.part_sizes = np.bincount(labels)[labels]
+        self.largest_part = int(self.part_sizes.max())
         self._rungs: dict[tuple[str, int], Mixture | ConvergenceError] = {}
         self._batches: tuple[int, list[ClusterBatch]] = (0, [])
         self._counts: list[float] = []
-        self.spent, self.allowance = 0.0, np.inf
+        self.spent = 0.0
+        self.allowance = np.inf
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        """Mean field's."""
+        return mean_field_landscape(self.model)
+
+    @cached_property
+    def is_forest(self) -> bool:
+        """Whether the couplings close no loop."""
+        return bool(
+            len(coupled_edges(self.model)) + round((1 / self.part_sizes).sum())
+            == len(self.part_sizes)
+        )
+
+    @cached_property
+    def is_classical_forest(self) -> bool:
+        """Whether pairs that agree on m are exact."""
+        form = ising_form(self.model) if self.is_forest else None
+        return form is not None and not form.transverse.any()
+
+    @cached_property
+    def bounds(self) -> AndersonBounds:
+        """The model's."""
+        return AndersonBounds(self.model)
+
+    @cached_property
+    def symmetries(self) -> Symmetries:
+        """The model's."""
+        return Symmetries(self.model)
 
     def counts(self, size: int) -> list[float]:
         """Estimate the number of clusters of each size up to this one."""
@@ -104,18 +151,38 @@ class Ladder:
             memory + 16.0 * 4**size * (12 if kind == LINKED else 18 * size), job + ", which", advice
         )
 
+    def _mean_field_solutions(self) -> Iterator[Solution]:
+        """Yield the stable solutions, from as many starts and steps as half the allowance buys."""
+        options = self._options
+        if options.initial is not None:
+            yield options.fixed_point(self.model)[1]
+            return
+        only = search.only_solution(self.landscape, options.tolerance, options.max_iterations)
+        if only is not None:
+            yield only
+            return
+        step = climbing_step_seconds(len(self.model.layout))
+        steps = self.allowance / 2 / step
+        usual = search.default_starts(self.model)
+        starts = options.starts or int(np.clip(steps / (2 * _STEPS_PER_START), 3, usual))
+        most = int(np.clip(steps / starts, _STEPS_PER_START, options.max_iterations))
+        self.spent += min(starts * _STEPS_PER_START, steps) * step
+        for rough in search.distinct_solutions(
+            self.landscape, starts, options.seed, _ROUGH_TOLERANCE, most
+        ):
+            # Along a nearly flat valley, the last digits never settle and do not matter.
+            try:
+                yield settle(
+                    self.landscape, rough.point.state.b, options.tolerance, _STEPS_PER_START // 2
+                )
+            except ConvergenceError:
+                yield rough
+
     def _start(self) -> Mixture:
-        model, options = self.model, self._options
-        self._landscape, self.symmetries = mean_field_landscape(model), Symmetries(model)
-        if options.initial is None:
-            solutions = search.distinct_solutions(
-                self._landscape, options.starts, options.seed, 1e-11, options.max_iterations
-            )
-        else:
-            solutions = iter([options.fixed_point(model)[1]])
+        model = self.model
         most = 6 if model.num_qubits <= 64 else 3
         distinct: list[Branch] = []
-        for solution in islice(solutions, 2 * most):
+        for solution in islice(self._mean_field_solutions(), 2 * most):
             m = solution.point.state.m
             branch = Branch(
                 m,
@@ -126,10 +193,12 @@ class Ladder:
             )
             if not any(are_equivalent(self.symmetries, branch, kept) for kept in distinct):
                 distinct.append(branch)
-        return self._mix(distinct[:most])
+            if len(distinct) == most:
+                break
+        return self._mix(distinct)
 
     def _mix(self, branches: list[Branch]) -> Mixture:
-        return mix(self._landscape, self.symmetries, branches)
+        return mix(self.landscape, self.symmetries, branches)
 
     def _clusters(self, size: int) -> list[ClusterBatch]:
         if self._batches[0] != size:
@@ -139,17 +208,21 @@ class Ladder:
     def _starts_for(self, kind: str, size: int) -> list[Branch]:
         """Return the branches that still matter one size below."""
         below = next(
-            r for k in range(size - 1, 0, -1) if isinstance(r := self._attempt(kind, k), Mixture)
+            r for k in range(size - 1, 0, -1) if isinstance(r := self.attempt(kind, k), Mixture)
         )
         # The first correction can reorder mean field's branches, so it keeps them all.
         sure = below is not self._rungs[LINKED, 1]
         return [
             branch
-            for branch, weight, doubt in zip(
-                below.branches, below.weights, below.doubts, strict=True
+            for branch, weight, chances in zip(
+                below.branches, below.weights, below.switching_chances, strict=True
             )
-            if not sure or weight > _NEGLIGIBLE_WEIGHT**2 or doubt.max() > _NEGLIGIBLE_WEIGHT
+            if not sure or weight > _NEGLIGIBLE_WEIGHT**2 or chances.max() > _NEGLIGIBLE_WEIGHT
         ]
+
+    def branch_count(self, kind: str, size: int) -> int:
+        """Return how many branches this size would follow."""
+        return len(self._starts_for(kind, size))
 
     def _solve(self, kind: str, size: int) -> Mixture:
         if size == self.largest_part and kind != PLEFKA:
@@ -160,11 +233,17 @@ class Ladder:
         starts = self._starts_for(kind, size)
         if kind == LINKED:
             self.spent += len(starts) * self.cost(kind, size)
-            return self._mix([linked(self._clusters(size), start.messages) for start in starts])
+            clusters = self._clusters(size)
+            return self._mix(
+                [
+                    linked(clusters, each.messages)._replace(stability=each.stability)
+                    for each in starts
+                ]
+            )
         solver = None if kind == PLEFKA else Resummation(self._clusters(size))
         found: list[Branch] = []
         failures = []
-        for number, start in enumerate([*starts, self._free_spins()]):
+        for number, start in enumerate([*starts, self.free_spins()]):
             # Mean field may have ordered wrongly, so the bare fields are the last resort.
             if found and number == len(starts):
                 break
@@ -180,14 +259,12 @@ class Ladder:
         return self._mix(found)
 
     def _resummed(self, solver: Resummation, start: Branch, size: int) -> Branch:
-        (tolerance, most), step, before = (
-            self._newton,
-            self.cost(RESUMMED, size) / _NEWTON_STEPS,
-            solver.steps,
-        )
+        step = self.cost(RESUMMED, size) / _NEWTON_STEPS
+        before = solver.steps
         affordable = max((self.allowance - self.spent) / step, 2 * _NEWTON_STEPS)
+        most = int(min(self._max_iterations, affordable))
         try:
-            return solver.solve(start.messages, tolerance, int(min(most, affordable)))
+            return solver.solve(start.messages, self._tolerance, most)
         finally:
             self.spent += (solver.steps - before) * step
 
@@ -203,24 +280,16 @@ class Ladder:
             estimate.details["stability"],
         )
 
-    def _entropy(self, branch: Branch) -> float:
-        model = self.model
-        return float(
-            branch.log_partition
-            - np.vdot(model.h, branch.m)
-            - np.vdot(model.w, branch.correlations)
-        )
-
     def _trusted(self, branch: Branch) -> Branch:
-        if self._entropy(branch) < LOWEST_ENTROPY * len(branch.m):
+        if entropy_of(self.model, branch) < LOWEST_ENTROPY * len(branch.m):
             raise ConvergenceError(
                 "too cold for Clusters: its solution has a negative entropy; use LinkedClusters",
                 branch.m,
             )
         return branch
 
-    def _attempt(self, kind: str, size: int) -> Mixture | ConvergenceError:
-        """Size 1 of every kind stands for mean field."""
+    def attempt(self, kind: str, size: int) -> Mixture | ConvergenceError:
+        """Return one expansion at one size, or why it has no solution. Size 1 is mean field."""
         key = (LINKED, 1) if size == 1 else (kind, size)
         if key not in self._rungs:
             try:
@@ -233,88 +302,22 @@ class Ladder:
 
     def rung(self, kind: str, size: int) -> Mixture:
         """Return one expansion at one size, or raise the reason why it has no solution."""
-        if isinstance(found := self._attempt(kind, min(size, self.largest_part)), ConvergenceError):
+        if isinstance(found := self.attempt(kind, min(size, self.largest_part)), ConvergenceError):
             raise found
         return found
 
-    def _limit(self, kind: str, size: int, mixture: Mixture) -> tuple[Branch, Errors]:
-        """Return the best guess of the thermal average from the sizes so far, and its errors."""
-        model, average = self.model, mixture.average
-        if (size >= self.largest_part and kind != PLEFKA) or self.largest_part == 1:
-            return average, distance(model, average, average)
-        lower = [self._attempt(kind, k) for k in range(size - 1, 0, -1)]
-        values = [average, *islice((r.average for r in lower if isinstance(r, Mixture)), 2)]
-        steps = [distance(model, *pair) for pair in pairwise(values)]
-        errors, girth = loop_errors(model, mixture.branches[0], size)
-        errors = errors.plus(truncation_errors(steps, geometric=kind == RESUMMED))
-        errors = errors.plus(branch_errors(model, self.symmetries, mixture))
-        unsolved = (self._part_sizes > size)[:, None] | (kind == PLEFKA)
-        # The step at which a lattice's first loops come in is no part of a geometric series.
-        regular = size >= 4 and (girth == 3 or girth not in (size - 1, size)) and unsolved.all()
-        if regular and all(isinstance(rung, Mixture) for rung in lower[:2]):
-            average = accelerated(*values)
-        return average, errors._replace(m=errors.m * unsolved)
-
-    def estimate(self, kind: str, size: int, *, averaged: bool) -> Estimate:
-        """Return the thermal average, or else the best branch with an error that reaches to it."""
-        model = self.model
-        # No smaller size exists to measure size 1 against, so the pair correction does.
-        basis = (LINKED, 2) if size == 1 else (kind, size)
-        mixture = self.rung(*basis)
-        limit, errors = self._limit(*basis, mixture)
-        shown = limit if averaged else mixture.branches[0]
-        if size == 1:
-            shown = self.rung(LINKED, 1).branches[0] if kind == LINKED else self._free_spins()
-        # The truncation error already covers what the acceleration moved.
-        errors = errors.plus(distance(model, shown, limit if averaged else mixture.average))
-        m, correlations = np.clip(shown.m, -1, 1), np.clip(shown.correlations, -1, 1)
-        details: dict[str, Any] = {
-            "size": min(size, self.largest_part),
-            "branches": [
-                {
-                    "magnetization": b.m,
-                    "log_partition": model.offset + b.log_partition,
-                    "weight": float(weight),
-                }
-                for b, weight in zip(mixture.branches, mixture.weights, strict=True)
-            ],
-        }
-        count = len(mixture.branches)
-        is_torn = count > 1 and mixture.doubts[0].max() > 0.1
-        if shown.stability is not None:
-            details["stability"] = shown.stability
-        return Estimate(
-            m,
-            correlations=correlations,
-            edges=model.edges,
-            log_partition=model.offset + shown.log_partition,
-            energy=model.energy(m, correlations),
-            entropy=max(0.0, self._entropy(shown._replace(m=m, correlations=correlations))),
-            error=np.minimum(errors.m, 1 + np.abs(m)) + _ROUNDING,
-            other_errors={
-                "correlations": np.minimum(errors.correlations, 2) + _ROUNDING,
-                "log_partition": float(errors.log_partition),
-                "energy": float(errors.mean_exponent / (model.beta or 1)),
-                "entropy": float(errors.log_partition + errors.mean_exponent),
-            },
-            is_truncated=size < self.largest_part or kind == PLEFKA,
-            notes=(f"it cannot weigh the {count} branches that it found",) if is_torn else (),
-            details=details,
-        )
-
-    def _free_spins(self) -> Branch:
+    def free_spins(self) -> Branch:
+        """Return the state in the bare fields."""
         free = ProductState(self.model.h)
         psi = float(free.entropies.sum() + np.vdot(free.b, free.m))
+        edges = self.model.edges
         return Branch(
-            free.m,
-            product_correlations(free.m, self.model.edges),
-            psi,
-            np.zeros((len(self.model.edges), 2, 3)),
+            free.m, product_correlations(free.m, edges), psi, np.zeros((len(edges), 2, 3))
         )
 
-    def responder(self, size: int) -> tuple[Array, Callable[[Array], Array]]:
+    def responder(self, size: int) -> tuple[Array, Responder]:
         """Return m on the best resummed branch, and the map from small fields to changes of m."""
         size = min(size, self.largest_part)
         start = self.rung(RESUMMED, size).branches[0].messages
         solver = Resummation(self._clusters(size))
-        return solver.solve(start, *self._newton).m, solver.respond
+        return solver.solve(start, self._tolerance, self._max_iterations).m, solver.respond

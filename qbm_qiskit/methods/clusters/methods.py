@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
-from ..._runtime import Array, checks
+from ..._runtime import Array, ConvergenceError, checks, largest
 from ...core import QBM, BuiltInMethod, Control, Estimate, Goal, Offer, Responder, require_held
 from ..meanfield import MeanField, Plefka
-from .climbing import best_expansion
+from .assessment import Assessment, estimate_of
+from .climbing import Climb
 from .ladder import LINKED, RESUMMED, Ladder
+
+_SAME_STATE = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,26 @@ class _Expansion(BuiltInMethod):
         ladder.require_affordable(self.name, max(self.size, 2), self.budget)
         return ladder
 
+    def _trusted_ladder(self, model: QBM) -> Ladder:
+        """Refuse a response, which has no error to show, wherever the expansion is in doubt."""
+        ladder = self._checked_ladder(model)
+        if self.size == 1:
+            return ladder
+        assessment = Assessment(ladder, self.name, self.size)
+        m = assessment.mixture.branches[0].m
+        doubts = assessment.doubts
+        if self.initial is None and largest(m - assessment.mixture.average.m) > _SAME_STATE:
+            doubts += ("its best branch is not the thermal state, and none is named by `initial`",)
+        if doubts:
+            raise ConvergenceError(
+                f"the response of {self.name} cannot be trusted, because {', and '.join(doubts)}; "
+                "use Exact, or the susceptibility of an OrderParameter",
+                m,
+            )
+        return ladder
+
     def _solve(self, model: QBM) -> Estimate:
-        return self._checked_ladder(model).estimate(self.name, self.size, averaged=False)
+        return estimate_of(self._checked_ladder(model), self.name, self.size, averaged=False)
 
 
 @dataclass(frozen=True)
@@ -71,6 +91,10 @@ class LinkedClusters(_Expansion):
     def name(self) -> str:
         return LINKED
 
+    def responder(self, model: QBM) -> None:
+        """Leave the response to numerical differences, if the expansion can be trusted."""
+        self._trusted_ladder(model)
+
 
 @dataclass(frozen=True)
 class Clusters(_Expansion):
@@ -84,6 +108,7 @@ class Clusters(_Expansion):
         max_iterations: The most Newton steps for one solution.
     """
 
+    control: ClassVar[Control] = Control.SERIES
     _: KW_ONLY
     tolerance: float = 1e-9
     max_iterations: int = 100
@@ -102,11 +127,10 @@ class Clusters(_Expansion):
 
     def responder(self, model: QBM) -> tuple[Array, Responder]:
         """Return m, and the map from small extra fields to the change in m."""
-        return self._checked_ladder(model).responder(self.size)
+        return self._trusted_ladder(model).responder(self.size)
 
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what the better of both expansions would cost, for `Auto`."""
-        self.require_applicable(model)
         require_held(model.layout, goal.observables.strings)
         ladder = Ladder(model, MeanField(seed=goal.seed))
-        return Offer(Control.SERIES, Plefka().cost(model), partial(best_expansion, ladder, goal))
+        return Offer(Plefka().cost(model), Climb(ladder, goal).outcome, is_complete=False)

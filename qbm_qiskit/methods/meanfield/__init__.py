@@ -1,20 +1,24 @@
 """Mean field, and Plefka's corrections to it."""
 
 from . import search
+from .ascent import Solution, settle
 from .expansion import LOWEST_ENTROPY, Expansion
-from .landscape import Landscape
+from .landscape import LARGE, Landscape
 from .methods import MeanField, Plefka, mean_field_landscape, mean_field_solutions
 from .search import SAME_SOLUTION, site_gains
 
 __all__ = [
+    "LARGE",
     "LOWEST_ENTROPY",
     "SAME_SOLUTION",
     "Expansion",
     "Landscape",
     "MeanField",
     "Plefka",
+    "Solution",
     "mean_field_landscape",
     "mean_field_solutions",
     "search",
+    "settle",
     "site_gains",
 ]

@@ -15,7 +15,6 @@ from ..._runtime import (
     Array,
     ConvergenceError,
     TooLargeError,
-    UnsupportedError,
     checks,
     duration,
     largest,
@@ -217,6 +216,7 @@ class Plefka(_Iterated):
             those that occur in a coupling, which suits spin glasses in a transverse field.
     """
 
+    control: ClassVar[Control] = Control.SERIES
     order: int = 2
     constrain: str = "all"
 
@@ -246,12 +246,10 @@ class Plefka(_Iterated):
         on_edges = plefka_seconds(model.num_qubits, len(model.edges), self.order, wedges)
         return on_edges + overlap_seconds(*overlap_counts(model))
 
-    def offer(self, model: QBM, goal: Goal) -> Offer:
-        """Say what this model would cost, for `Auto`."""
+    def offer(self, model: QBM, goal: Goal) -> Offer | None:
+        """Say what this model would cost, for `Auto`, if no cluster expansion can take it."""
         if self.order == 3 or not model.long_terms:
-            raise UnsupportedError(
-                "Plefka's series serves Auto only where no cluster expansion can"
-            )
+            return None
         require_held(model.layout, goal.observables.strings)
         seconds = 3 * self.cost(model) + patches.SECONDS
         method = replace(self, seed=goal.seed, tolerance=1e-8)
@@ -262,7 +260,7 @@ class Plefka(_Iterated):
             )
             return Outcome(with_held_observables(estimate, goal.observables), self.name, seconds)
 
-        return Offer(Control.SERIES, seconds, run)
+        return Offer(seconds, run, is_complete=False)
 
     def _landscape(self, plain: Landscape) -> PlefkaLandscape:
         model = plain.model

@@ -1,0 +1,87 @@
+"""Each kind of model on which a local series looks converged and is wrong."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+
+import slow
+
+
+def ring(n):
+    return models.chain(n, periodic=True)
+
+
+MISLEADING = {
+    "soft magnons": models.xyz(ring(8), hz=0.01, beta=100),
+    "a singlet in a field": models.xyz(ring(8), -1, -1, -1, hz=1, beta=2),
+    "near saturation": models.xyz(models.chain(10), 1, 1, 0, hz=2.02, beta=30),
+    "all frustrated": models.xyz(models.complete(6), -1, -1, -1, beta=100),
+    "a long frustrated loop": models.transverse_ising(ring(33), -1, 0, beta=10),
+    "walls": models.transverse_ising(models.lattice(3, 100), 0.8, 0, 0.001),
+    "a far pair": slow.with_far_pairs(models.transverse_ising(models.chain(60), 1.5, 0), (5, 15)),
+    "critical": models.transverse_ising(models.lattice(8, 8), 0.44, 0),
+    "a glass": models.transverse_ising(
+        models.heavy_hex(2, 2), np.random.default_rng(0).choice([-1, 1], 38), 0, 0.2, beta=3
+    ),
+}
+METHODS = [
+    qq.Clusters(starts=5),
+    qq.LinkedClusters(starts=5),
+    qq.Auto(exact=False, max_size=4, budget=2),
+]
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+@pytest.mark.parametrize("name", MISLEADING)
+def test_the_error_covers_the_truth_or_there_is_no_answer(name, method):
+    model = MISLEADING[name]
+    try:
+        estimate = qq.solve(model, method)
+    except qq.ConvergenceError:
+        return
+    truth = qq.solve(model, "exact")
+    slow.assert_within_errors(estimate, truth, 3)
+    gaps = np.abs(estimate.correlations - truth.correlations)
+    assert gaps.max() < 3 * estimate.other_errors["correlations"].max()
+    assert np.linalg.norm(estimate.magnetization, axis=1).max() <= 1 + 1e-12
+    assert 0 <= estimate.entropy <= model.num_qubits * np.log(2)
+
+
+def test_the_errors_do_not_depend_on_the_axes():
+    model = models.transverse_ising(models.honeycomb(3, 3), 0.5, 0.4, 0.1)
+    plain, turned = (qq.Clusters().solve(each) for each in (model, slow.turned(model)))
+    assert slow.rms(turned.error) == pytest.approx(slow.rms(plain.error), rel=0.2)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+@pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
+def test_no_energy_is_below_andersons_bound(kind, size):
+    kagome = models.xyz(models.kagome(3, 3, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.3)
+    try:
+        energy = kind(size, starts=3).solve(kagome).energy
+    except qq.ConvergenceError:
+        return
+    assert energy / 27 >= -0.5 - 1e-9
+
+
+def test_an_impossible_energy_is_named_as_the_cause():
+    with pytest.raises(qq.ConvergenceError, match="lowest that any state can have"):
+        qq.LinkedClusters(2).solve(MISLEADING["all frustrated"])
+
+
+def test_a_hot_model_keeps_its_digits():
+    model = models.transverse_ising(models.chain(400), 0.3, 0.3)
+    estimate = qq.solve(model)
+    assert estimate.details["chosen"].endswith("clusters(4)")
+    assert estimate.error.max() < 1e-5
+    x = slow.free_fermions(np.full(399, 0.3), np.full(400, 0.3), 1)[0]
+    assert_allclose(estimate.magnetization[:, 0], x, atol=1e-7)
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+def test_a_susceptibility_that_the_series_cannot_know_is_refused(method):
+    with pytest.raises(qq.ConvergenceError):
+        qq.susceptibility(MISLEADING["soft magnons"], method, sites=[0])
