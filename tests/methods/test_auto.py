@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from qiskit.quantum_info import SparsePauliOp
 from scipy.spatial.transform import Rotation
 
 import qbm_qiskit as qq
@@ -17,7 +18,7 @@ def test_each_part_gets_the_method_that_fits_it():
     model = qq.QBM(model.h, [*model.edges, (0, 50)], [*model.w, np.zeros((3, 3))], offset=2)
     estimate = qq.solve(model)
     x, _, psi = slow.free_fermions(np.array([0.6, 0, 0, *[0.6] * 79]), np.ones(83), 0.8)
-    assert estimate.details["chosen"] == "exact, clusters(4)"
+    assert estimate.details["chosen"] == "exact, clusters(5)"
     assert_allclose(estimate.magnetization[:3, 0], x[:3], atol=1e-12)
     assert (np.abs(estimate.magnetization[:, 0] - x) < 2 * estimate.error[:, 0]).all()
     assert estimate.log_partition == pytest.approx(
@@ -38,8 +39,8 @@ def test_beats_mean_field_and_knows_its_error(draw, beta):
 def test_a_tighter_tolerance_takes_larger_clusters_and_a_small_budget_smaller_ones():
     model = models.transverse_ising(models.chain(50))
     sizes = [
-        qq.Auto(**options).solve(model).details["size"]
-        for options in ({"budget": 0.06}, {"tolerance": 1e-2}, {"tolerance": 1e-6})
+        qq.Auto(exact=False, max_error=2, **options).solve(model).details["size"]
+        for options in ({"budget": 0.2}, {"tolerance": 1e-2}, {"tolerance": 1e-6})
     ]
     assert sizes[0] < sizes[1] < sizes[2]
 
@@ -62,14 +63,12 @@ def test_averages_over_a_spin_flip_in_any_frame():
 
 def test_averages_over_a_continuous_rotation():
     model = models.xyz(models.chain(10, periodic=True), 1, 1, 0, hz=0.3, beta=2)
-    estimate, truth = APPROXIMATE.solve(model), qq.Exact().solve(model)
+    estimate = qq.Auto(exact=False, max_size=4, max_error=1).solve(model)
+    truth = qq.Exact().solve(model)
     assert_allclose(estimate.magnetization[:, :2], 0, atol=1e-12)
     assert_allclose(estimate.correlations[:, 0, 0], estimate.correlations[:, 1, 1], atol=1e-12)
-    assert (
-        slow.rms(estimate.correlations, truth.correlations)
-        < 2 * slow.rms(estimate.other_errors["correlations"])
-        < 0.1
-    )
+    error = slow.rms(estimate.correlations, truth.correlations)
+    assert error < min(0.05, slow.rms(estimate.other_errors["correlations"]))
 
 
 def test_a_strip_with_cheap_domain_walls_is_refused_or_covered():
@@ -83,7 +82,10 @@ def test_a_strip_with_cheap_domain_walls_is_refused_or_covered():
 
 def test_branches_are_weighed_where_walls_cost_too_much():
     model = models.transverse_ising(models.lattice(12, 12, periodic=True), 1, 0, 0.003)
-    estimate, spontaneous = qq.Auto(max_size=2).solve(model), (1 - np.sinh(2.0) ** -4) ** 0.125
+    estimate, spontaneous = (
+        qq.Auto(max_size=2, exact=False).solve(model),
+        (1 - np.sinh(2.0) ** -4) ** 0.125,
+    )
     assert_allclose(
         estimate.magnetization[:, 2], spontaneous * np.tanh(144 * 0.003 * spontaneous), atol=1e-3
     )
@@ -105,3 +107,83 @@ def test_compare_says_when_a_broken_symmetry_is_the_cause(terms):
     assert "symmetry" not in str(
         qq.compare(slow.from_terms([*terms, ("IZ", 1)]), ["exact", "mean-field"])
     )
+
+
+def test_soft_magnons_are_sampled_and_the_details_say_why():
+    cold = models.xyz(models.chain(32, periodic=True), hz=0.02, beta=10)
+    estimate = qq.solve(cold, qq.Auto(tolerance=0.02))
+    assert estimate.details["chosen"] == "monte-carlo"
+    assert "controlled" in estimate.details["why"]
+    assert "spin waves" in estimate.details["tried"]["clusters"]
+    assert estimate.magnetization[:, 2].mean() < 0.9
+
+
+def test_a_frustrated_magnet_takes_typicality_where_exact_is_too_slow():
+    model = models.xyz(models.triangular(3, 4), -1, -1, -0.7, hx=0.3, hy=0.2, beta=0.6)
+    model = slow.turned(model)
+    estimate = qq.Auto(tolerance=0.02, budget=qq.Exact().cost(model) / 2).solve(model)
+    assert estimate.details["chosen"] == "typicality"
+    assert estimate.other_errors["correlations"].max() < 0.02
+
+
+def test_max_error_binds_the_correlations_where_m_is_zero():
+    kagome = models.xyz(models.kagome(4, 4, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.3)
+    with pytest.raises(qq.ConvergenceError, match="sign problem"):
+        qq.Auto(budget=1).solve(kagome)
+
+
+def test_an_order_parameter_gets_all_its_moments_on_a_hot_model_too():
+    model = models.transverse_ising(models.chain(40), 0.3, 0.3)
+    moments = qq.solve(model, qq.Auto(tolerance=0.01), {"m": qq.OrderParameter()}).observables["m"]
+    assert moments.binder == pytest.approx(0, abs=0.1)
+    assert moments.square == pytest.approx(1.78 / 40, rel=0.05)
+
+
+def test_an_observable_that_no_method_gives_is_named():
+    far = SparsePauliOp.from_sparse_list([("ZZ", [0, 9], 1)], 40)
+    with pytest.raises(qq.UnsupportedError, match="qubits 0 and 9"):
+        qq.solve(slow.cluster_ising(40, 0.2), None, {"far": far})
+
+
+def test_a_series_that_is_over_the_budget_is_not_started():
+    model = qq.QBM.from_hamiltonian(
+        slow.random_operator(40, 20_000, seed=0, weights=(4,), scale=1e-3)
+    )
+    with pytest.raises(qq.TooLargeError, match="plefka2 would take"):
+        qq.Auto(budget=5).solve(model)
+
+
+def test_a_term_that_fits_no_patch_still_has_an_error():
+    terms = [("XZ" * 10, range(start, start + 20), -1) for start in range(0, 20, 2)]
+    operator = SparsePauliOp.from_sparse_list([*terms, ("Y", [0], 1e-9)], 38)
+    estimate = qq.solve(qq.QBM.from_hamiltonian(operator, 0.3))
+    gaps = np.abs(estimate.long_correlations - np.tanh(0.3))
+    assert (gaps < estimate.other_errors["long_correlations"]).all()
+
+
+def test_a_method_without_long_terms_is_never_asked_about_them(monkeypatch):
+    def offer(self, model, goal):
+        raise AssertionError("it would drop them")
+
+    monkeypatch.setattr(qq.Clusters, "offer", offer)
+    assert qq.solve(slow.cluster_ising(40, 0.1)).details["chosen"] == "plefka2"
+
+
+def test_compare_ranks_by_every_error_and_shows_that_of_the_correlations():
+    strip = models.transverse_ising(models.triangular(3, 12), -1, 0, beta=0.6)
+    report = qq.compare(strip, ["gibbs", "clusters"])
+    assert report.reference == "gibbs"
+    truth = qq.solve(strip).correlations
+    error = slow.rms(report["clusters"].estimate.correlations, truth)
+    assert report["clusters"].correlation_error == pytest.approx(error, rel=0.2)
+    assert "correlations" in str(report)
+
+
+def test_the_symmetry_note_follows_each_methods_own_twins():
+    model = models.transverse_ising(models.lattice(2, 4), -1, 1, 0.3, beta=1.5)
+    assert "5.3e-03" in qq.compare(model, ["exact", "plefka2"])["plefka2"].note
+
+
+def test_a_time_limit_lets_a_small_sampling_run():
+    model = models.transverse_ising(models.chain(3))
+    assert qq.compare(model, ["typicality"], time_limit=30)["typicality"].reason is None

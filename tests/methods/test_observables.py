@@ -165,3 +165,17 @@ def test_results_are_saved_and_exported(tmp_path):
 def test_bad_observables_are_named(observables, message):
     with pytest.raises((ValueError, TypeError), match=message):
         qq.solve(models.xyz(models.chain(3)), observables=observables)
+
+
+@pytest.mark.parametrize("axis", "XZ")
+def test_rounding_noise_makes_no_binder_cumulant(axis):
+    singlet = qq.models.xyz(qq.models.chain(8, periodic=True), -1, -1, -1, beta=100)
+    assert (
+        qq.solve(singlet, "exact", {"m": qq.OrderParameter(axis)}).observables["m"].binder is None
+    )
+
+
+def test_withheld_correlations_are_given_as_the_reason():
+    model = slow.from_terms([("XZZ", -1.2), ("IIZ", -0.1), ("ZZI", -0.1)])
+    with pytest.raises(qq.UnsupportedError, match="withheld"):
+        qq.solve(model, "plefka2", {"own": "XZZ"})

@@ -100,9 +100,9 @@ def _orders(graph: sparse.csr_array) -> Iterator[Array | None]:
 
 def narrow_tree(links: Array, num_qubits: int) -> Tree | None:
     """Return the smallest tree that a few orders give, or None if all are too wide."""
-    if len(links) > MAX_WIDTH * num_qubits:
-        return None
     graph = adjacency(links, num_qubits)
+    if graph.nnz > 2 * MAX_WIDTH * num_qubits:
+        return None
     best = None
     for order in _orders(graph):
         if order is not None:

@@ -44,6 +44,7 @@ class Exact(ObservingMethod):
     """
 
     takes_long_terms: ClassVar[bool] = True
+    control: ClassVar[Control] = Control.EXACT
     algorithm: str = "auto"
     budget: float = DEFAULT_BUDGET
 
@@ -62,9 +63,7 @@ class Exact(ObservingMethod):
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what this model would cost, for `Auto`."""
         job = _plan(model, goal.observables, self.algorithm)
-        return Offer(
-            Control.EXACT, job.seconds, lambda _: Outcome(job.run(), self.name, job.seconds)
-        )
+        return Offer(job.seconds, lambda _: Outcome(job.run(), self.name, job.seconds))
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         job = _plan(model, observables, self.algorithm)

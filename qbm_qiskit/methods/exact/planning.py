@@ -27,7 +27,8 @@ def require_size(num_qubits: int, is_diagonal: bool = True) -> None:
     if num_qubits > (enumeration.MAX_QUBITS if is_diagonal else MAX_QUANTUM_QUBITS):
         raise TooLargeError(
             f"{num_qubits} coupled qubits are too many to solve exactly (the limit is "
-            f"{MAX_QUANTUM_QUBITS}, or more with Z terms only); {ADVICE}"
+            f"{MAX_QUANTUM_QUBITS}, or more if they are classical and their graph is "
+            f"narrow); {ADVICE}"
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -62,6 +63,7 @@ class MonteCarlo(ObservingMethod):
             shortest usable run takes, up to half an hour.
     """
 
+    control: ClassVar[Control] = Control.CONTROLLED
     error: float = SAMPLING_TOLERANCE
     seed: int | None = 0
     log_partition: bool = True
@@ -103,7 +105,7 @@ class MonteCarlo(ObservingMethod):
         """Say what this model would cost, for `Auto`."""
         method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
         run = method._run(model, goal.observables, goal.budget)
-        return Offer(Control.CONTROLLED, run.least_seconds, run.outcome, run.is_complete)
+        return Offer(run.least_seconds, run.outcome, run.is_complete)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         run, budget = self._own_run(model, observables)

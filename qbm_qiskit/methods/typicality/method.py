@@ -9,15 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ..._numerics import jackknife_error
-from ..._runtime import (
-    Array,
-    TooLargeError,
-    UnsupportedError,
-    checks,
-    require_budget,
-    require_memory,
-    thread_count,
-)
+from ..._runtime import Array, TooLargeError, checks, require_budget, require_memory, thread_count
 from ...core import (
     QBM,
     Control,
@@ -28,6 +20,7 @@ from ...core import (
     Offer,
     Outcome,
     Symmetries,
+    energy_scale,
     estimate_at,
     moment_rows,
     rounding_errors,
@@ -65,6 +58,7 @@ class Typicality(ObservingMethod):
     """
 
     takes_long_terms: ClassVar[bool] = True
+    control: ClassVar[Control] = Control.CONTROLLED
     error: float = 3e-3
     seed: int | None = 0
     _: KW_ONLY
@@ -89,12 +83,12 @@ class Typicality(ObservingMethod):
         most_vectors = 200 + min(0.1, 2 ** (-model.num_qubits / 4)) ** 2 / self.error**2
         return min(self._budget_for(job), most_vectors * job.vectors.seconds)
 
-    def offer(self, model: QBM, goal: Goal) -> Offer:
+    def offer(self, model: QBM, goal: Goal) -> Offer | None:
         """Say what this model would cost, for `Auto`."""
         if model.num_qubits < SMALLEST_QUBITS:
-            raise UnsupportedError("typicality gains nothing on so few qubits; use Exact")
-        job = _Job(model, goal.observables, goal.sampling_tolerance, goal.seed)
-        return Offer(Control.CONTROLLED, job.least_seconds, job.run)
+            return None
+        job = _Job(model, goal.observables, goal.sampling_tolerance, goal.seed, binds_all=True)
+        return Offer(job.least_seconds, job.run)
 
     def _budget_for(self, job: _Job) -> float:
         require_budget(job.least_seconds, self.budget or _LARGEST_DEFAULT_BUDGET, job.name, _ADVICE)
@@ -125,10 +119,18 @@ class _Rows(NamedTuple):
 
 
 class _Job:
-    """One model and its observables, checked against the limits."""
+    """One model and its observables, checked against the limits.
+
+    The error to aim for is that of m, or with `binds_all` of the correlations and energy too.
+    """
 
     def __init__(
-        self, model: QBM, observables: Observables, error: float, seed: int | None
+        self,
+        model: QBM,
+        observables: Observables,
+        error: float,
+        seed: int | None,
+        binds_all: bool = False,
     ) -> None:
         self.name = f"typicality on {model.num_qubits} qubits"
         if model.num_qubits > MAX_QUBITS:
@@ -137,6 +139,7 @@ class _Job:
         self._observables = observables
         self._error = error
         self._seed = seed
+        self._binds_all = binds_all
         self._symmetries = Symmetries(model)
 
         layout = model.layout
@@ -192,9 +195,12 @@ class _Job:
         return _Rows(means, self._observables.values(strings[:, self._places]), moments, scalars)
 
     def _largest_error(self, rows: _Rows) -> float:
-        """Return that of m or, if symmetry fixes m, of a correlation; or that of an observable."""
+        """Return the largest that is aimed for. If symmetry fixes m, the correlations stand in."""
         m = self._model.layout.split(rows.means)[0]
-        of_means = jackknife_error(m if m.any() else rows.means).max()
+        of_means = jackknife_error(m if m.any() and not self._binds_all else rows.means).max()
+        if self._binds_all:
+            of_energy = jackknife_error(rows.scalars["energy"]) / (energy_scale(self._model) or 1)
+            of_means = max(of_means, of_energy)
         of_observables = self._observables.scaled_error(
             jackknife_error(rows.operators), rows.moments[0], jackknife_error(rows.moments)
         )

@@ -1,0 +1,192 @@
+"""`Auto`'s choice among the methods' offers, for one part of a model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._runtime import ConvergenceError, TooLargeError, UnsupportedError, require_budget
+from ..core import (
+    QBM,
+    SAMPLING_TOLERANCE,
+    Candidate,
+    Control,
+    Estimate,
+    Goal,
+    Offer,
+    Outcome,
+    disagreement,
+    largest_error,
+    worst_error,
+)
+from .presets import registered_methods
+
+_QUICK_SECONDS = 3.0
+_REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
+
+
+class Choice:
+    """Runs offers until one can be trusted, and keeps the account of what was tried.
+
+    Args:
+        model: What to solve.
+        goal: The tolerance, the budget and the observables.
+        series_only: Whether to leave out the methods whose error is controlled.
+    """
+
+    def __init__(self, model: QBM, goal: Goal, series_only: bool) -> None:
+        self._model = model
+        self._goal = goal
+        self._spent: dict[str, float] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        self._refusals: dict[str, Exception] = {}
+        self._offers: dict[str, Offer] = {}
+        self._controls: dict[str, Control] = {}
+        for method in registered_methods():
+            if isinstance(method, Candidate) and (
+                method.control == Control.SERIES or not series_only
+            ):
+                self._ask(method.name, method)
+
+    def _ask(self, name: str, method: Candidate) -> None:
+        try:
+            method.require_applicable(self._model)
+            offer = method.offer(self._model, self._goal)
+            if offer is not None:
+                allowed = self._goal.budget
+                if method.control == Control.SERIES:
+                    allowed = max(allowed, _QUICK_SECONDS)
+                require_budget(offer.seconds, allowed, name, "use MeanField")
+                self._offers[name] = offer
+                self._controls[name] = method.control
+        except _REFUSALS as error:
+            self._refusals[name] = error
+
+    @property
+    def _left(self) -> float:
+        return self._goal.budget - sum(self._spent.values())
+
+    def _with_control(self, *controls: Control) -> list[str]:
+        """Name the offers of these kinds, those that give all that is asked first."""
+
+        def rank(name: str) -> tuple[bool, Control, float]:
+            offer = self._offers[name]
+            return not offer.is_complete, self._controls[name], offer.seconds
+
+        return sorted((name for name in self._offers if self._controls[name] in controls), key=rank)
+
+    def _run(self, name: str, seconds: float) -> Outcome | None:
+        """Give an offer so many seconds more. Return None if it fails."""
+        offer = self._offers[name]
+        allowed = self._spent.get(name, 0) + seconds
+        try:
+            outcome = offer.run(allowed)
+        except _REFUSALS as error:
+            self._refusals[name] = error
+            is_series = self._controls[name] == Control.SERIES
+            self._spent[name] = min(allowed, offer.seconds) if is_series else allowed
+            return None
+        self._outcomes[name] = outcome
+        self._spent[name] = outcome.seconds
+        return outcome
+
+    def _is_within(self, outcome: Outcome | None, tolerance: float) -> bool:
+        if outcome is None or outcome.doubts:
+            return False
+        return largest_error(outcome.estimate, self._model) <= tolerance
+
+    def _converged_series(self, name: str, fallback: Offer | None) -> bool:
+        """Try a series for a short while, and let it go on if it already beats sampling."""
+        goal = self._goal
+        if fallback is None:
+            return self._is_within(self._run(name, self._left), goal.series_tolerance)
+        trial = min(goal.budget / 4, self._left - fallback.seconds, 2 + 2 * fallback.seconds)
+        if self._offers[name].seconds > trial:
+            return False
+        outcome = self._run(name, trial)
+        if self._is_within(outcome, goal.series_tolerance):
+            return True
+        if not self._is_within(outcome, SAMPLING_TOLERANCE):
+            return False
+        return self._is_within(self._run(name, self._left / 2), goal.sampling_tolerance)
+
+    def _beats_any_series(self, name: str) -> bool:
+        """Tell whether an offer is exact and quick, or gives moments that a series lacks."""
+        offer = self._offers[name]
+        if self._controls[name] == Control.EXACT and offer.seconds < _QUICK_SECONDS:
+            return True
+        return bool(self._goal.observables.orders) and offer.is_complete
+
+    def best(self) -> Estimate:
+        """Return the chosen estimate, with the choice and its reason in `details`."""
+        series = self._with_control(Control.SERIES)
+        controlled = self._with_control(Control.EXACT, Control.CONTROLLED)
+        fallback = self._offers[controlled[0]] if controlled else None
+        for name in () if controlled and self._beats_any_series(controlled[0]) else series:
+            if self._converged_series(name, fallback):
+                return self._labelled(name, "its steps shrink, and no length exceeds its clusters")
+        for name in controlled:
+            # If this one fails after all its time, the next is still to have a turn.
+            share = 1 if name == controlled[-1] else 2 / 3
+            least = self._offers[name].seconds
+            if least <= max(self._left, self._goal.budget / 2) and self._run(
+                name, max(least, share * self._left)
+            ):
+                return self._controlled_or_sharper(name)
+        for name in series:
+            if name not in self._spent:
+                self._run(name, self._left)
+        if not self._outcomes:
+            raise self._refusal()
+        name = min(self._outcomes, key=self._error_of)
+        return self._labelled(
+            name, "it has the smallest error, and no controlled method is in reach"
+        )
+
+    def _error_of(self, name: str) -> float:
+        return worst_error(self._outcomes[name].estimate, self._model)
+
+    def _controlled_or_sharper(self, name: str) -> Estimate:
+        """Take the controlled result, unless it bears out a sharper series that is not in doubt."""
+        checked = self._outcomes[name].estimate
+        for other, outcome in self._outcomes.items():
+            is_sharper = self._error_of(other) < self._error_of(name)
+            if is_sharper and not outcome.doubts and disagreement(outcome.estimate, checked) <= 1:
+                return self._labelled(other, f"it is sharper than {name}, which agrees with it")
+        if self._controls[name] == Control.EXACT:
+            return self._labelled(name, "it fits the budget")
+        return self._labelled(name, "its error is controlled, and no series was seen to do as well")
+
+    def _reasons(self) -> dict[str, str]:
+        """Say what came of each method, without the advice that is meant for its own users."""
+        reasons = {name: str(error).split(";")[0] for name, error in self._refusals.items()}
+        for name, outcome in self._outcomes.items():
+            error = f"{outcome.label} has an error of {self._error_of(name):.1e}"
+            reasons[name] = ", and ".join([error, *outcome.doubts])
+        return reasons
+
+    def account(self) -> str:
+        """Return what came of each method, as one line."""
+        return "; ".join(f"{name}: {reason}" for name, reason in self._reasons().items())
+
+    def _refusal(self) -> Exception:
+        message = f"no method can solve these {self._model.num_qubits} qubits ({self.account()})"
+        for error in self._refusals.values():
+            if isinstance(error, ConvergenceError):
+                return ConvergenceError(
+                    f"{message}; raise `budget`, or see mean_field_solutions", error.last_iterate
+                )
+        if (self._model.layout.find(self._goal.observables.strings) < 0).any():
+            advice = "an expansion gives only the model's own terms and edges, of zero weight too"
+            return UnsupportedError(f"{message}; {advice}")
+        return TooLargeError(f"{message}; raise `budget`, or use MeanField")
+
+    def _labelled(self, name: str, why: str) -> Estimate:
+        outcome = self._outcomes[name]
+        estimate = labelled(outcome.estimate, outcome.label, why)
+        return replace(estimate, details={**estimate.details, "tried": self._reasons()})
+
+
+def labelled(estimate: Estimate, label: str, why: str) -> Estimate:
+    """Note what was chosen, and why."""
+    details = {**estimate.details, "chosen": label, "why": why}
+    return replace(estimate, notes=(f"chose {label}", *estimate.notes), details=details)
