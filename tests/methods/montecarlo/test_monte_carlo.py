@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import qbm_qiskit as qq
+from qbm_qiskit import models
+from qbm_qiskit._runtime import single_threaded
+
+import slow
+
+ROUGH = qq.MonteCarlo(error=0.01)
+LADDER = models.lattice(2, 3)
+RNG = np.random.default_rng(0)
+HOPS = RNG.uniform(0, 1, 7) * (np.arange(7) != 2)
+SIGN_FREE = {
+    "ferromagnet": slow.with_far_pairs(models.transverse_ising(LADDER, 1, 1.5, beta=0.8), (0, 5)),
+    "glass in fields": models.transverse_ising(
+        LADDER, RNG.normal(size=7), [1, 0.4, 0, -0.7, 0.2, 1], RNG.normal(0, 0.3, 6), beta=1.5
+    ),
+    "dense": models.transverse_ising(models.complete(6), RNG.normal(size=15), 0.5, 0.1),
+    "heisenberg": slow.with_far_pairs(models.xyz(LADDER, -1, -1, -1), (0, 5), (0, 2)),
+    "cold ferromagnet": models.xyz(LADDER, hz=0.05, beta=6),
+    "xxz in a field": slow.with_far_pairs(models.xyz(LADDER, -1, -1, -0.5, hz=1.2), (0, 5)),
+    "random xxz": models.xyz(
+        LADDER, HOPS, HOPS, RNG.normal(size=7), hz=RNG.normal(size=7), num_qubits=7
+    ),
+    "frustrated along z": models.xyz(models.triangular(2, 3), 1, 1, -1, hz=0.1),
+    "hot": models.xyz(LADDER, 1, 1, 0.3, hz=0.5, beta=0.02),
+}
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+@pytest.mark.parametrize("name", SIGN_FREE)
+def test_everything_agrees_with_exact(name, is_turned):
+    model = slow.turned(SIGN_FREE[name]) if is_turned else SIGN_FREE[name]
+    estimate = qq.solve(model, ROUGH)
+    slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
+    assert estimate.details["reached"]
+    assert estimate.other_errors["correlations"].max() < 0.011
+
+
+@pytest.mark.parametrize("name", ["glass in fields", "heisenberg", "xxz in a field"])
+def test_observables_agree_with_exact(name):
+    wanted = {
+        "order": qq.OrderParameter("Z", np.linspace(-1, 2, 6)),
+        "far": "IXIIIX",
+        "string": "ZIZZIZ",
+    }
+    estimate = qq.solve(SIGN_FREE[name], ROUGH, wanted)
+    truth = qq.solve(SIGN_FREE[name], "exact", wanted).observables
+    errors = estimate.other_errors["observables"]
+    gaps = np.abs(estimate.observables["order"].to_row() - truth["order"].to_row())
+    assert (gaps < 4.5 * errors["order"].to_row() + 1e-9).all()
+    for key in ("far", "string"):
+        assert estimate.observables[key] == pytest.approx(truth[key], abs=4.5 * errors[key])
+
+
+def test_a_long_critical_chain_against_free_fermions():
+    x, zz, psi = slow.free_fermions(np.ones(59), np.ones(60), 3)
+    estimate = qq.solve(models.transverse_ising(models.chain(60), beta=3), ROUGH)
+    assert slow.rms((estimate.magnetization[:, 0] - x) / estimate.error[:, 0]) < 1.6
+    assert_allclose(estimate.correlations[:, 2, 2], zz, atol=0.02)
+    assert estimate.log_partition == pytest.approx(
+        psi, abs=4 * estimate.other_errors["log_partition"]
+    )
+
+
+def test_error_bars_are_the_spread_between_seeds():
+    model = SIGN_FREE["glass in fields"]
+    truth = qq.solve(model, "exact")
+    runs = [qq.MonteCarlo(error=0.03, seed=seed).solve(model) for seed in range(24)]
+    for name in ("energy", "log_partition", "heat_capacity"):
+        ratios = [(getattr(e, name) - getattr(truth, name)) / e.other_errors[name] for e in runs]
+        assert 0.55 < slow.rms(ratios) < 1.5, name
+
+
+def test_a_cold_glass_is_tempered():
+    model = models.edwards_anderson(models.lattice(5, 5, periodic=True), 0, beta=4, seed=1)
+    model = qq.QBM(model.h + np.array([0, 0, 0.05]), model.edges, model.w)
+    estimate = qq.solve(model, ROUGH)
+    assert estimate.details["temperatures"] > 1
+    slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
+
+
+def test_chains_that_cannot_mix_in_the_budget_are_refused():
+    model = models.edwards_anderson(models.lattice(8, 8, 8), 0, beta=10, seed=0)
+    with pytest.raises(qq.ConvergenceError, match="not mixed"):
+        qq.MonteCarlo(budget=1, log_partition=False).solve(model)
+
+
+@pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
+def test_the_result_does_not_depend_on_the_cores(name):
+    with single_threaded():
+        alone = ROUGH.solve(SIGN_FREE[name])
+    slow.assert_same(ROUGH.solve(SIGN_FREE[name]), alone, 1e-13)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.xyz(models.complete(3), -1, -1, -1),
+        models.xyz(LADDER, 1, 0.5, 0.2),
+        models.xyz(LADDER, 1, 1, 0.5, hx=0.3),
+        models.xyz(LADDER, hz=[1, 0, 0, 0, 0, 0], hx=[0, 1, 0, 0, 0, 0]),
+        qq.QBM(np.zeros((3, 3)), models.chain(3), [np.diag([1, 0, 0]), np.diag([0, 0, 1])]),
+        models.random_generic(LADDER, seed=0),
+    ],
+)
+def test_other_models_are_refused(model):
+    with pytest.raises(qq.UnsupportedError, match="sign problem"):
+        qq.solve(model, "monte-carlo")
+
+
+def test_psi_can_be_skipped():
+    estimate = qq.MonteCarlo(error=0.01, log_partition=False).solve(SIGN_FREE["dense"])
+    assert (estimate.log_partition, estimate.entropy) == (None, None)
+
+
+@pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
+def test_samples_follow_the_diagonal_of_the_state(name):
+    model = SIGN_FREE[name]
+    bits = qq.MonteCarlo().sample(model, 8000)
+    counts = np.bincount(bits @ 2 ** np.arange(6), minlength=64)
+    expected = 8000 * qq.thermal_state(model).probabilities()
+    assert ((counts - expected) ** 2 / (expected + 1)).sum() < 110
+
+
+def test_samples_come_only_along_the_coupled_axis():
+    model = models.xyz(LADDER, 1, 0, 0, hx=-0.5, hz=1)
+    assert qq.MonteCarlo().sample(model, 500, "X").mean() > 0.7
+    with pytest.raises(qq.UnsupportedError, match="coupled axis"):
+        qq.MonteCarlo().sample(model, 10)
+
+
+def test_spins_hop_round_odd_loops_at_the_isotropic_point():
+    model = models.xyz(models.triangular(2, 3), 1, 1, -1)
+    slow.assert_within_errors(qq.solve(model, ROUGH), qq.solve(model, "exact"), 4)
