@@ -12,7 +12,17 @@ from itertools import compress
 import numpy as np
 
 from .._runtime import Array, ConvergenceError, checks, duration, failure_reason, largest, progress
-from ..core import QBM, Costed, Estimate, Method, Symmetries, WarmStarting, require_model, rms
+from ..core import (
+    QBM,
+    Costed,
+    Estimate,
+    Method,
+    Symmetries,
+    WarmStarting,
+    flat_means,
+    require_model,
+    rms,
+)
 from ..methods import Auto, MethodLike, named_methods, solve
 from ..methods.meanfield import mean_field_solutions
 from .comparison import Comparison, Row, own_error
@@ -75,6 +85,11 @@ def _error_budget(estimate: Estimate, truth: Array) -> dict[str, float] | None:
     }
 
 
+def _correlation_error(estimate: Estimate, reference: Estimate) -> float | None:
+    found, true = (flat_means(each)[each.magnetization.size :] for each in (estimate, reference))
+    return rms(found - true) if len(found) == len(true) > 0 else None
+
+
 def _scored(model: QBM, method: Method, row: Row, reference: Estimate) -> Row:
     estimate = row.estimate
     if estimate is None:
@@ -85,6 +100,7 @@ def _scored(model: QBM, method: Method, row: Row, reference: Estimate) -> Row:
         row,
         rms_error=rms(gaps),
         max_error=largest(gaps),
+        correlation_error=_correlation_error(estimate, reference),
         error_budget=_error_budget(estimate, truth),
         note=_symmetry_note(model, method, estimate, truth),
     )

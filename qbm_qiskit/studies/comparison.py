@@ -19,16 +19,24 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _APPROXIMATE_ABOVE = 1e-7
-_HEADER = ("method", "RMS error", "max error", "log partition", "time")
+_HEADER = ("method", "RMS error", "max error", "correlations", "log partition", "time")
 
 
 @dataclass(frozen=True)
 class Row:
     """One method's outcome: an `estimate`, or the `reason` why there is none.
 
-    The errors are of the magnetisations, against the comparison's reference. For a measurement,
-    `error_budget` splits the RMS error into circuit bias, device bias and shot noise. `note`
-    explains an error that comes from a broken symmetry.
+    The errors are against the comparison's reference.
+
+    Attributes:
+        name: The method's label.
+        estimate: Its result.
+        reason: Why there is none.
+        rms_error: Of the magnetisations.
+        max_error: Of the magnetisations.
+        error_budget: For a measurement, `rms_error` as circuit bias, device bias and shot noise.
+        note: Explains an error that comes from a broken symmetry.
+        correlation_error: The RMS error of the correlations on all edges and long terms.
     """
 
     name: str
@@ -38,6 +46,7 @@ class Row:
     max_error: float | None = None
     error_budget: dict[str, float] | None = None
     note: str | None = None
+    correlation_error: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +56,7 @@ class Comparison:
     Attributes:
         model: What was solved.
         rows: One for each method, in order.
-        reference: The name of the method with the smallest `error`, or None if none has one.
+        reference: The name of the method whose worst stated error is smallest, if any states one.
     """
 
     model: QBM
@@ -104,11 +113,10 @@ class Comparison:
         estimate = row.estimate
         if estimate is None:
             return [row.name, f"no result: {row.reason}"]
-        errors = [
-            "-" if value is None else f"{value:.2e}" for value in (row.rms_error, row.max_error)
-        ]
+        values = row.rms_error, row.max_error, row.correlation_error
+        errors = ["-" if value is None else f"{value:.2e}" for value in values]
         if row.name == self.reference:
-            errors = ["reference", "(approx.)" if self.reference_is_approximate else ""]
+            errors = ["reference", "(approx.)" if self.reference_is_approximate else "", ""]
         psi = "-"
         if (value := estimate.log_partition) is not None:
             mark = "> " if estimate.log_partition_is_bound else ""
@@ -149,7 +157,7 @@ class Comparison:
             values: dict[str, Any] = {"magnetization": None}
             if row.estimate is not None:
                 values = _without_shots(row.estimate).to_dict()
-            extras = ("reason", "rms_error", "max_error", "error_budget")
+            extras = ("reason", "rms_error", "max_error", "correlation_error", "error_budget")
             methods[row.name] = values | {name: getattr(row, name) for name in extras}
         return {
             "methods": methods,
@@ -172,13 +180,20 @@ class Comparison:
             )
         scalars = ("log_partition", "energy", "entropy", "seconds")
         lines: list[list[Any]] = [
-            ["method", "rms_error", "max_error", *scalars, "reference", "reason"]
+            [
+                "method",
+                "rms_error",
+                "max_error",
+                *scalars,
+                "reference",
+                "reason",
+                "correlation_error",
+            ]
         ]
         for row in self.rows:
             values = (getattr(row.estimate, name, None) for name in scalars)
-            lines.append(
-                [row.name, row.rms_error, row.max_error, *values, self.reference, row.reason]
-            )
+            last = self.reference, row.reason, row.correlation_error
+            lines.append([row.name, row.rms_error, row.max_error, *values, *last])
         return also_write(tables.csv_text(lines), path)
 
     def plot(self) -> Figure:

@@ -14,6 +14,8 @@ from ..tables import csv_text
 from .points import RESULTS, Row
 
 _KEY = re.compile(r"v1(?:-[0-9a-f]{16}){4}")
+# A file of version 0.1.0 lacks these, and goes on without them.
+_OPTIONAL_COLUMNS = ("correlation_error",)
 
 
 class Key(NamedTuple):
@@ -63,7 +65,8 @@ class Journal:
         if header.startswith(first) and first != header:
             return {}, 0, header
         names = next(csv.reader([first.decode("utf-8-sig", "replace").strip()]), [])
-        if sorted(names) != sorted(self._columns) or names[-1] != "key":
+        absent = [name for name in _OPTIONAL_COLUMNS if name not in names]
+        if sorted([*names, *absent]) != sorted(self._columns) or names[-1] != "key":
             raise ValueError(
                 f"{self.path} is not the results of a sweep over these parameters; "
                 "choose another file"
@@ -75,7 +78,7 @@ class Journal:
                 row = {
                     name: _value(name, cell) for name, cell in zip(names[:-1], cells, strict=False)
                 }
-                rows[Key(*cells[-1].split("-")[1:])] = row
+                rows[Key(*cells[-1].split("-")[1:])] = row | dict.fromkeys(absent)
             elif not line.endswith(b"\n"):
                 break
             elif any(cells):

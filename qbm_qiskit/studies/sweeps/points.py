@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._runtime import checks, failure_reason, single_threaded
-from ...core import QBM, Method, require_model, rms
+from ...core import QBM, Method, flat_errors, require_model, rms
 from ...methods import solve
 
 Row = dict[str, Any]
@@ -25,6 +25,7 @@ QUANTITIES = (
     "log_partition",
     "error",
     "standard_error",
+    "correlation_error",
 )
 RESULTS = ("num_qubits", *QUANTITIES, "seconds", "reason")
 _RESERVED = ("seed", "method", *RESULTS, "key", "count", "failed")
@@ -112,7 +113,10 @@ def solve_point(model: QBM, method: Method) -> Row:
     except Exception as error:  # One point's failure must not end the night's work.
         row = failed(error)
     else:
-        errors = (None if e is None else rms(e) for e in (estimate.error, estimate.standard_error))
+        on_pairs = flat_errors(estimate)[estimate.magnetization.size :]
+        is_stated = len(on_pairs) > 0 and np.isfinite(on_pairs).all()
+        stated = estimate.error, estimate.standard_error, on_pairs if is_stated else None
+        errors = (None if each is None else rms(each) for each in stated)
         scalars = (
             estimate.spin_glass_order(),
             estimate.energy,

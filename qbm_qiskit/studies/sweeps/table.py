@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_ROWS = 60
-_SHOWN_QUANTITIES = ("mean_x", "mean_y", "mean_z", "energy", "log_partition", "error")
+_SHOWN_QUANTITIES = (
+    "mean_x",
+    "mean_y",
+    "mean_z",
+    "energy",
+    "log_partition",
+    "error",
+    "correlation_error",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +41,8 @@ class SweepTable:
         rows: Dictionaries of the parameters, `seed`, `method`, `num_qubits`, the quantities,
             `seconds`, and the `reason` for a failure. The quantities are the mean magnetisations
             `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy` and
-            `log_partition`; and the RMS of the estimate's `error` and `standard_error`.
+            `log_partition`; and the RMS of the estimate's own errors, in `error`,
+            `standard_error` and `correlation_error`.
     """
 
     parameters: tuple[str, ...]
@@ -241,7 +250,7 @@ def _quantity_text(row: Row, name: str) -> str:
     value = row[name]
     if value is None:
         return "-"
-    if name == "error":
+    if name.endswith("error"):
         return f"{value:.1e}"
     standard_error = row.get(f"{name}_sem")
     if standard_error is None:
