@@ -51,6 +51,7 @@ class Chains:
 
     Attributes:
         spent: The predicted seconds so far.
+        sweeps: Those of each chain so far.
         block_sweeps: The length of each block.
     """
 
@@ -69,6 +70,7 @@ class Chains:
         self.factors = factors
         self.count = count
         self.spent = 0.0
+        self.sweeps = 0
         self.block_sweeps = _FIRST_BLOCK
         self._probes = probes
         self._blocks: list[Block] = []
@@ -130,6 +132,7 @@ class Chains:
             *map(np.array, zip(*threaded_map(work, range(self.count), "sampling"), strict=True))
         )
         self.spent += self.seconds_for(sweeps)
+        self.sweeps += sweeps
         # The number of loops may change only between runs, or it would bias them.
         loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
         self._loops = np.where(

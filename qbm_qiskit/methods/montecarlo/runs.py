@@ -126,6 +126,7 @@ class Run:
             "algorithm": chains.engine.name,
             "chains": CHAINS,
             "temperatures": len(chains.factors),
+            "sweeps": chains.sweeps,
             "samples": summary.samples,
             "largest_standard_error": summary.largest_error,
             "reached": is_reached,
