@@ -4,6 +4,7 @@ from . import checks
 from .checks import Array, largest, read_only
 from .costs import (
     band_seconds,
+    block_product_seconds,
     chain_seconds,
     climbing_step_seconds,
     cluster_listing_seconds,
@@ -48,6 +49,7 @@ __all__ = [
     "TooLargeError",
     "UnsupportedError",
     "band_seconds",
+    "block_product_seconds",
     "chain_seconds",
     "checkpoint",
     "checks",

@@ -67,6 +67,11 @@ def cluster_listing_seconds(count: float, size: int) -> float:
     return 2.0**size * (1e-7 * count + 2e-5)
 
 
+def block_product_seconds(num_qubits: int, pairs: float) -> float:
+    """Predict one step of an iterative solver, with a 3 by 3 block for each of so many pairs."""
+    return 8e-5 + 1e-7 * num_qubits + 3e-8 * pairs
+
+
 def mean_field_seconds(parameters: int) -> float:
     """Predict one mean-field solution."""
     return 2e-3 + 2.5e-7 * parameters

@@ -101,8 +101,9 @@ class Auto(ObservingMethod):
         error = worst_error(estimate, model)
         if not error <= self.max_error:
             raise ConvergenceError(
-                f"the best estimate may be off by {error:.2g} RMS ({choice.account()}); raise "
-                "`budget`, or `max_error` to get it anyway, or see mean_field_solutions",
+                f"the best estimate may be off by {min(error, 2):.2g} RMS "
+                f"({choice.account()}); raise `budget`, or `max_error` to get it anyway, "
+                "or see mean_field_solutions",
                 estimate.magnetization,
             )
         return estimate

@@ -99,7 +99,7 @@ class Choice:
         goal = self._goal
         if fallback is None:
             return self._is_within(self._run(name, self._left), goal.series_tolerance)
-        trial = min(goal.budget / 4, self._left - fallback.seconds, 2 + 2 * fallback.seconds)
+        trial = min(goal.budget / 4, self._left - fallback.seconds, 1.5 + fallback.seconds)
         if self._offers[name].seconds > trial:
             return False
         outcome = self._run(name, trial)

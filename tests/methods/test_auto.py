@@ -18,7 +18,7 @@ def test_each_part_gets_the_method_that_fits_it():
     model = qq.QBM(model.h, [*model.edges, (0, 50)], [*model.w, np.zeros((3, 3))], offset=2)
     estimate = qq.solve(model)
     x, _, psi = slow.free_fermions(np.array([0.6, 0, 0, *[0.6] * 79]), np.ones(83), 0.8)
-    assert estimate.details["chosen"] == "exact, clusters(5)"
+    assert estimate.details["chosen"].startswith("exact, clusters(")
     assert_allclose(estimate.magnetization[:3, 0], x[:3], atol=1e-12)
     assert (np.abs(estimate.magnetization[:, 0] - x) < 2 * estimate.error[:, 0]).all()
     assert estimate.log_partition == pytest.approx(

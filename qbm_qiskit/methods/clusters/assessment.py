@@ -33,6 +33,9 @@ _ROUNDING = 1e-9
 _SLOWEST_RATE = 0.7
 _NOTICEABLE = 0.01
 _LARGEST_OVERSHOOT = 1.1
+_LONG_LOOPS = "loops longer than its clusters matter"
+# Over the size, this is the share of a response that unseen loops may change.
+_RESPONSE_SLACK = 0.4
 
 
 class Sources(NamedTuple, Generic[_T]):
@@ -179,11 +182,19 @@ class Assessment:
             f"it cannot weigh the {count} branches that it found": is_torn,
             "it is frozen in one of many frustrated states": self._is_glassy,
             "its steps do not shrink": self.rate > _SLOWEST_RATE and is_large.last_step,
-            "loops longer than its clusters matter": is_large.loops,
+            _LONG_LOOPS: is_large.loops,
             "spin waves longer than its clusters are excited": is_large.waves,
             "domain walls are cheap": is_large.walls,
         }
         return tuple(doubt for doubt, applies in checks.items() if applies)
+
+    @property
+    def response_doubts(self) -> tuple[str, ...]:
+        """Why its linear response is not to be trusted. A soft mode amplifies what loops change."""
+        stability = np.clip(self.mixture.branches[0].stability or 0, 1e-9, _SLOWEST_RATE)
+        changed_share = self.sources.loops.size / stability
+        others = tuple(doubt for doubt in self.doubts if doubt != _LONG_LOOPS)
+        return (*others, _LONG_LOOPS) if changed_share > _RESPONSE_SLACK / self._size else others
 
 
 def estimate_of(ladder: Ladder, kind: str, size: int, *, averaged: bool) -> Estimate:
@@ -222,6 +233,7 @@ def estimate_of(ladder: Ladder, kind: str, size: int, *, averaged: bool) -> Esti
         details["stability"] = shown.stability
     most_entropy = model.num_qubits * math.log(2)
     entropy_error = min(float(errors.log_partition + errors.mean_exponent), most_entropy)
+    energy_error = min(float(errors.mean_exponent) / (model.beta or 1), 2 * model.energy_norm)
     pair_errors = np.minimum(errors.correlations, 1 + np.abs(shown.correlations))
     rounding = rounding_errors(model, _ROUNDING)
     return Estimate(
@@ -235,7 +247,7 @@ def estimate_of(ladder: Ladder, kind: str, size: int, *, averaged: bool) -> Esti
         other_errors={
             "correlations": pair_errors + _ROUNDING,
             "log_partition": float(errors.log_partition) + rounding["log_partition"],
-            "energy": float(errors.mean_exponent / (model.beta or 1)) + rounding["energy"],
+            "energy": energy_error + rounding["energy"],
             "entropy": entropy_error + rounding["entropy"],
         },
         is_truncated=size < ladder.largest_part or kind == PLEFKA,

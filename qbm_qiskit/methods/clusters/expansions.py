@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
@@ -88,9 +89,16 @@ class Resummation:
 
     The matrix sum mu chi^-1 is the inverse susceptibility of the whole model. Where it is not
     positive it is shifted, so that the steps lead to a stable solution and not to a saddle.
+
+    Args:
+        batches: The clusters.
+        on_step: Is told of each step, and how many products with the matrix it took.
     """
 
-    def __init__(self, batches: list[ClusterBatch]) -> None:
+    def __init__(
+        self, batches: list[ClusterBatch], on_step: Callable[[int], None] | None = None
+    ) -> None:
+        self._on_step = on_step
         self._batches = batches
         n = batches[0].model.num_qubits
         # The matrix has a 3 by 3 block for each pair of qubits that share a cluster.
@@ -102,7 +110,7 @@ class Resummation:
             _gather_matrix(batch, np.searchsorted(pairs, key), len(pairs))
             for batch, key in zip(batches, keys, strict=True)
         ]
-        self.steps = 0
+        self._products = 0
         all_sites = np.concatenate([batch.sites.ravel() for batch in batches])
         self._clusters_per_qubit = np.bincount(all_sites)[:, None]
         self._probe = np.random.default_rng(0).random((n, 3)) - 0.5
@@ -135,6 +143,7 @@ class Resummation:
         return state.scaled(vectors, np.sqrt(state.L + _RIDGE), np.sqrt(state.T))
 
     def _scaled_matrix(self, vectors: Array) -> Array:
+        self._products += 1
         image = self._matrix @ self._scale(vectors).ravel()
         return self._scale(image.reshape(-1, 3))
 
@@ -177,7 +186,7 @@ class Resummation:
         stalled = 0
         for _ in range(max_iterations):
             states, inverses, m = self._linearize(fields)
-            self.steps += 1
+            self._products = 0
             lags = self._lags(states, m)
             slope = h.copy()
             for batch, own, inverse, lag in zip(batches, fields, inverses, lags, strict=True):
@@ -186,6 +195,8 @@ class Resummation:
             stability = -softest.highest
             shift = max(0.0, -2 * stability) + 1e-7
             move = self.respond(slope, shift, precision=1e-9)
+            if self._on_step is not None:
+                self._on_step(self._products)
             residual = max(np.abs(array).max() for array in (move, *lags))
             if residual < 1e-7 and stability < -1e-6:
                 move = self._move_off_saddle(softest)

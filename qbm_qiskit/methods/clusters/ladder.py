@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..._runtime import (
     Array,
     ConvergenceError,
     TooLargeError,
+    block_product_seconds,
     climbing_step_seconds,
     cluster_listing_seconds,
     cluster_seconds,
@@ -47,6 +48,7 @@ from .states import ClusterBatch
 RESUMMED, LINKED, PLEFKA = "clusters", "linked-clusters", "plefka"
 MAX_SIZE = 12
 _NEWTON_STEPS = 6
+_GRACE = 1.2
 _NEGLIGIBLE_WEIGHT = 1e-9
 _ROUGH_TOLERANCE = 1e-6
 # A start takes about this many steps, to be climbed and then settled.
@@ -65,7 +67,7 @@ class Ladder:
     Attributes:
         part_sizes: The size of each qubit's connected part.
         spent: The predicted seconds of the work done so far.
-        allowance: Newton's method gives up early once that passes this.
+        allowance: Newton's method gives up once that is well past this.
     """
 
     def __init__(
@@ -240,7 +242,11 @@ class Ladder:
                     for each in starts
                 ]
             )
-        solver = None if kind == PLEFKA else Resummation(self._clusters(size))
+        solver = (
+            None
+            if kind == PLEFKA
+            else Resummation(self._clusters(size), partial(self._charge_step, size))
+        )
         found: list[Branch] = []
         failures = []
         for number, start in enumerate([*starts, self.free_spins()]):
@@ -249,7 +255,9 @@ class Ladder:
                 break
             try:
                 branch = (
-                    self._plefka(start) if solver is None else self._resummed(solver, start, size)
+                    self._plefka(start)
+                    if solver is None
+                    else solver.solve(start.messages, self._tolerance, self._max_iterations)
                 )
                 found.append(self._trusted(branch))
             except ConvergenceError as error:
@@ -258,15 +266,14 @@ class Ladder:
             raise failures[0]
         return self._mix(found)
 
-    def _resummed(self, solver: Resummation, start: Branch, size: int) -> Branch:
-        step = self.cost(RESUMMED, size) / _NEWTON_STEPS
-        before = solver.steps
-        affordable = max((self.allowance - self.spent) / step, 2 * _NEWTON_STEPS)
-        most = int(min(self._max_iterations, affordable))
-        try:
-            return solver.solve(start.messages, self._tolerance, most)
-        finally:
-            self.spent += (solver.steps - before) * step
+    def _charge_step(self, size: int, products: int) -> None:
+        """Count one of Newton's steps, and give this size up if it is well past the allowance."""
+        self.spent += self.cost(RESUMMED, size) / _NEWTON_STEPS
+        self.spent += products * block_product_seconds(
+            self.model.num_qubits, len(self.model.edges) * size
+        )
+        if self.spent > _GRACE * self.allowance:
+            raise TooLargeError(f"clusters of {size} do not come to agree within the budget")
 
     def _plefka(self, start: Branch) -> Branch:
         estimate = Plefka(initial=start.m, tolerance=1e-7).solve(self.model)

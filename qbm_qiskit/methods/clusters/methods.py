@@ -57,7 +57,7 @@ class _Expansion(BuiltInMethod):
             return ladder
         assessment = Assessment(ladder, self.name, self.size)
         m = assessment.mixture.branches[0].m
-        doubts = assessment.doubts
+        doubts = assessment.response_doubts
         if self.initial is None and largest(m - assessment.mixture.average.m) > _SAME_STATE:
             doubts += ("its best branch is not the thermal state, and none is named by `initial`",)
         if doubts:

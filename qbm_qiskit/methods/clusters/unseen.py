@@ -32,6 +32,8 @@ _LOOP_REACH = 8
 _LONGEST_WALK = 400
 _WIDEST_LOOP = 0.5
 _SOFTEST = 0.05
+_DILUTE = 0.01
+_SURE_STIFFNESS = 0.5
 _NOTHING = 1e-20
 _MOST_WINDINGS = 300
 _MOST_DISTANCES = 2e7
@@ -147,7 +149,9 @@ class SpinWaves(NamedTuple):
         mode /= np.linalg.norm(mode)
         # A wave swings between a turn and the one at right angles, and feels both stiffnesses.
         conjugate = np.cross(state.direction, mode)
-        softest = np.clip(1 - found.highest - found.highest_residual, 0, 1)
+        # Linear theory may call a wave soft that the clusters themselves find stiff.
+        least = _SURE_STIFFNESS * np.clip(branch.stability or 0, 0, 1) ** 2
+        softest = np.clip(1 - found.highest - found.highest_residual, least, 1)
         stiffness = max(1 - np.vdot(conjugate, feedback(conjugate)), softest)
         shares = row_dot(mode, mode)
         flip = 2 * shares @ state.a
@@ -170,6 +174,8 @@ class SpinWaves(NamedTuple):
 def wave_errors(model: QBM, waves: SpinWaves, size: int, is_goldstone: bool) -> Errors:
     """Size up the spin waves that no cluster holds. `is_goldstone` if symmetry makes them soft."""
     density = min(waves.unseen_density(size, model.num_qubits), 1.0)
+    # Each of a few waves lowers the total spin by a full 2. Many get in each other's way.
+    density = float(np.clip(_DILUTE, density, 2 * density))
     if is_goldstone:
         # The longest waves only turn the whole branch, over which the result is averaged anyway.
         density = min(density, 1 / math.sqrt(1 + 4 * waves.width))

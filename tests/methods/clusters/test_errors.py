@@ -85,3 +85,14 @@ def test_a_hot_model_keeps_its_digits():
 def test_a_susceptibility_that_the_series_cannot_know_is_refused(method):
     with pytest.raises(qq.ConvergenceError):
         qq.susceptibility(MISLEADING["soft magnons"], method, sites=[0])
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_susceptibility_near_a_transition_is_refused(size):
+    hot, critical = (models.transverse_ising(models.lattice(10, 10), j, 0) for j in (0.15, 0.4))
+    pairs = [(44, 45)]
+    truth = qq.solve(hot, "exact").correlations[hot.edges.tolist().index([44, 45]), 2, 2]
+    found = qq.pair_correlations(hot, qq.Clusters(size), pairs)[0, 2, 2]
+    assert found == pytest.approx(truth, rel=0.01)
+    with pytest.raises(qq.ConvergenceError, match="loops"):
+        qq.pair_correlations(critical, qq.Clusters(size), pairs)

@@ -114,10 +114,10 @@ def test_loops_longer_than_any_cluster_still_count_in_the_error():
 
 
 def test_identical_clusters_are_solved_once(monkeypatch):
-    sizes, eigh = [], np.linalg.eigh
-    monkeypatch.setattr(np.linalg, "eigh", lambda a: (sizes.append(len(a)), eigh(a))[1])
+    shapes, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda a: (shapes.append(a.shape), eigh(a))[1])
     qq.Clusters(4, starts=1).solve(models.transverse_ising(models.chain(3000), 0.3, 1, 0.2))
-    assert sum(sizes) < 1000
+    assert 0 < sum(shape[0] for shape in shapes if shape[-1] >= 4) < 1000
 
 
 @both
