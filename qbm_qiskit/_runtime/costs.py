@@ -154,3 +154,8 @@ def loop_sweep_seconds(
 def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
     """Predict so many Markov chains, given the work of each on one core and its compiled calls."""
     return 2e-3 + chains * (1.5e-4 * calls + seconds_each / 2)
+
+
+def summary_seconds(chains: int, parameters: int) -> float:
+    """Predict the means, errors and tests of mixing, from the blocks of so many chains."""
+    return 3e-3 + 2e-7 * chains * parameters

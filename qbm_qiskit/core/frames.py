@@ -33,10 +33,13 @@ class SpinForm(NamedTuple):
     ising: Array
 
     def to_model_axes(self, sites: Array, pairs: Array) -> tuple[Array, Array]:
-        """Rotate means of shapes (..., n, 3) and (..., E, 3, 3) out of the frames."""
+        """Rotate rows of means, of shapes (rows, n, 3) and (rows, E, 3, 3), out of the frames."""
         first, second = self.frames[self.edges.T]
-        m = np.einsum("...is,ist->...it", sites, self.frames)
-        return m, first.swapaxes(1, 2) @ pairs @ second
+        # One 9 by 9 product for all rows of an edge is far quicker than two small ones for each.
+        turns = np.einsum("esa,etb->estab", first, second).reshape(-1, 9, 9)
+        by_edge = pairs.reshape(len(pairs), -1, 9).swapaxes(0, 1) @ turns
+        by_site = sites.swapaxes(0, 1) @ self.frames
+        return by_site.swapaxes(0, 1), by_edge.swapaxes(0, 1).reshape(pairs.shape)
 
 
 def _sizes(blocks: Array) -> Array:

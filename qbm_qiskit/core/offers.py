@@ -82,11 +82,13 @@ class Offer(NamedTuple):
         run: Does the work, within the predicted seconds that it is given. A series may be run
             again with more, which then include those already spent.
         is_complete: Whether it gives every moment of the order parameters.
+        first_error: If it samples, about the largest error after the least work.
     """
 
     seconds: float
     run: Callable[[float], Outcome]
     is_complete: bool = True
+    first_error: float = 0.0
 
 
 @runtime_checkable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from .._runtime import ConvergenceError, TooLargeError, UnsupportedError, require_budget
@@ -21,6 +22,12 @@ from ..core import (
 from .presets import registered_methods
 
 _QUICK_SECONDS = 3.0
+_SHORTEST_TRIAL = 1.5
+# A trial takes about a quarter of what sampling needs for its default tolerance.
+_TRIAL_FACTOR = 10
+_SERIES_MARGIN = 6.0
+# What a series that converges may gain from its trial to the rest of the budget.
+_LIKELY_GAIN = 3.0
 _REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
 
 
@@ -94,20 +101,32 @@ class Choice:
             return False
         return largest_error(outcome.estimate, self._model) <= tolerance
 
+    def _error_to_beat(self, fallback: Offer, seconds: float) -> float:
+        """Return the stated error at which a series is as good as so much sampling would be.
+
+        A series overstates its error. That counts in full only where sampling would fall well
+        short.
+        """
+        reach = fallback.first_error * math.sqrt(fallback.seconds / max(seconds, 1e-9))
+        margin = min(max(reach / SAMPLING_TOLERANCE, 1), _SERIES_MARGIN)
+        return max(margin * reach, self._goal.tolerance or 2 * SAMPLING_TOLERANCE)
+
     def _converged_series(self, name: str, fallback: Offer | None) -> bool:
-        """Try a series for a short while, and let it go on if it already beats sampling."""
+        """Try a series for a short while, and let it go on if it promises to beat sampling."""
         goal = self._goal
         if fallback is None:
             return self._is_within(self._run(name, self._left), goal.series_tolerance)
-        trial = min(goal.budget / 4, self._left - fallback.seconds, 1.5 + fallback.seconds)
+        trial = min(goal.budget / 4, _SHORTEST_TRIAL + _TRIAL_FACTOR * fallback.seconds)
         if self._offers[name].seconds > trial:
             return False
         outcome = self._run(name, trial)
         if self._is_within(outcome, goal.series_tolerance):
             return True
-        if not self._is_within(outcome, SAMPLING_TOLERANCE):
+        to_beat = max(self._error_to_beat(fallback, self._left), SAMPLING_TOLERANCE)
+        if outcome is None or outcome.doubts or self._error_of(name) > _LIKELY_GAIN * to_beat:
             return False
-        return self._is_within(self._run(name, self._left / 2), goal.sampling_tolerance)
+        outcome = self._run(name, self._left / 2)
+        return self._is_within(outcome, self._error_to_beat(fallback, self._left))
 
     def _beats_any_series(self, name: str) -> bool:
         """Tell whether an offer is exact and quick, or gives moments that a series lacks."""

@@ -11,6 +11,7 @@ from ...core import (
     Outcome,
     disagreement,
     largest_error,
+    rms,
     with_held_observables,
     worst_error,
 )
@@ -19,6 +20,7 @@ from .ladder import LINKED, MAX_SIZE, PLEFKA, RESUMMED, Ladder
 
 _SMALLEST_TRUSTED_SIZE = 4
 _HOPELESS_ERROR = 0.4
+_LONG_WAIT = 4.0
 
 
 class Climb:
@@ -57,11 +59,18 @@ class Climb:
         return sorted(dict(sorted(self._estimates)).items(), key=self._error)
 
     def _is_over(self) -> bool:
-        leader = self._latest()[0]
+        leader = kind, size = self._latest()[0]
         estimate = self._estimates[leader]
         if estimate.notes:
             return self._error(leader) > _HOPELESS_ERROR
-        return largest_error(estimate, self._ladder.model) <= self._goal.series_tolerance
+        error = largest_error(estimate, self._ladder.model)
+        if error <= self._goal.series_tolerance:
+            return True
+        # Unless they were asked for, the last digits of the correlations are not worth a long wait.
+        assert estimate.error is not None
+        is_good = error <= self._goal.sampling_tolerance
+        is_good &= rms(estimate.error) <= self._goal.series_tolerance
+        return is_good and self._ladder.cost(kind, size + 1) > _LONG_WAIT
 
     def outcome(self, budget: float) -> Outcome:
         """Return the thermal average by the best expansion that so many seconds in all afford."""
@@ -83,16 +92,16 @@ class Climb:
             if self._failure is not None:
                 raise self._failure
             estimate = estimate_of(ladder, PLEFKA, 2, averaged=True)
-            return self._outcome(estimate, "plefka2", size=2)
+            return self._outcome(estimate, "plefka2")
         leader, *others = self._latest()
         estimate = self._estimates[leader]
         for other in others:
             estimate = _reconciled(estimate, self._estimates[other])
-        return self._outcome(estimate, "{}({})".format(*leader), leader[1])
+        return self._outcome(estimate, "{}({})".format(*leader))
 
-    def _outcome(self, estimate: Estimate, label: str, size: int) -> Outcome:
+    def _outcome(self, estimate: Estimate, label: str) -> Outcome:
         doubts = estimate.notes
-        if size < 3 and estimate.is_truncated:
+        if estimate.is_truncated and all(size < 3 for _, size in self._estimates):
             doubts += ("it has too few sizes to be seen to converge",)
         estimate = with_held_observables(estimate, self._goal.observables)
         return Outcome(estimate, label, self._ladder.spent, doubts)

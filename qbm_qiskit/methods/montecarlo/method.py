@@ -40,6 +40,7 @@ _USUAL_BUDGET = 45.0
 _LARGEST_DEFAULT_BUDGET = 1800.0
 _ADVICE = "use Auto"
 _ROUGH_ERROR = 0.03
+_FIRST_ERROR = 0.01
 _LARGEST_AUTOCORRELATION = 0.05
 
 
@@ -99,13 +100,13 @@ class MonteCarlo(ObservingMethod):
         """Predict the seconds that `solve` takes if the chains mix at once."""
         require_model(model)
         run, budget = self._own_run(model, Observables.read(None, model.num_qubits))
-        return min(budget, run.least_seconds * max(1, (0.01 / self.error) ** 2 / 10))
+        return min(budget, run.least_seconds * max(1, (_FIRST_ERROR / self.error) ** 2 / 3))
 
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what this model would cost, for `Auto`."""
         method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
         run = method._run(model, goal.observables, goal.budget)
-        return Offer(run.least_seconds, run.outcome, run.is_complete)
+        return Offer(run.least_seconds, run.outcome, run.is_complete, _FIRST_ERROR)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         run, budget = self._own_run(model, observables)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._numerics import jackknife_error
-from ..._runtime import Array, ConvergenceError
+from ..._runtime import Array, ConvergenceError, summary_seconds
 from ...core import Outcome, energy_scale
 from .arrays import Probes
 from .chains import Chains, least_seconds
@@ -43,7 +43,8 @@ class Run:
         if self._ladder is not None:
             self._integral_seconds = least_seconds(engine, self._ladder.factors, CHAINS, False)
         self.least_seconds = least_seconds(engine, _TARGET_ONLY, CHAINS, True)
-        self.least_seconds += self._integral_seconds
+        self._summary_seconds = summary_seconds(CHAINS, len(problem.widened.layout))
+        self.least_seconds += self._integral_seconds + self._summary_seconds
         self.spent = 0.0
         model = problem.model
         self._psi_error = error * max(model.num_qubits, model.beta * energy_scale(model)) / 3
@@ -54,14 +55,20 @@ class Run:
         self.spent += chains.spent
         return chains
 
-    def _extend(self, chains: Chains, budget: float) -> bool:
-        """Run one more block, if the budget pays for it."""
-        seconds = chains.seconds_for(chains.block_sweeps)
-        if self.spent + seconds > budget:
-            return False
-        self.spent += seconds
-        chains.extend()
-        return True
+    def _extend(self, chains: Chains, budget: float, least_seconds: float = 0) -> bool:
+        """Run one block or more, for so many seconds. Tell whether the budget paid for any."""
+        start = self.spent
+        while self.spent - start <= least_seconds:
+            seconds = chains.seconds_for(chains.block_sweeps)
+            if self.spent + seconds > budget:
+                break
+            self.spent += seconds
+            chains.extend()
+        return self.spent > start
+
+    def _summary(self, chains: Chains) -> Summary:
+        self.spent += self._summary_seconds
+        return Summary(self._problem, chains)
 
     def _is_done(self, summary: Summary) -> bool:
         return summary.largest_error <= self._error and summary.unmixedness <= 1
@@ -85,16 +92,18 @@ class Run:
         problem = self._problem
         reserved = 0.0 if self._ladder is None else max(self._integral_seconds, 0.1 * budget)
         chains = self._new_chains(_TARGET_ONLY, problem.probes)
-        summary = Summary(problem, chains)
+        summary = self._summary(chains)
         while not self._is_done(summary):
             ladder = None if len(chains.factors) > 1 else self._tempering(chains, summary, budget)
             if ladder is not None:
                 chains = self._new_chains(ladder.factors, problem.probes)
                 self._ladder = None if self._ladder is None else ladder
                 reserved = 0.0
-            elif not self._extend(chains, budget - reserved):
+            elif not self._extend(
+                chains, budget - reserved - self._summary_seconds, 4 * self._summary_seconds
+            ):
                 break
-            summary = Summary(problem, chains)
+            summary = self._summary(chains)
         require_mixed(summary, "raise `budget`")
         return chains, summary
 

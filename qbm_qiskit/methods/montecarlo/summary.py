@@ -161,7 +161,7 @@ class Summary:
         layout = self._problem.widened.layout
         unseen = np.abs(self._flat(1 / (self.samples * np.sqrt(self._chains.class_sizes))[None]))
         unsigned = form._replace(frames=np.abs(form.frames))
-        floors = layout.join(*unsigned.to_model_axes(*layout.split(unseen[0])[:2]))
+        floors = layout.join(*unsigned.to_model_axes(*layout.split(unseen)[:2]))[0]
         return np.asarray(np.maximum(self._noise, floors) + _ROUNDING)
 
     def _scalars(self, integral: Integral | None) -> dict[str, tuple[float, float]]:
