@@ -145,9 +145,11 @@ def hard_models(side: int) -> None:
     rows = []
     for name, model in tested.items():
         estimate = qq.solve(model)
-        worst = max(estimate.error.max(), estimate.other_errors["correlations"].max())
-        rows.append([name, estimate.details["chosen"], worst, estimate.seconds])
-    table([f"{side} x {side}", "Auto chose", "largest error", "seconds"], rows)
+        pairs = estimate.other_errors["correlations"]
+        errors = estimate.error.max(), rms(pairs[:, 2, 2]), pairs.max()
+        rows.append([name, estimate.details["chosen"], *errors, estimate.seconds])
+    header = "Auto chose", "largest error of m", "RMS error of ZZ", "largest of any pair", "seconds"
+    table([f"{side} x {side}", *header], rows)
 
 
 def main() -> None:

@@ -48,7 +48,9 @@ def enumeration_seconds(num_qubits: int, low_patterns: int) -> float:
 
 def elimination_seconds(entries: float, num_qubits: int, passes: float) -> float:
     """Predict so many passes over tables with so many entries in all."""
-    return 0.02 + 2e-5 * num_qubits + passes * (2.5e-8 * entries + 1e-6 * num_qubits + 1e-4)
+    # Past some gigabytes, the tables stream from memory.
+    each = 2.5e-8 if entries < 2**27 else 4.5e-8
+    return 0.02 + 2e-5 * num_qubits + passes * (each * entries + 1e-6 * num_qubits + 1e-4)
 
 
 def vector_product_seconds(vector_bytes: float, groups: float) -> float:
@@ -146,7 +148,7 @@ def loop_sweep_seconds(
     num_qubits: int, num_edges: int, diagonal_rate: float, hop_rate: float, is_directed: bool
 ) -> float:
     """Predict one sweep of loops on one core."""
-    per_vertex = 5e-8 if is_directed else 3e-8
+    per_vertex = 5.7e-8 if is_directed else 3e-8
     on_hops = (per_vertex + 6e-9 * num_edges / num_qubits) * hop_rate / 2
     return 5e-7 + 1e-8 * (num_qubits + num_edges) + per_vertex * diagonal_rate + on_hops
 

@@ -187,3 +187,26 @@ def test_the_symmetry_note_follows_each_methods_own_twins():
 def test_a_time_limit_lets_a_small_sampling_run():
     model = models.transverse_ising(models.chain(3))
     assert qq.compare(model, ["typicality"], time_limit=30)["typicality"].reason is None
+
+
+@pytest.mark.parametrize("side", [12, 40])
+def test_a_hot_lattice_keeps_its_series_and_its_digits(side):
+    model = models.transverse_ising(models.lattice(side, side), 1, 1, 0.3, beta=0.1)
+    estimate = qq.solve(model)
+    corner = qq.solve(models.transverse_ising(models.lattice(3, 4), 1, 1, 0.3, beta=0.1), "exact")
+    assert "clusters" in estimate.details["chosen"]
+    assert estimate.error.max() < 1e-4
+    assert_allclose(estimate.magnetization[0], corner.magnetization[0], atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.xyz(models.complete(6), -1, -1, -1, beta=100),
+        models.xyz(models.chain(8, periodic=True), -1, -1, -1, hz=1, beta=2),
+    ],
+)
+def test_a_series_that_fails_goes_on_to_the_whole_model_if_a_cluster_holds_it(model):
+    estimate, truth = qq.Auto(exact=False).solve(model), slow.thermal(model)
+    assert_allclose(estimate.magnetization, truth.magnetization, atol=1e-9)
+    assert_allclose(estimate.correlations, truth.correlations, atol=1e-9)

@@ -72,13 +72,17 @@ class Climb:
         is_good &= rms(estimate.error) <= self._goal.series_tolerance
         return is_good and self._ladder.cost(kind, size + 1) > _LONG_WAIT
 
+    def _is_short(self) -> bool:
+        return not self._estimates or self._error(self._latest()[0]) > self._goal.series_tolerance
+
     def outcome(self, budget: float) -> Outcome:
         """Return the thermal average by the best expansion that so many seconds in all afford."""
         ladder = self._ladder
         ladder.allowance = budget
         # The linked one is cheap, so it goes first and is sure of its turn.
         kinds = [LINKED, RESUMMED]
-        for size in range(2, min(self._goal.max_size, ladder.largest_part, MAX_SIZE) + 1):
+        largest_size = min(self._goal.max_size, MAX_SIZE)
+        for size in range(2, min(largest_size, ladder.largest_part) + 1):
             kinds = [kind for kind in kinds if self._try(kind, size, budget)]
             if size >= _SMALLEST_TRUSTED_SIZE and self._estimates:
                 if self._is_over():
@@ -88,6 +92,9 @@ class Climb:
                     key[0] for key in latest if self._error(key) > 4 * self._error(latest[0])
                 ]
                 kinds = [kind for kind in kinds if kind not in laggards]
+        if self._is_short() and ladder.largest_part <= largest_size:
+            # However badly the smaller sizes did, one cluster for each part is exact.
+            self._try(LINKED, ladder.largest_part, budget)
         if not self._estimates:
             if self._failure is not None:
                 raise self._failure
@@ -95,7 +102,7 @@ class Climb:
             return self._outcome(estimate, "plefka2")
         leader, *others = self._latest()
         estimate = self._estimates[leader]
-        for other in others:
+        for other in others if estimate.is_truncated else ():
             estimate = _reconciled(estimate, self._estimates[other])
         return self._outcome(estimate, "{}({})".format(*leader))
 

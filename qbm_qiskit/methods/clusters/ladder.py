@@ -224,7 +224,7 @@ class Ladder:
 
     def branch_count(self, kind: str, size: int) -> int:
         """Return how many branches this size would follow."""
-        return len(self._starts_for(kind, size))
+        return 1 if size == self.largest_part else len(self._starts_for(kind, size))
 
     def _solve(self, kind: str, size: int) -> Mixture:
         if size == self.largest_part and kind != PLEFKA:

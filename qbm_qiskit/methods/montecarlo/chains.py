@@ -18,7 +18,7 @@ _FIRST_BLOCKS = 5
 _COOLING_STEPS = 8
 _COOLING_SWEEPS = 4
 _SECONDS_PER_CALL = 0.2
-_STEPS_PER_VERTEX = 2.0
+_STEPS_PER_VERTEX = 3.0
 _NO_PROBES = Probes(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
 
@@ -159,8 +159,8 @@ class Chains:
             self.block_sweeps *= 2
 
     def kept(self) -> Block:
-        """Return the blocks after the first fifth or more, along a second axis."""
-        blocks = self._blocks[math.ceil(len(self._blocks) / _FIRST_BLOCKS) :]
+        """Return all blocks but the first, a ninth of the run or more, along a second axis."""
+        blocks = self._blocks[1:]
         return Block(*(np.stack(arrays, axis=1) for arrays in zip(*blocks, strict=True)))
 
     def spins_after(self, sweeps: int) -> Array:

@@ -17,7 +17,6 @@ from .runs import require_mixed
 from .summary import Summary
 from .temperatures import tempering_ladder
 
-_BLOCKS = 6
 _KEPT_BLOCKS = 4
 
 
@@ -87,7 +86,9 @@ class GibbsSampler(BuiltInMethod):
         seed = np.random.SeedSequence(self.seed)
         chains = Chains(engine, _factors(engine), self.chains, seed, problem.probes)
         chains.block_sweeps = 4 * math.ceil(self.sweeps / _KEPT_BLOCKS / 4)
-        chains.add_blocks(_BLOCKS)
+        # With the block that is always dropped, this warms the chains for half of `sweeps`.
+        chains.spins_after(chains.block_sweeps)
+        chains.add_blocks(1 + _KEPT_BLOCKS)
         summary = Summary(problem, chains)
         require_mixed(summary, "take more sweeps")
         return summary.estimate(None, details={"temperatures": len(chains.factors)})
