@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from .._runtime import Array, ConvergenceError, UnsupportedError, checks, progress, require_memory
 from ..core import (
     QBM,
+    Estimate,
+    Method,
     Responder,
     Responding,
     WarmStarting,
@@ -23,31 +25,39 @@ _STEP = 1e-4
 _LARGEST_ERROR = 0.01
 
 
+def _smooth_estimate(model: QBM, method: Method) -> Estimate:
+    """Solve, and refuse a result that is too rough to differentiate."""
+    estimate = solve(model, method)
+    if estimate.standard_error is not None:
+        raise UnsupportedError(
+            f"{method_name(method)} samples this model, or the same in a small extra field, and is "
+            "too noisy to differentiate; ask `solve` for the susceptibility of an OrderParameter, "
+            "or for pairs as observables"
+        )
+    is_unchecked = estimate.is_truncated and not isinstance(method, Responding)
+    if is_unchecked and (error := worst_error(estimate, model)) > _LARGEST_ERROR:
+        raise ConvergenceError(
+            f"{method_name(method)} may be off by {error:.2g} RMS, which is too much to "
+            "differentiate; use Exact, or the susceptibility of an OrderParameter",
+            estimate.magnetization,
+        )
+    return estimate
+
+
 def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
     """Use the method's own linear response, or else central differences on the same branch."""
     chosen = as_method(method)
     own = chosen.responder(model) if isinstance(chosen, Responding) else None
     if own is not None:
         return own
-    estimate = solve(model, chosen)
-    if estimate.standard_error is not None:
-        raise UnsupportedError(
-            f"{method_name(chosen)} is sampled, and too noisy to differentiate; use Exact, or ask "
-            "for the susceptibility of an OrderParameter"
-        )
-    is_unchecked = estimate.is_truncated and not isinstance(chosen, Responding)
-    if is_unchecked and (error := worst_error(estimate, model)) > _LARGEST_ERROR:
-        raise ConvergenceError(
-            f"{method_name(chosen)} may be off by {error:.2g} RMS, which is too much to "
-            "differentiate; use Exact, or the susceptibility of an OrderParameter",
-            estimate.magnetization,
-        )
+    estimate = _smooth_estimate(model, chosen)
     if isinstance(chosen, WarmStarting):
         chosen = chosen.starting_from(estimate)
 
     def magnetization_at(h: Array) -> Array:
+        # A field across its axis makes a classical model quantum, so the choice may change.
         pushed = QBM(h, model.edges, model.w, long_terms=model.long_terms)
-        return solve(pushed, chosen).magnetization
+        return _smooth_estimate(pushed, chosen).magnetization
 
     def respond(fields: Array) -> Array:
         ahead = magnetization_at(model.h + _STEP * fields)

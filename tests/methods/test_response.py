@@ -60,3 +60,9 @@ def test_pairs_keep_their_orientation():
 def test_bad_sites():
     with pytest.raises(ValueError, match="from 0 to 3"):
         qq.susceptibility(MODEL, "mean-field", [4])
+
+
+def test_a_push_that_makes_auto_sample_is_refused():
+    frustrated_ring = models.transverse_ising(models.chain(33, periodic=True), -1, 0, beta=2)
+    with pytest.raises(qq.UnsupportedError, match="too noisy"):
+        qq.susceptibility(frustrated_ring, qq.Auto(tolerance=0.05, budget=5), [0])
