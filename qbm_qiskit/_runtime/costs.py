@@ -153,6 +153,11 @@ def loop_sweep_seconds(
     return 5e-7 + 1e-8 * (num_qubits + num_edges) + per_vertex * diagonal_rate + on_hops
 
 
+def loop_step_seconds(steps: float) -> float:
+    """Predict so many steps of directed loops on one core."""
+    return 1.3e-8 * steps
+
+
 def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
     """Predict so many Markov chains, given the work of each on one core and its compiled calls."""
     return 2e-3 + chains * (1.5e-4 * calls + seconds_each / 2)

@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import slices
-from ..._runtime import Array, chain_seconds, checkpoint, require_memory, threaded_map
+from ..._runtime import (
+    Array,
+    chain_seconds,
+    checkpoint,
+    loop_step_seconds,
+    require_memory,
+    threaded_map,
+)
 from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
 from .engine import Engine
 
@@ -77,7 +84,8 @@ class Chains:
         self._loops = np.zeros(len(factors))
         self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
         self._replicas = [engine.new_replicas(len(factors)) for _ in range(count)]
-        self._sweep_seconds = sweep_seconds(engine, factors, is_measured=probes is not None)
+        self._usual_seconds = sweep_seconds(engine, factors, is_measured=probes is not None)
+        self._sweep_seconds = self._usual_seconds
         list(threaded_map(self._cool, range(count), "cooling"))
         self.spent += cooling_seconds(engine, factors, count)
 
@@ -131,10 +139,13 @@ class Chains:
         block = Block(
             *map(np.array, zip(*threaded_map(work, range(self.count), "sampling"), strict=True))
         )
+        loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
+        # No formula knows how long the loops of a cold or sticky model are.
+        walking = loop_step_seconds(steps.sum() / self.count)
+        self._sweep_seconds = max(self._usual_seconds, self._usual_seconds / 2 + walking)
         self.spent += self.seconds_for(sweeps)
         self.sweeps += sweeps
         # The number of loops may change only between runs, or it would bias them.
-        loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
         self._loops = np.where(
             steps > 0, _STEPS_PER_VERTEX * loops / np.maximum(steps, 1e-300), 1.0
         )

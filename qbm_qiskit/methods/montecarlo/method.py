@@ -30,6 +30,7 @@ from ...core import (
     Observables,
     ObservingMethod,
     Offer,
+    Symmetries,
     require_model,
 )
 from .chains import Chains
@@ -138,6 +139,8 @@ class MonteCarlo(ObservingMethod):
             raise ValueError(
                 f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}"
             )
+        if len(set(letters)) == 1 and len(Symmetries(model).generators) == 3:
+            letters = ["Z"] * n
         require_memory(10.0 * shots * n, f"{shots} shots", "draw fewer at a time")
         method = replace(self, error=_ROUGH_ERROR, log_partition=False)
         run, budget = method._own_run(model, Observables.read(None, n))

@@ -18,6 +18,7 @@ from .temperatures import Ladder
 
 _FEWEST_CHAINS_TO_REGRESS = 16
 _ROUNDING = 1e-12
+_LEAST_SHARE = 0.4
 
 
 def _jackknifed(chain_means: Array) -> Array:
@@ -79,6 +80,10 @@ class Summary:
         self._tallies = blocks.tallies[:, :, -1].mean(axis=1)
 
         rows = self._own_means(blocks.values.mean(axis=1))
+        flipping = layout.split(rows)[1][..., [0, 1], [0, 1]]
+        self._typical_noise = np.sqrt(
+            (jackknife_error(flipping) ** 2).sum(axis=0) / max(flipping.shape[1], 1)
+        )
         self._rows = layout.join(*engine.form.to_model_axes(*layout.split(rows)[:2]))
         self._noise = jackknife_error(self._rows)
         self._probes = _jackknifed(blocks.probes.mean(axis=1))
@@ -160,8 +165,12 @@ class Summary:
         form = self._chains.engine.form
         layout = self._problem.widened.layout
         unseen = np.abs(self._flat(1 / (self.samples * np.sqrt(self._chains.class_sizes))[None]))
+        on_sites, on_edges, _ = layout.split(unseen)
+        # XX and YY rest on rare events, so an edge may be far quieter than the others by luck.
+        least = np.diag([*(_LEAST_SHARE * self._typical_noise), 0])
+        on_edges = np.maximum(on_edges, least * (on_edges > 0))
         unsigned = form._replace(frames=np.abs(form.frames))
-        floors = layout.join(*unsigned.to_model_axes(*layout.split(unseen)[:2]))[0]
+        floors = layout.join(*unsigned.to_model_axes(on_sites, on_edges))[0]
         return np.asarray(np.maximum(self._noise, floors) + _ROUNDING)
 
     def _scalars(self, integral: Integral | None) -> dict[str, tuple[float, float]]:

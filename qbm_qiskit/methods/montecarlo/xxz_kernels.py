@@ -20,6 +20,8 @@ from .shared_kernels import add_probes, swap_neighbours, tally
 from .xxz import XxzArrays
 
 _NONE = 2**32 - 1
+# Loops that pass each vertex this often are undone. Their reverses are too, so that is no bias.
+_MOST_PASSES = 100
 
 
 class _Vertices(NamedTuple):
@@ -132,6 +134,7 @@ def _directed_loops(
     _, _, kinds, states, links, _, _ = vertices
     wanted = max(1, int(loops * count + rng.random()))
     built = steps = 0
+    before = states[:count].copy()
     while built < wanted if loops > 0 else steps < 2 * count:
         start = leg = int(rng.random() * 4 * count)
         while True:
@@ -140,6 +143,9 @@ def _directed_loops(
             leg = as_int(links[way_out])
             if way_out == start or leg == start:
                 break
+            if steps > _MOST_PASSES * (count + 10):
+                states[:count] = before
+                return built + 1, steps
         built += 1
     return built, steps
 
@@ -168,12 +174,19 @@ def _fixed_loops(
 
 @compiled
 def _probe_loops(
-    model: XxzArrays, vertices: _Vertices, loops: int, rng: np.random.Generator, xx: Array
+    model: XxzArrays,
+    vertices: _Vertices,
+    count: int,
+    loops: int,
+    rng: np.random.Generator,
+    xx: Array,
 ) -> None:
     """Measure XX on weak edges: a loop from one end passes the other end at the same time."""
     times, edges, kinds, states, links, lowest, _ = vertices
     near_starts, near, near_ends, _ = model.weak
     edge_to = np.full(len(lowest), -1)
+    before = states[:count].copy()
+    steps = 0
     for _ in range(loops):
         site = model.weak_sites[int(rng.random() * len(model.weak_sites))]
         if lowest[site] == _NONE:
@@ -192,6 +205,10 @@ def _probe_loops(
             leg = as_int(links[way_out])
             if way_out == start or leg == start:
                 break
+            steps += 1
+            if steps > _MOST_PASSES * (count + 10):
+                states[:count] = before
+                return
             edge = edge_to[model.edges[edges[leg >> 2], leg & 1]]
             if edge >= 0:
                 bottom = times[(way_out if way_out & 2 else leg) >> 2]
@@ -295,7 +312,8 @@ def advance(
                 tallies[level, LOOP_STEPS] += steps
             if is_measured and len(model.weak_sites):
                 affordable = 1 + int(schedule.loops[level] * (count + n))
-                _probe_loops(model, vertices, min(affordable, len(model.weak_sites)), rng, xx)
+                probing = min(affordable, len(model.weak_sites))
+                _probe_loops(model, vertices, count, probing, rng, xx)
             _gather(model, factor, vertices, count, *state, rng)
             actions[row] = _time_averages(model, *state, z, zz)
             tally(tallies[level], factor, actions[row], index[row, 0])

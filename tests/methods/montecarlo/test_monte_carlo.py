@@ -135,3 +135,21 @@ def test_samples_come_only_along_the_coupled_axis():
 def test_spins_hop_round_odd_loops_at_the_isotropic_point():
     model = models.xyz(models.triangular(2, 3), 1, 1, -1)
     slow.assert_within_errors(qq.solve(model, ROUGH), qq.solve(model, "exact"), 4)
+
+
+def test_a_loop_that_is_trapped_between_two_domains_is_undone():
+    ring = models.chain(9, periodic=True)
+    model = models.xyz(ring, 1, 1, 10, hz=[7.26] * 3 + [-3.3] * 6, beta=3)
+    try:
+        estimate = qq.MonteCarlo(budget=1, log_partition=False).solve(model)
+    except qq.ConvergenceError as error:
+        assert "not mixed" in str(error)
+    else:
+        slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
+
+
+def test_an_isotropic_model_is_sampled_along_any_axis():
+    model = models.xyz(models.chain(4), -1, -1, -1)
+    spins = 1 - 2.0 * qq.MonteCarlo().sample(model, 4000, "X")
+    truth = qq.solve(model, "exact").correlations[0, 0, 0]
+    assert (spins[:, 0] * spins[:, 1]).mean() == pytest.approx(truth, abs=0.04)
