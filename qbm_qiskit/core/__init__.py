@@ -52,6 +52,7 @@ from .model import (
 from .observables import Observable, Observables
 from .offers import (
     SAMPLING_TOLERANCE,
+    SERIES_TOLERANCE,
     Candidate,
     Control,
     Goal,
@@ -76,6 +77,7 @@ __all__ = [
     "QBM",
     "SAMPLING_TOLERANCE",
     "SATURATED",
+    "SERIES_TOLERANCE",
     "SMALLEST_L",
     "BinaryModel",
     "BuiltInMethod",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -109,6 +110,9 @@ class Estimate:
             raise ValueError(
                 f"magnetization must have shape (n, 3), not {self.magnetization.shape}"
             )
+        most_entropy = len(self.magnetization) * math.log(2)
+        if self.other_errors.get("entropy", 0) > most_entropy:
+            object.__setattr__(self, "other_errors", {**self.other_errors, "entropy": most_entropy})
 
     def expectation(self, operator: QiskitOperator) -> float:
         """Return the mean of an operator whose terms the estimate holds.

@@ -11,6 +11,8 @@ import numpy as np
 from .._runtime import Array, ConvergenceError, TooLargeError, checks, progress
 from ..core import (
     QBM,
+    SAMPLING_TOLERANCE,
+    SERIES_TOLERANCE,
     Estimate,
     Goal,
     Observables,
@@ -60,6 +62,7 @@ class Auto(ObservingMethod):
             checks.positive("tolerance", self.tolerance)
         checks.positive("budget", self.budget)
         checks.positive("max_error", self.max_error)
+        checks.choice("exact", self.exact, (True, False))
         checks.integer("max_size", self.max_size, 2)
         checks.seed(self.seed)
 
@@ -68,7 +71,10 @@ class Auto(ObservingMethod):
         return "auto"
 
     def _goal(self, observables: Observables, budget: float) -> Goal:
-        return Goal(self.tolerance, budget, self.seed, self.max_size, observables)
+        tolerance = self.tolerance
+        if self.max_error < (tolerance or SAMPLING_TOLERANCE):
+            tolerance = min(self.max_error, tolerance or SERIES_TOLERANCE)
+        return Goal(tolerance, budget, self.seed, self.max_size, observables)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         labels = connected_parts(model)
@@ -100,10 +106,11 @@ class Auto(ObservingMethod):
         estimate = choice.best()
         error = worst_error(estimate, model)
         if not error <= self.max_error:
+            amount = f"{error:.2g} RMS" if error < 1 else "any amount"
             raise ConvergenceError(
-                f"the best estimate may be off by {min(error, 2):.2g} RMS "
-                f"({choice.account()}); raise `budget`, or `max_error` to get it anyway, "
-                "or see mean_field_solutions",
+                f"the best estimate may be off by {amount}, and `max_error` is {self.max_error:g} "
+                f"({choice.account()}); raise `budget` if a method ran out of it, or `max_error` "
+                "to get the estimate anyway, or see mean_field_solutions",
                 estimate.magnetization,
             )
         return estimate

@@ -184,8 +184,9 @@ class Choice:
         return reasons
 
     def account(self) -> str:
-        """Return what came of each method, as one line."""
-        return "; ".join(f"{name}: {reason}" for name, reason in self._reasons().items())
+        """Return what came of each method, those that ran first, as one line."""
+        reasons = reversed(self._reasons().items())
+        return "; ".join(f"{name}: {reason}" for name, reason in reasons)
 
     def _refusal(self) -> Exception:
         message = f"no method can solve these {self._model.num_qubits} qubits ({self.account()})"

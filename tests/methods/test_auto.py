@@ -210,3 +210,9 @@ def test_a_series_that_fails_goes_on_to_the_whole_model_if_a_cluster_holds_it(mo
     estimate, truth = qq.Auto(exact=False).solve(model), slow.thermal(model)
     assert_allclose(estimate.magnetization, truth.magnetization, atol=1e-9)
     assert_allclose(estimate.correlations, truth.correlations, atol=1e-9)
+
+
+def test_it_aims_for_max_error_where_that_is_below_the_tolerance():
+    model = models.transverse_ising(models.chain(40))
+    estimate = qq.Auto(tolerance=0.5, max_error=1e-3, exact=False).solve(model)
+    assert slow.rms(estimate.other_errors["correlations"]) < 1e-3

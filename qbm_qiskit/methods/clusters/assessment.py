@@ -12,7 +12,8 @@ import numpy as np
 from ..._runtime import Array, ConvergenceError, largest
 from ...core import Estimate, rms, rounding_errors
 from ..meanfield import SAME_SOLUTION
-from .branches import Mixture, switching
+from .branches import WALL_DISCOUNT, Mixture, switching
+from .droplets import droplet_errors
 from .errors import (
     Errors,
     accelerated,
@@ -20,13 +21,21 @@ from .errors import (
     breaks_a_rotation,
     distance,
     glass_errors,
+    passed_on,
     shrinking_rates,
     step_between,
 )
 from .expansions import Branch, entropy_of
 from .ladder import LINKED, PLEFKA, RESUMMED, Ladder
 from .limits import pair_excess
-from .unseen import SpinWaves, far_pair_errors, loop_errors, wall_errors, wave_errors
+from .unseen import (
+    SpinWaves,
+    dense_loop_errors,
+    far_pair_errors,
+    loop_errors,
+    wall_errors,
+    wave_errors,
+)
 
 _T = TypeVar("_T")
 _ROUNDING = 1e-9
@@ -79,14 +88,20 @@ class Assessment:
         self.other_errors = nothing = Errors.of(model)
         self.sources = Sources(*[nothing] * len(Sources._fields))
         self.rate = 0.0
-        self._is_glassy = False
+        self._is_glassy = self._has_droplets = False
         self.is_exact = ladder.largest_part <= (1 if kind == PLEFKA else size)
         if self.is_exact:
             return
-        if kind == RESUMMED and ladder.is_classical_forest:
+        is_classical = kind == RESUMMED and ladder.is_classical_forest
+        if is_classical:
             self.other_errors = far_pair_errors(model, self.limit, size, wall_odds=0)
         else:
             self._assess()
+        of_droplets = droplet_errors(
+            ladder.landscape, self.mixture.branches[0], size, 1 if is_classical else WALL_DISCOUNT
+        )
+        self._has_droplets = largest(of_droplets.m) > _NOTICEABLE
+        self.other_errors = self.other_errors.plus(of_droplets)
 
     def _assess(self) -> None:
         ladder = self._ladder
@@ -110,7 +125,8 @@ class Assessment:
         of_glass = glass_errors(model, best, ladder.rung(LINKED, 1).branches)
         self._is_glassy = of_glass.size > _NOTICEABLE
         of_far_pairs = far_pair_errors(model, best, size, wall_odds)
-        self.other_errors = of_branches.plus(of_glass).plus(of_far_pairs)
+        of_dense_loops = dense_loop_errors(ladder.landscape, best, size)
+        self.other_errors = of_branches.plus(of_glass).plus(of_far_pairs).plus(of_dense_loops)
 
         # The step at which a lattice's first loops come in is no part of a geometric series.
         is_regular = size >= 4 and (girth == 3 or girth not in (size - 1, size))
@@ -145,8 +161,10 @@ class Assessment:
         is_ordered = others or largest(ladder.symmetries.average(first.m) - first.m) > SAME_SOLUTION
         if is_ordered or self._size > 2:
             return np.ones(4)
-        # The root of a qubit's squared correlations with all others.
-        shared = np.linalg.norm(step.correlations) * math.sqrt(2 / len(first.m)) + 1e-300
+        # The root of a qubit's squared correlations with all others. A hub counts most.
+        on_edges = np.einsum("est,est->e", step.correlations, step.correlations)
+        squares = np.bincount(ladder.model.edges.ravel(), np.repeat(on_edges, 2))
+        shared = math.sqrt(squares @ squares / (squares.sum() + 1e-300)) + 1e-300
         of_m = max(1 - (first.stability or 0), shared)
         of_rest = shared**2 + of_m * min(1, 3 * rms(step.m) / shared)
         if self._kind == PLEFKA:
@@ -168,6 +186,8 @@ class Assessment:
         total = self.other_errors
         for errors, factor in zip(self.sources, factors, strict=True):
             total = total.plus(errors.times(factor))
+        if not self.is_exact:
+            total = passed_on(self._ladder.model, total, self.limit.m)
         if self._kind == PLEFKA:
             return total
         return total._replace(m=total.m * (self._ladder.part_sizes > self._size)[:, None])
@@ -185,6 +205,7 @@ class Assessment:
             _LONG_LOOPS: is_large.loops,
             "spin waves longer than its clusters are excited": is_large.waves,
             "domain walls are cheap": is_large.walls,
+            "a region larger than its clusters may be reversed": self._has_droplets,
         }
         return tuple(doubt for doubt, applies in checks.items() if applies)
 

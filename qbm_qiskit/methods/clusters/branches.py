@@ -14,7 +14,7 @@ from ..meanfield import SAME_SOLUTION, Landscape, site_gains
 from .expansions import Branch
 
 # A real wall is softer and rougher than a sharp cut between two product states.
-_WALL_DISCOUNT = 0.5
+WALL_DISCOUNT = 0.5
 # Smaller droplets are what the clusters themselves sum over.
 _SMALLEST_DROPLET = 12
 
@@ -31,6 +31,14 @@ class Switching(NamedTuple):
     wall_odds: float
 
 
+def switching_costs(landscape: Landscape, first: Array, second: Array) -> tuple[Array, Array]:
+    """Return what each qubit costs in the `second` state, and each edge where it is a wall."""
+    model = landscape.model
+    gains = site_gains(landscape, *map(ProductState.with_magnetization, (first, second)))
+    left, right = (second - first)[model.edges.T]
+    return -gains, np.einsum("es,est,et->e", left, model.w, right) / 2
+
+
 def switching(landscape: Landscape, first: Array, second: Array) -> Switching:
     """Grow regions of the `second` magnetisations within the `first`, along the stiffest bonds.
 
@@ -41,10 +49,8 @@ def switching(landscape: Landscape, first: Array, second: Array) -> Switching:
     change = second - first
     size = np.sqrt(row_dot(change, change))
     differs = size > 0.05 * size.max()
-    gains = site_gains(landscape, *map(ProductState.with_magnetization, (first, second)))
-    bulk = -gains * differs
-    left, right = change[model.edges.T]
-    walls = np.einsum("es,est,et->e", left, model.w, right) / 2
+    bulk, walls = switching_costs(landscape, first, second)
+    bulk *= differs
     inside = differs[model.edges].all(axis=1) & (walls != 0)
     edges = model.edges[inside]
     walls = walls[inside]
@@ -63,7 +69,7 @@ def switching(landscape: Landscape, first: Array, second: Array) -> Switching:
         ranks = np.sort(np.argsort(order)[edges], axis=1)
         owner = region[order]
         wall_changes = np.bincount(ranks[:, 0], walls, n) - np.bincount(ranks[:, 1], walls, n)
-        steps = bulk[order] + _WALL_DISCOUNT * wall_changes
+        steps = bulk[order] + WALL_DISCOUNT * wall_changes
         costs = np.cumsum(steps)
         costs -= (costs - steps)[starts][owner]
         factors = np.exp(-np.clip(costs, 0, 200))

@@ -56,7 +56,12 @@ class Climb:
 
     def _latest(self) -> list[tuple[str, int]]:
         """Return the largest solved size of each kind, the one with the smaller error first."""
-        return sorted(dict(sorted(self._estimates)).items(), key=self._error)
+
+        def rank(key: tuple[str, int]) -> float:
+            # An error that rests on a single step counts for less.
+            return self._error(key) * (2 if key[1] == 2 else 1)
+
+        return sorted(dict(sorted(self._estimates)).items(), key=rank)
 
     def _is_over(self) -> bool:
         leader = kind, size = self._latest()[0]
@@ -99,16 +104,16 @@ class Climb:
             if self._failure is not None:
                 raise self._failure
             estimate = estimate_of(ladder, PLEFKA, 2, averaged=True)
-            return self._outcome(estimate, "plefka2")
+            return self._outcome(estimate, "plefka2", size=2)
         leader, *others = self._latest()
         estimate = self._estimates[leader]
         for other in others if estimate.is_truncated else ():
             estimate = _reconciled(estimate, self._estimates[other])
-        return self._outcome(estimate, "{}({})".format(*leader))
+        return self._outcome(estimate, "{}({})".format(*leader), leader[1])
 
-    def _outcome(self, estimate: Estimate, label: str) -> Outcome:
+    def _outcome(self, estimate: Estimate, label: str, size: int) -> Outcome:
         doubts = estimate.notes
-        if estimate.is_truncated and all(size < 3 for _, size in self._estimates):
+        if size < 3 and estimate.is_truncated:
             doubts += ("it has too few sizes to be seen to converge",)
         estimate = with_held_observables(estimate, self._goal.observables)
         return Outcome(estimate, label, self._ladder.spent, doubts)

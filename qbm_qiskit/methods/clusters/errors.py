@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._runtime import Array, largest
-from ...core import QBM, Symmetries, product_correlations, rms
+from ...core import QBM, Symmetries, product_correlations, rms, row_dot
 from ..meanfield import SAME_SOLUTION
 from .branches import Mixture
 from .expansions import Branch, mean_exponent
 
 _SETTLED = 1e-9
 _GLASSY_BRANCHES = 3
+_LARGEST_SHARE = 0.2
+_FURTHEST_REACH = 10
 # A sum's step counts as at least this share of what it would be if none of its terms cancelled.
 _LEAST_SHARE = 0.2
 
@@ -92,6 +94,25 @@ def step_between(model: QBM, larger: Branch, smaller: Branch) -> Errors:
     mean = _LEAST_SHARE * (np.vdot(np.abs(model.h), m) + np.vdot(np.abs(model.w), pairs))
     psi = max(float(step.log_partition), _LEAST_SHARE * mean)
     return Errors.of(model, m, pairs, psi, max(float(step.mean_exponent), mean, _LEAST_SHARE * psi))
+
+
+def passed_on(model: QBM, errors: Errors, m: Array) -> Errors:
+    """Let each qubit's error reach its neighbours, which a step may not have moved yet."""
+    shares = np.minimum(np.sqrt(np.einsum("est,est->e", model.w, model.w)), _LARGEST_SHARE)
+    own = np.minimum(np.sqrt(row_dot(errors.m, errors.m) / 3), 1)
+    received = np.zeros(len(own))
+    for _ in range(_FURTHEST_REACH):
+        before = np.maximum(own, received)
+        for giver, taker in (model.edges.T, model.edges.T[::-1]):
+            np.maximum.at(received, taker, shares * before[giver])
+        if (received <= before).all():
+            break
+    received *= received > own
+    lengths = np.sqrt(row_dot(m, m))
+    on_edges = (received[model.edges] * lengths[model.edges[:, ::-1]]).sum(axis=1)
+    mean = _LEAST_SHARE * (np.abs(model.h).sum(axis=1) @ received + shares @ on_edges)
+    floors = Errors.of(model, received[:, None], on_edges[:, None, None], _LEAST_SHARE * mean, mean)
+    return Errors(*map(np.maximum, errors, floors))
 
 
 def shrinking_rates(steps: list[Errors]) -> Array:

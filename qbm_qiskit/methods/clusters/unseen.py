@@ -29,6 +29,7 @@ from .errors import Errors, spread
 from .expansions import Branch
 
 _LOOP_REACH = 8
+_DENSE_DEGREE = 8
 _LONGEST_WALK = 400
 _WIDEST_LOOP = 0.5
 _SOFTEST = 0.05
@@ -114,6 +115,36 @@ def loop_errors(model: QBM, branch: Branch, size: int) -> tuple[Errors, int]:
     mean += collective
     on_edges += collective / np.abs(model.w).sum() * spread(directions)
     return Errors.of(model, on_sites, on_edges, mean * (1 / length + weight**2), mean), girth
+
+
+def dense_loop_errors(landscape: Landscape, branch: Branch, size: int) -> Errors:
+    """Add up the shortest unseen loops with their signs, which on a dense graph may all agree."""
+    model = landscape.model
+    n = model.num_qubits
+    count = len(model.edges)
+    if 2 * np.count_nonzero(model.w.any(axis=(1, 2))) <= _DENSE_DEGREE * n:
+        return Errors.of(model)
+    state = ProductState(landscape.fields_for(branch.m))
+    chi = np.stack([state.susceptibility(np.tile(axis, (n, 1))) for axis in np.eye(3)], axis=1)
+    tails = model.edges.T.ravel()
+    heads = model.edges[:, ::-1].T.ravel()
+    # Each takes the field on an arrow's tail to the one that it causes on its head.
+    transfers = np.concatenate([model.w.swapaxes(1, 2), model.w]) @ chi[tails]
+    arrive = sparse.csr_array((np.ones(2 * count), (heads, np.arange(2 * count))), (n, 2 * count))
+    origins = np.random.default_rng(0).permutation(n)[: int(np.clip(2e5 // count, 1, 8))]
+    sums = np.zeros((len(origins), size + 2))
+    for row, origin in zip(sums, origins, strict=True):
+        is_first = (tails == origin)[:, None, None]
+        walks = transfers * is_first
+        for length in range(size + 2):
+            reached = (arrive @ walks.reshape(-1, 9)).reshape(n, 3, 3)
+            row[length] = np.trace(reached[origin]) / 2
+            onward = np.clip(reached[tails] - np.roll(walks, count, axis=0), -1e6, 1e6)
+            walks = transfers @ (onward * ~is_first)
+    mean = n * float(np.abs(sums[:, size:].mean(axis=0)).sum())
+    strengths = np.abs(model.w)
+    on_edges = mean * spread(strengths) / np.vdot(strengths, strengths)
+    return Errors.of(model, mean / n * spread(np.abs(branch.m)), on_edges, mean / (size + 1), mean)
 
 
 class SpinWaves(NamedTuple):

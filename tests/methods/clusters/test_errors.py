@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import gammaln, softmax
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
@@ -96,3 +97,58 @@ def test_a_susceptibility_near_a_transition_is_refused(size):
     assert found == pytest.approx(truth, rel=0.01)
     with pytest.raises(qq.ConvergenceError, match="loops"):
         qq.pair_correlations(critical, qq.Clusters(size), pairs)
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+@pytest.mark.parametrize("opposed", [0.25, 0.3, 0.34, 0.5])
+@pytest.mark.parametrize("exchange", [0, 0.01])
+def test_a_patch_of_opposed_field_may_be_reversed_as_a_whole(method, opposed, exchange):
+    fields = [0.5] * 12 + [-opposed] * 6 + [0.5] * 12
+    model, classical = (
+        models.xyz(models.chain(30), xy, xy, 1, hz=fields, beta=20) for xy in (exchange, 0)
+    )
+    try:
+        estimate = qq.solve(model, method)
+    except qq.ConvergenceError:
+        return
+    # So weak an exchange moves the patch's free energy by about 0.02.
+    truth = qq.solve(classical, "exact").magnetization[15, 2]
+    slack = 3 * estimate.error[15, 2] + 2 * exchange
+    assert estimate.magnetization[15, 2] == pytest.approx(truth, abs=slack)
+
+
+def total_spins(n):
+    """Return each total spin of n qubits, and the logarithm of its number of multiplets."""
+    downs = np.arange(n // 2 + 1)
+    spins = n / 2 - downs
+    log_choices = gammaln(n + 1) - gammaln(downs + 1) - gammaln(n - downs + 1)
+    return spins, log_choices + np.log((2 * spins + 1) / (n - downs + 1))
+
+
+@pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
+def test_the_loops_of_a_dense_antiferromagnet_add_up(kind):
+    n = 100
+    spins, log_multiplets = total_spins(n)
+    levels = (2 * spins * (spins + 1) - 1.5 * n) / n
+    truth = levels @ softmax(log_multiplets + np.log(2 * spins + 1) - 0.3 * levels)
+    estimate = kind(2).solve(models.xyz(models.complete(n), -1 / n, -1 / n, -1 / n, beta=0.3))
+    assert estimate.energy == pytest.approx(truth, abs=2 * estimate.other_errors["energy"])
+    assert estimate.other_errors["energy"] < abs(truth)
+
+
+@pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
+def test_the_hub_of_a_star_sets_the_rate_of_the_series(kind):
+    spins, log_multiplets = total_spins(1000)
+    levels = np.append(2 * spins, -2 * spins - 2)
+    counts = np.append(2 * spins + 2, np.maximum(2 * spins, 1e-300))
+    truth = levels @ softmax(np.tile(log_multiplets, 2) + np.log(counts) - 0.01 * levels)
+    star = [(0, leaf) for leaf in range(1, 1001)]
+    estimate = kind(2).solve(models.xyz(star, -1, -1, -1, beta=0.01))
+    assert truth == pytest.approx(-28.439, abs=1e-3)
+    assert estimate.energy == pytest.approx(truth, abs=2 * estimate.other_errors["energy"])
+
+
+def test_an_error_reaches_past_the_clusters_that_show_it():
+    model = models.xyz(models.chain(12), 1, 1, 0, hz=[-3] * 4 + [3] * 8, beta=10)
+    estimate, truth = (qq.solve(model, method) for method in (qq.LinkedClusters(4), "exact"))
+    assert (np.abs(estimate.magnetization - truth.magnetization) < 3 * estimate.error).all()
