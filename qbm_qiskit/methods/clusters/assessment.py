@@ -13,7 +13,7 @@ from ..._runtime import Array, ConvergenceError, largest
 from ...core import Estimate, rms, rounding_errors
 from ..meanfield import SAME_SOLUTION
 from .branches import WALL_DISCOUNT, Mixture, switching
-from .droplets import droplet_errors
+from .droplets import POLARIZED, Droplets
 from .errors import (
     Errors,
     accelerated,
@@ -97,11 +97,11 @@ class Assessment:
             self.other_errors = far_pair_errors(model, self.limit, size, wall_odds=0)
         else:
             self._assess()
-        of_droplets = droplet_errors(
-            ladder.landscape, self.mixture.branches[0], size, 1 if is_classical else WALL_DISCOUNT
-        )
-        self._has_droplets = largest(of_droplets.m) > _NOTICEABLE
-        self.other_errors = self.other_errors.plus(of_droplets)
+        if np.linalg.norm(self.mixture.branches[0].m, axis=1).max() > POLARIZED:
+            droplets = Droplets(ladder.landscape, self.mixture, ladder.is_forest)
+            of_droplets = droplets.errors(size, 1 if is_classical else WALL_DISCOUNT)
+            self._has_droplets = largest(of_droplets.m) > _NOTICEABLE
+            self.other_errors = self.other_errors.plus(of_droplets)
 
     def _assess(self) -> None:
         ladder = self._ladder

@@ -13,11 +13,10 @@ from scipy.sparse import csgraph
 from ..._runtime import Array
 from ...core import QBM, ProductState, part_labels, row_dot
 from ..meanfield import Landscape
-from .branches import switching_costs
+from .branches import Mixture, switching_costs
 from .errors import Errors
-from .expansions import Branch
 
-_POLARIZED = 0.8
+POLARIZED = 0.8
 # Each is a share of the walls' cost. The lower ones find droplets that are rare but not absent.
 _WALL_SHARES = (1.0, 0.5, 0.2)
 _LEAST_GAIN = 1e-6
@@ -51,42 +50,62 @@ def _reversed(model: QBM, m: Array) -> Array:
     return ProductState(model.h - totals).m
 
 
-def droplet_errors(landscape: Landscape, branch: Branch, size: int, wall_share: float) -> Errors:
-    """Size up the droplets of `size` qubits or more, whose walls cost this share of a sharp one."""
-    model = landscape.model
-    n = model.num_qubits
-    m = branch.m
-    total = Errors.of(model)
-    if row_dot(m, m).max() < _POLARIZED**2:
-        return total
-    image = _reversed(model, m)
-    can_turn = (row_dot(m, m) > _POLARIZED**2) & (row_dot(m, image) < 0)
-    image = np.where(can_turn[:, None], image, m)
-    bulk, walls = switching_costs(landscape, m, image)
-    bulk *= can_turn
-    change = np.abs(image - m)
-    # A cut cannot gain from a wall that is there already, so that gain goes to both of its ends.
-    gains = np.minimum(walls, 0)
-    walls -= gains
-    hopes = bulk + np.bincount(model.edges.ravel(), np.repeat(gains, 2), n)
-    for share in _WALL_SHARES if hopes.min() < -_LEAST_GAIN else ():
-        is_inside = _cheapest_set(hopes, model.edges, share * walls) & can_turn
-        ends = is_inside[model.edges]
-        labels = part_labels(model.edges[ends.all(axis=1) & (walls + gains != 0)], n)
+class Droplets:
+    """What it costs to reverse regions of the best branch.
+
+    Args:
+        landscape: Mean field's.
+        mixture: The branches.
+        is_forest: On a tree the clusters' own solution allows for reversing a whole part.
+    """
+
+    def __init__(self, landscape: Landscape, mixture: Mixture, is_forest: bool) -> None:
+        self._model = landscape.model
+        m = mixture.branches[0].m
+        lengths = np.sqrt(row_dot(m, m))
+        image = _reversed(self._model, m)
+        self._can_turn = (lengths > POLARIZED) & (row_dot(m, image) < 0)
+        image = np.where(self._can_turn[:, None], image, m)
+        bulk, walls = switching_costs(landscape, m, image)
+        self._bulk = bulk * self._can_turn
+        self._walls = np.maximum(walls, 0)
+        self._gains = np.minimum(walls, 0)
+        self._change = np.abs(image - m)
+        # As much as the average falls short of the branch, or of a full spin, is seen already.
+        along = row_dot(mixture.average.m, m) / np.maximum(lengths, POLARIZED)
+        self._seen_of_droplets = 1 - along
+        self._seen_of_parts = 1 - along if is_forest else lengths - along
+
+    def errors(self, size: int, wall_share: float) -> Errors:
+        """Size up those of `size` qubits or more, if a wall costs this share of a sharp one."""
+        edges = self._model.edges
+        # A cut cannot gain from a wall that is there already, so both of its ends get the gain.
+        gains = np.bincount(edges.ravel(), np.repeat(self._gains, 2), len(self._bulk))
+        hopes = self._bulk + gains
+        sets = [self._can_turn] + [
+            self._can_turn & _cheapest_set(hopes, edges, share * self._walls)
+            for share in (_WALL_SHARES if hopes.min() < -_LEAST_GAIN else ())
+        ]
+        found = [self._errors_of(is_inside, size, wall_share) for is_inside in sets]
+        return Errors(*(np.max(each, axis=0) for each in zip(*found, strict=True)))
+
+    def _errors_of(self, is_inside: Array, size: int, wall_share: float) -> Errors:
+        """Take each connected piece of these qubits as a droplet."""
+        edges = self._model.edges
+        n = len(is_inside)
+        walls = wall_share * self._walls + self._gains
+        ends = is_inside[edges]
+        labels = part_labels(edges[ends.all(axis=1) & (walls != 0)], n)
         is_rim = ends.sum(axis=1) == 1
-        rim_labels = labels[model.edges[is_rim][ends[is_rim]]]
-        rims = np.bincount(rim_labels, (wall_share * walls + gains)[is_rim], n)
-        costs = np.bincount(labels, bulk * is_inside, n) + rims
+        rims = np.bincount(labels[edges[is_rim][ends[is_rim]]], walls[is_rim], n)
+        costs = np.bincount(labels, self._bulk * is_inside, n) + rims
         costs[np.bincount(labels, is_inside, n) < size] = np.inf
-        # With no rim it is a whole part, and so another branch.
-        costs[rims == 0] = np.inf
         chances = special.expit(-costs)[labels]
-        # As much as the spins already fall short of full length may be this very droplet.
-        chances *= chances > 1 - np.sqrt(row_dot(m, m))
-        counts = np.bincount(labels, chances > 0, n) > 0
-        psi = np.logaddexp(0, -costs[counts])
-        mean = psi.sum() + special.expit(-costs[counts]) @ np.abs(rims[counts])
-        on_edges = 2 * chances[model.edges].max(axis=1)[:, None, None]
-        found = Errors.of(model, chances[:, None] * change, on_edges, psi.sum(), mean)
-        total = Errors(*map(np.maximum, total, found))
-    return total
+        chances *= chances > np.where(
+            rims[labels] == 0, self._seen_of_parts, self._seen_of_droplets
+        )
+        is_unseen = np.bincount(labels, chances, n) > 0
+        psi = np.logaddexp(0, -costs[is_unseen]).sum()
+        mean = psi + special.expit(-costs[is_unseen]) @ (np.abs(costs) + np.abs(rims))[is_unseen]
+        on_edges = 2 * chances[edges].max(axis=1)[:, None, None]
+        return Errors.of(self._model, chances[:, None] * self._change, on_edges, psi, mean)

@@ -23,6 +23,7 @@ MISLEADING = {
     "a long frustrated loop": models.transverse_ising(ring(33), -1, 0, beta=10),
     "walls": models.transverse_ising(models.lattice(3, 100), 0.8, 0, 0.001),
     "a far pair": slow.with_far_pairs(models.transverse_ising(models.chain(60), 1.5, 0), (5, 15)),
+    "a ring that turns as a whole": models.xyz(ring(12), 0.2, 0.2, 1, hz=[0.1, -0.07] * 6, beta=6),
     "critical": models.transverse_ising(models.lattice(8, 8), 0.44, 0),
     "a glass": models.transverse_ising(
         models.heavy_hex(2, 2), np.random.default_rng(0).choice([-1, 1], 38), 0, 0.2, beta=3
