@@ -64,6 +64,11 @@ def cluster_seconds(size: int) -> float:
     return 3e-6 + 1.2e-7 * 4.0**size + 4e-10 * 8.0**size
 
 
+def cluster_response_seconds(size: int) -> float:
+    """Predict solving one cluster with its susceptibility, which leaves the cache past size 5."""
+    return 2 * cluster_seconds(size) + 1e-9 * max(size - 5, 0) * 8.0**size
+
+
 def cluster_listing_seconds(count: float, size: int) -> float:
     """Predict listing so many clusters of one size, with their counting numbers."""
     return 2.0**size * (1e-7 * count + 2e-5)

@@ -15,6 +15,7 @@ from ..._runtime import (
     block_product_seconds,
     climbing_step_seconds,
     cluster_listing_seconds,
+    cluster_response_seconds,
     cluster_seconds,
     duration,
     require_memory,
@@ -125,9 +126,10 @@ class Ladder:
     def cost(self, kind: str, size: int) -> float:
         """Predict the seconds for this one size, on one branch."""
         counts = self.counts(size := min(size, self.largest_part))
-        once = sum(count * cluster_seconds(k) for k, count in enumerate(counts, 1))
+        each = cluster_seconds if kind == LINKED else cluster_response_seconds
+        once = 3e-3 + sum(count * each(k) for k, count in enumerate(counts, 1))
         listing = cluster_listing_seconds(counts[-1], size)
-        return float(listing + (once + 2e-3) * (1 if kind == LINKED else 2 * _NEWTON_STEPS))
+        return float(listing + once * (1 if kind == LINKED else _NEWTON_STEPS))
 
     def total_cost(self, kind: str, size: int, from_size: int = 2) -> float:
         """Predict the seconds for all sizes up to this one, which its error needs."""
