@@ -26,8 +26,9 @@ _SHORTEST_TRIAL = 1.5
 # A trial takes about a quarter of what sampling needs for its default tolerance.
 _TRIAL_FACTOR = 10
 _SERIES_MARGIN = 6.0
+_GOOD_ERROR = 2 * SAMPLING_TOLERANCE
 # What a series that converges may gain from its trial to the rest of the budget.
-_LIKELY_GAIN = 3.0
+_LIKELY_GAIN = 4.0
 _REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
 
 
@@ -108,8 +109,8 @@ class Choice:
         short.
         """
         reach = fallback.first_error * math.sqrt(fallback.seconds / max(seconds, 1e-9))
-        margin = min(max(reach / SAMPLING_TOLERANCE, 1), _SERIES_MARGIN)
-        return max(margin * reach, self._goal.tolerance or 2 * SAMPLING_TOLERANCE)
+        margin = min(max(reach / _GOOD_ERROR, 1), _SERIES_MARGIN)
+        return max(margin * reach, self._goal.tolerance or _GOOD_ERROR)
 
     def _converged_series(self, name: str, fallback: Offer | None) -> bool:
         """Try a series for a short while, and let it go on if it promises to beat sampling."""

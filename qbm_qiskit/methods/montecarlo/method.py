@@ -41,7 +41,9 @@ _USUAL_BUDGET = 45.0
 _LARGEST_DEFAULT_BUDGET = 1800.0
 _ADVICE = "use Auto"
 _ROUGH_ERROR = 0.03
+# Measured on open square lattices.
 _FIRST_ERROR = 0.01
+_TWINS_OF_A_SQUARE = 8
 _LARGEST_AUTOCORRELATION = 0.05
 
 
@@ -107,7 +109,10 @@ class MonteCarlo(ObservingMethod):
         """Say what this model would cost, for `Auto`."""
         method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
         run = method._run(model, goal.observables, goal.budget)
-        return Offer(run.least_seconds, run.outcome, run.is_complete, _FIRST_ERROR)
+        # Values that a symmetry makes equal are averaged, but they are not independent.
+        twins = np.median(np.bincount(run.engine.classes + 1)[1:])
+        first_error = _FIRST_ERROR / max(float(twins) / _TWINS_OF_A_SQUARE, 1) ** 0.25
+        return Offer(run.least_seconds, run.outcome, run.is_complete, first_error)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         run, budget = self._own_run(model, observables)
