@@ -47,7 +47,7 @@ def main() -> None:
     arguments.add_argument(
         "--hydrogen", type=Path, nargs="*", default=[], help="QED-C hydrogen files"
     )
-    arguments.add_argument("--draws", type=int, default=5)
+    arguments.add_argument("--draws", type=int, default=3)
     options = arguments.parse_args()
     betas, seeds = ([0.5], [0]) if options.quick else ([0.5, 1, 2, 4], range(options.draws))
     families = {
@@ -71,7 +71,8 @@ def main() -> None:
         medians = np.array([cell(draws, ratios) for draws in cells.values()])
         for beta, errors in zip(cells, medians, strict=True):
             cells_text = [f"{e:.0e}" if e < np.inf else "-" for e in errors]
-            rows.append([name, beta, *cells_text, f"{errors[0] / errors[-1]:.3g}"])
+            gain = f"{errors[0] / errors[-1]:.3g}" if errors[-1] < np.inf else "-"
+            rows.append([name, beta, *cells_text, gain])
         for label, errors in zip(METHODS, medians.T, strict=True):
             style = (
                 {"color": "black", "linestyle": ":", "marker": "x"}

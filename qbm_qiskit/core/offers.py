@@ -122,21 +122,23 @@ def energy_scale(model: QBM) -> float:
     return math.sqrt(model.num_qubits * squares) / 3
 
 
-def _error_sizes(estimate: Estimate, model: QBM, norm: Callable[[Array], float]) -> float:
+def _error_sizes(
+    estimate: Estimate, model: QBM, norm: Callable[[Array], float], energy_units: float = 1
+) -> float:
     if estimate.error is None:
         return math.inf
     others = estimate.other_errors
     arrays = estimate.error, others.get("correlations", 0.0), others.get("long_correlations", 0.0)
-    of_energy = others.get("energy", 0.0) / (energy_scale(model) or 1)
+    of_energy = others.get("energy", 0.0) / (energy_units * energy_scale(model) or 1)
     return float(max(of_energy, *(norm(np.asarray(errors)) for errors in arrays)))
 
 
-def worst_error(estimate: Estimate, model: QBM) -> float:
+def worst_error(estimate: Estimate, model: QBM, energy_units: float = 1) -> float:
     """Return the worst of the RMS errors of m and the correlations, and that of the energy.
 
-    The energy's is relative to `energy_scale`.
+    The energy's is relative to so many units of `energy_scale`.
     """
-    return _error_sizes(estimate, model, rms)
+    return _error_sizes(estimate, model, rms, energy_units)
 
 
 def largest_error(estimate: Estimate, model: QBM) -> float:

@@ -104,7 +104,8 @@ class Auto(ObservingMethod):
     def _choose(self, model: QBM, goal: Goal) -> Estimate:
         choice = Choice(model, goal, series_only=not self.exact)
         estimate = choice.best()
-        error = worst_error(estimate, model)
+        # A refusal weighs the energy against the whole of each qubit's terms.
+        error = worst_error(estimate, model, energy_units=3)
         if not error <= self.max_error:
             amount = f"{error:.2g} RMS" if error < 1 else "any amount"
             raise ConvergenceError(

@@ -216,3 +216,9 @@ def test_it_aims_for_max_error_where_that_is_below_the_tolerance():
     model = models.transverse_ising(models.chain(40))
     estimate = qq.Auto(tolerance=0.5, max_error=1e-3, exact=False).solve(model)
     assert slow.rms(estimate.other_errors["correlations"]) < 1e-3
+
+
+def test_a_warm_dense_model_is_not_refused_for_its_energy():
+    model = models.random_generic(models.complete(7), beta=0.5, seed=0)
+    estimate = APPROXIMATE.solve(model)
+    assert slow.rms(estimate.magnetization, slow.thermal(model).magnetization) < 1e-3
