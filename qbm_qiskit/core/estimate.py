@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,9 +110,6 @@ class Estimate:
             raise ValueError(
                 f"magnetization must have shape (n, 3), not {self.magnetization.shape}"
             )
-        most_entropy = len(self.magnetization) * math.log(2)
-        if self.other_errors.get("entropy", 0) > most_entropy:
-            object.__setattr__(self, "other_errors", {**self.other_errors, "entropy": most_entropy})
 
     def expectation(self, operator: QiskitOperator) -> float:
         """Return the mean of an operator whose terms the estimate holds.
@@ -264,3 +261,12 @@ def rounding_errors(model: QBM, each: float) -> dict[str, float]:
     norm = model.energy_norm
     total = float(each * (model.num_qubits + model.beta * norm))
     return {"log_partition": total, "energy": each * norm, "entropy": total, "heat_capacity": total}
+
+
+def with_possible_entropy(estimate: Estimate) -> Estimate:
+    """Keep an entropy that has an error, and that error, between 0 and n ln 2."""
+    if estimate.entropy is None or "entropy" not in estimate.other_errors:
+        return estimate
+    most = len(estimate.magnetization) * math.log(2)
+    errors = {**estimate.other_errors, "entropy": min(estimate.other_errors["entropy"], most)}
+    return replace(estimate, entropy=min(max(estimate.entropy, 0), most), other_errors=errors)

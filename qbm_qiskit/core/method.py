@@ -13,7 +13,7 @@ from functools import partial
 from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
 from .._runtime import Array
-from .estimate import Estimate
+from .estimate import Estimate, with_possible_entropy
 from .model import QBM, require_model, require_two_local
 from .observables import Observables
 
@@ -115,7 +115,7 @@ class BuiltInMethod(ABC):
     def _timed(self, model: QBM, work: Callable[[QBM], Estimate]) -> Estimate:
         self.require_applicable(model)
         start = time.perf_counter()
-        estimate = work(model)
+        estimate = with_possible_entropy(work(model))
         return replace(estimate, method=self.name, seconds=time.perf_counter() - start)
 
 

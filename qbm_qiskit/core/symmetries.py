@@ -90,6 +90,11 @@ class Symmetries:
             [*(np.kron(f, f) - np.eye(9) for f in self.flips), *map(_on_pairs, self.generators)]
         )
 
+    @property
+    def is_isotropic(self) -> bool:
+        """Whether every rotation is a symmetry, so that all axes are alike."""
+        return len(self.generators) == 3
+
     def average(self, magnetization: Array) -> Array:
         """Average magnetisations over the whole group."""
         averaged: Array = magnetization @ self._sites

@@ -47,3 +47,9 @@ def test_refusals(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "MAX_STORED_BYTES", 100)
     with pytest.raises(qq.TooLargeError):
         qq.load(path)
+
+
+def test_an_entropy_error_wider_than_any_entropy_is_stored_as_it_is(tmp_path):
+    estimate = qq.Estimate(np.zeros((2, 3)), entropy=0.5, other_errors={"entropy": 7.0})
+    qq.save(tmp_path / "wide.npz", estimate)
+    assert qq.load(tmp_path / "wide.npz").other_errors["entropy"] == 7.0

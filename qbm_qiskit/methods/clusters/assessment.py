@@ -252,8 +252,7 @@ def estimate_of(ladder: Ladder, kind: str, size: int, *, averaged: bool) -> Esti
     }
     if shown.stability is not None:
         details["stability"] = shown.stability
-    most_entropy = model.num_qubits * math.log(2)
-    entropy_error = min(float(errors.log_partition + errors.mean_exponent), most_entropy)
+    entropy_error = float(errors.log_partition + errors.mean_exponent)
     energy_error = min(float(errors.mean_exponent) / (model.beta or 1), 2 * model.energy_norm)
     pair_errors = np.minimum(errors.correlations, 1 + np.abs(shown.correlations))
     rounding = rounding_errors(model, _ROUNDING)
@@ -263,7 +262,7 @@ def estimate_of(ladder: Ladder, kind: str, size: int, *, averaged: bool) -> Esti
         edges=model.edges,
         log_partition=model.offset + shown.log_partition,
         energy=model.energy(shown.m, shown.correlations),
-        entropy=np.clip(entropy_of(model, shown), 0, most_entropy),
+        entropy=entropy_of(model, shown),
         error=np.minimum(errors.m, 1 + np.abs(shown.m)) + _ROUNDING,
         other_errors={
             "correlations": pair_errors + _ROUNDING,

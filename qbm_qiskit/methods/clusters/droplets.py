@@ -1,7 +1,7 @@
 """Regions that would rather be reversed, where a field opposes the order that surrounds them.
 
 No step between sizes shows one that is larger than a cluster, and mean field's search may miss it.
-Minimum cuts find them all.
+Minimum cuts find them, exactly where no bond is frustrated.
 """
 
 from __future__ import annotations

@@ -53,6 +53,13 @@ def _bond_weights(model: QBM, branch: Branch) -> tuple[Array, Array]:
     return np.minimum(along * purity, 1), np.abs(unit) * np.sqrt(variances)[:, None, None]
 
 
+def _arrows(model: QBM) -> tuple[Array, sparse.csr_array]:
+    """Return the tail of each edge, forward and then reversed, and the sum over each head."""
+    heads = model.edges[:, ::-1].T.ravel()
+    entries = np.ones(len(heads)), (heads, np.arange(len(heads)))
+    return model.edges.T.ravel(), sparse.csr_array(entries, (model.num_qubits, len(heads)))
+
+
 def _closed_walks(model: QBM, weights: Array, size: int) -> list[float]:
     """Sum the weights of walks that never turn back, and close, by their length from 1 on.
 
@@ -60,9 +67,7 @@ def _closed_walks(model: QBM, weights: Array, size: int) -> list[float]:
     """
     n = model.num_qubits
     count = len(model.edges)
-    tails = model.edges.T.ravel()
-    heads = model.edges[:, ::-1].T.ravel()
-    arrive = sparse.csr_array((np.ones(2 * count), (heads, np.arange(2 * count))), (n, 2 * count))
+    tails, arrive = _arrows(model)
     origins = np.random.default_rng(0).permutation(n)[: int(np.clip(5e5 // count, 1, 128))]
     home = origins, np.arange(len(origins))
     both_ways = np.tile(weights, 2)[:, None]
@@ -126,11 +131,9 @@ def dense_loop_errors(landscape: Landscape, branch: Branch, size: int) -> Errors
         return Errors.of(model)
     state = ProductState(landscape.fields_for(branch.m))
     chi = np.stack([state.susceptibility(np.tile(axis, (n, 1))) for axis in np.eye(3)], axis=1)
-    tails = model.edges.T.ravel()
-    heads = model.edges[:, ::-1].T.ravel()
+    tails, arrive = _arrows(model)
     # Each takes the field on an arrow's tail to the one that it causes on its head.
     transfers = np.concatenate([model.w.swapaxes(1, 2), model.w]) @ chi[tails]
-    arrive = sparse.csr_array((np.ones(2 * count), (heads, np.arange(2 * count))), (n, 2 * count))
     origins = np.random.default_rng(0).permutation(n)[: int(np.clip(2e5 // count, 1, 8))]
     sums = np.zeros((len(origins), size + 2))
     for row, origin in zip(sums, origins, strict=True):

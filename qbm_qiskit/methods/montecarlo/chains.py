@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..._runtime import (
     threaded_map,
 )
 from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
-from .engine import Engine
+from .engine import Engine, class_sizes
 
 _FIRST_BLOCK = 16
 _FIRST_BLOCKS = 5
@@ -74,6 +74,7 @@ class Chains:
         results = 0 if probes is None else 8.0 * 20 * len(engine.classes)
         require_memory(count * (len(factors) * engine.replica_bytes + results), job, "use Auto")
         self.engine = engine
+        self.class_sizes = class_sizes(engine)
         self.factors = factors
         self.count = count
         self.spent = 0.0
@@ -128,11 +129,6 @@ class Chains:
         out /= sweeps // interval
         sums = np.bincount(engine.classes + 1, out[:raw_size])[1:]
         return Block(sums / self.class_sizes, out[raw_size:], tallies / sweeps)
-
-    @cached_property
-    def class_sizes(self) -> Array:
-        """How many raw values each class has."""
-        return np.bincount(self.engine.classes + 1)[1:]
 
     def _run(self, sweeps: int, probes: Probes | None) -> Block:
         work = partial(self._advance, sweeps=sweeps, probes=probes)

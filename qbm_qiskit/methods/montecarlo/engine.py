@@ -86,3 +86,8 @@ def joined_classes(*kinds: tuple[Array, ArrayLike]) -> Array:
     classes = np.concatenate(parts)
     classes[classes >= 0] = np.unique(classes[classes >= 0], return_inverse=True)[1]
     return classes
+
+
+def class_sizes(engine: Engine) -> Array:
+    """Return how many raw values each class has."""
+    return np.bincount(engine.classes + 1)[1:]

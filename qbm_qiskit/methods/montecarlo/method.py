@@ -34,6 +34,7 @@ from ...core import (
     require_model,
 )
 from .chains import Chains
+from .engine import class_sizes
 from .problem import Problem
 from .runs import CHAINS, Run
 
@@ -110,7 +111,7 @@ class MonteCarlo(ObservingMethod):
         method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
         run = method._run(model, goal.observables, goal.budget)
         # Values that a symmetry makes equal are averaged, but they are not independent.
-        twins = np.median(np.bincount(run.engine.classes + 1)[1:])
+        twins = np.median(class_sizes(run.engine))
         first_error = _FIRST_ERROR / max(float(twins) / _TWINS_OF_A_SQUARE, 1) ** 0.25
         return Offer(run.least_seconds, run.outcome, run.is_complete, first_error)
 
@@ -144,7 +145,7 @@ class MonteCarlo(ObservingMethod):
             raise ValueError(
                 f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}"
             )
-        if len(set(letters)) == 1 and len(Symmetries(model).generators) == 3:
+        if len(set(letters)) == 1 and Symmetries(model).is_isotropic:
             letters = ["Z"] * n
         require_memory(10.0 * shots * n, f"{shots} shots", "draw fewer at a time")
         method = replace(self, error=_ROUGH_ERROR, log_partition=False)

@@ -77,7 +77,7 @@ class Problem:
             )
 
         orders = list(observables.orders.values())
-        if orders and len(Symmetries(model).generators) == 3:
+        if orders and Symmetries(model).is_isotropic:
             orders = [order._replace(axis=2) for order in orders]
         is_probed = [(np.abs(along[shares != 0, axis]) > _ALIGNED).all() for axis, shares in orders]
         self.is_probed = np.array(is_probed, dtype=bool)

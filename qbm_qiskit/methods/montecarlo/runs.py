@@ -55,10 +55,10 @@ class Run:
         self.spent += chains.spent
         return chains
 
-    def _extend(self, chains: Chains, budget: float, least_seconds: float = 0) -> bool:
+    def _extend(self, chains: Chains, budget: float, wanted_seconds: float = 0) -> bool:
         """Run one block or more, for so many seconds. Tell whether the budget paid for any."""
         start = self.spent
-        while self.spent - start <= least_seconds:
+        while self.spent - start <= wanted_seconds:
             seconds = chains.seconds_for(chains.block_sweeps)
             if self.spent + seconds > budget:
                 break

@@ -185,10 +185,9 @@ class Summary:
             "heat_capacity": (max(capacities[0], 0.0), max(jackknife_error(capacities), floor))
         }
         if integral is not None:
-            most = model.num_qubits * math.log(2)
             entropies = integral.rows - self._exponents
             error = math.hypot(jackknife_error(entropies), integral.bias, unseen)
-            scalars["entropy"] = float(np.clip(entropies[0], 0, most)), min(error, most)
+            scalars["entropy"] = entropies[0], error
             scalars["log_partition"] = (
                 model.offset + integral.rows[0],
                 math.hypot(integral.error, unseen),
