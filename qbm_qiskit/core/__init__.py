@@ -25,6 +25,7 @@ from .graphs import (
     read_graph,
     satisfying_signs,
     sorted_edges,
+    spanning_forest,
 )
 from .held import with_held_observables, with_observables
 from .layout import Layout
@@ -69,7 +70,7 @@ from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, j
 from .permutations import orbits, value_labels
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
 from .symmetries import Symmetries
-from .terms import AXES, PauliStrings, Terms
+from .terms import AXES, PauliStrings, Terms, read_bases
 
 __all__ = [
     "AXES",
@@ -139,6 +140,7 @@ __all__ = [
     "powers_of",
     "product_correlations",
     "product_means",
+    "read_bases",
     "read_graph",
     "read_terms",
     "require_classical",
@@ -151,6 +153,7 @@ __all__ = [
     "row_dot",
     "satisfying_signs",
     "sorted_edges",
+    "spanning_forest",
     "split_by_length",
     "value_labels",
     "with_held_observables",

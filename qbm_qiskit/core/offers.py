@@ -83,12 +83,14 @@ class Offer(NamedTuple):
             again with more, which then include those already spent.
         is_complete: Whether it gives every moment of the order parameters.
         first_error: If it samples, about the largest error after the least work.
+        likely_seconds: About the work for three digits, if that is more than the least.
     """
 
     seconds: float
     run: Callable[[float], Outcome]
     is_complete: bool = True
     first_error: float = 0.0
+    likely_seconds: float = 0.0
 
 
 @runtime_checkable

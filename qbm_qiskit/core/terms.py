@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -235,3 +235,11 @@ class Terms:
             return NotImplemented
         same_strings = self.strings == other.strings
         return same_strings and np.array_equal(self.coefficients, other.coefficients)
+
+
+def read_bases(bases: str | Sequence[str], num_qubits: int) -> Array:
+    """Return each qubit's axis, from one letter for all or one for each, qubit 0 first."""
+    letters = list(bases) if isinstance(bases, Iterable) else []
+    if len(letters) not in (1, num_qubits) or not all(letter in tuple(AXES) for letter in letters):
+        raise ValueError(f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}")
+    return np.broadcast_to([AXES.index(letter) for letter in letters], num_qubits)

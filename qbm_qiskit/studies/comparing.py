@@ -67,7 +67,7 @@ def _symmetry_note(model: QBM, method: Method, estimate: Estimate, truth: Array)
     if rms(m - averaged) < error / 2 or rms(averaged - truth) > 0.9 * error:
         return None
     return (
-        "breaks a symmetry that the true state keeps; averaged over it, the RMS error is "
+        "breaks a symmetry that the true state keeps; averaged over it, the RMS error of m is "
         f"{rms(averaged - truth):.1e}"
     )
 

@@ -26,6 +26,7 @@ _COOLING_STEPS = 8
 _COOLING_SWEEPS = 4
 _SECONDS_PER_CALL = 0.2
 _STEPS_PER_VERTEX = 3.0
+_UNSEEN_VISITS = 2.0
 _NO_PROBES = Probes(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
 
@@ -46,7 +47,7 @@ class Block(NamedTuple):
 class Chains:
     """Chains that each hold a replica at every one of the rising `factors` of K.
 
-    Every second chain starts hot, and the others from an ordered state or its reverse. Each has its
+    Every second chain starts hot, and the others from a cold state or its reverse. Each has its
     own random numbers, so no result depends on how they are shared among the cores.
 
     Args:
@@ -70,7 +71,7 @@ class Chains:
         seed: np.random.SeedSequence,
         probes: Probes | None = None,
     ) -> None:
-        job = f"{count} chains of {len(engine.ordered_spins)} qubits"
+        job = f"{count} chains of {len(engine.form.frames)} qubits"
         results = 0 if probes is None else 8.0 * 20 * len(engine.classes)
         require_memory(count * (len(factors) * engine.replica_bytes + results), job, "use Auto")
         self.engine = engine
@@ -81,6 +82,7 @@ class Chains:
         self.sweeps = 0
         self.block_sweeps = _FIRST_BLOCK
         self._probes = probes
+        self._starts = engine.starts
         self._blocks: list[Block] = []
         self._loops = np.zeros(len(factors))
         self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
@@ -96,7 +98,7 @@ class Chains:
         walker = self.engine.new_replicas(1)
         levels = list(enumerate(self.factors))
         if chain % 2:
-            walker.spins[0] = self.engine.ordered_spins * (1 if chain % 4 == 1 else -1)
+            walker.spins[0] = self._starts[chain // 4 % len(self._starts)] * (2 - chain % 4)
             levels.reverse()
         else:
             walker.spins[0] = rng.choice([-1, 1], walker.spins.shape[1])
@@ -169,6 +171,18 @@ class Chains:
         """Return all blocks but the first, a ninth of the run or more, along a second axis."""
         blocks = self._blocks[1:]
         return Block(*(np.stack(arrays, axis=1) for arrays in zip(*blocks, strict=True)))
+
+    def unseen_visit(self) -> Block:
+        """Return what a visit to a phase that no chain has found again would add to the means.
+
+        A phase that held a chain's start for some sweeps would hold any visitor as long. So it can
+        weigh about that share of all sweeps, and still never be seen.
+        """
+        first = self._blocks[0]
+        excess = Block(*(a - b.mean(axis=(0, 1)) for a, b in zip(first, self.kept(), strict=True)))
+        slowest = np.linalg.norm(excess.values, axis=1).argmax()
+        share = _UNSEEN_VISITS / (self.count * (len(self._blocks) - 1))
+        return Block(*(share * self.engine.has_rival_phases * each[slowest] for each in excess))
 
     def spins_after(self, sweeps: int) -> Array:
         """Sweep without measuring, and return each chain's coldest spins at time 0."""

@@ -23,7 +23,7 @@ _KEPT_BLOCKS = 4
 def _factors(engine: Engine) -> Array:
     """Return the temperatures to run: only the model's own, unless it is frustrated and cold."""
     ladder = tempering_ladder(engine.form, events=0, error=1)
-    is_frustrated = isinstance(engine, IsingEngine) and engine.is_frustrated
+    is_frustrated = isinstance(engine, IsingEngine) and engine.has_rival_phases
     return ladder.factors if is_frustrated and ladder.unit < 2 else np.ones(1)
 
 

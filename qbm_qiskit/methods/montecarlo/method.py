@@ -31,6 +31,7 @@ from ...core import (
     ObservingMethod,
     Offer,
     Symmetries,
+    read_bases,
     require_model,
 )
 from .chains import Chains
@@ -140,21 +141,17 @@ class MonteCarlo(ObservingMethod):
         require_model(model)
         n = model.num_qubits
         shots = checks.integer("shots", shots, 1)
-        letters = list(bases) * n if len(bases) == 1 else list(bases)
-        if len(letters) != n or not set(letters) <= set(AXES):
-            raise ValueError(
-                f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}"
-            )
-        if len(set(letters)) == 1 and Symmetries(model).is_isotropic:
-            letters = ["Z"] * n
+        axes = read_bases(bases, n)
+        if np.ptp(axes) == 0 and Symmetries(model).is_isotropic:
+            axes = read_bases("Z", n)
         require_memory(10.0 * shots * n, f"{shots} shots", "draw fewer at a time")
         method = replace(self, error=_ROUGH_ERROR, log_partition=False)
         run, budget = method._own_run(model, Observables.read(None, n))
-        signs = run.engine.form.frames[np.arange(n), 2, list(map(AXES.index, letters))]
+        signs = run.engine.form.frames[np.arange(n), 2, axes]
         if np.abs(signs).min() < 1 - 1e-10:
             raise UnsupportedError(
                 f"monte-carlo samples only along the coupled axis, which on qubit "
-                f"{np.abs(signs).argmin()} is not {letters[np.abs(signs).argmin()]}"
+                f"{np.abs(signs).argmin()} is not {AXES[axes[np.abs(signs).argmin()]]}"
             )
         chains = run.mixed_chains(budget)[0]
         gap = _decorrelating_sweeps(chains, budget)

@@ -51,7 +51,7 @@ class Integral(NamedTuple):
         blocks, coarsening = ladder.integrals(chains.kept().tallies)
         change = _jackknifed(coarsening.mean(axis=1))
         quadrature = math.sqrt(max(change[0] ** 2 - 4 * jackknife_error(change) ** 2, 0)) / 3
-        rows = len(chains.engine.ordered_spins) * math.log(2) + _jackknifed(blocks.mean(axis=1))
+        rows = len(chains.engine.form.frames) * math.log(2) + _jackknifed(blocks.mean(axis=1))
         return cls(rows, math.hypot(quadrature, remaining_bias(blocks)))
 
     @property
@@ -79,7 +79,10 @@ class Summary:
         self.samples = math.prod(blocks.values.shape[:2]) * chains.block_sweeps // engine.interval
         self._tallies = blocks.tallies[:, :, -1].mean(axis=1)
 
+        # Moving one row of the jackknife by some amount adds that much to every error bar.
+        self._visit = chains.unseen_visit()
         rows = self._own_means(blocks.values.mean(axis=1))
+        rows[-1] += self._flat(self._visit.values[None])[0]
         flipping = layout.split(rows)[1][..., [0, 1], [0, 1]]
         self._typical_noise = np.sqrt(
             (jackknife_error(flipping) ** 2).sum(axis=0) / max(flipping.shape[1], 1)
@@ -87,6 +90,7 @@ class Summary:
         self._rows = layout.join(*engine.form.to_model_axes(*layout.split(rows)[:2]))
         self._noise = jackknife_error(self._rows)
         self._probes = _jackknifed(blocks.probes.mean(axis=1))
+        self._probes[-1] += self._visit.probes
         self._exponents = self._rows @ problem.widened.parameters
         self._operators = problem.operator_values(self._rows, self._probes)
         self._moments = problem.moments(layout.split(self._rows)[0], self._probes)
@@ -177,6 +181,7 @@ class Summary:
         """Return the heat capacity and any psi and entropy, each with its error."""
         model = self._problem.model
         tallies = _jackknifed(self._tallies)
+        tallies[-1] += self._visit.tallies[-1]
         squared_mean = (tallies[:, ACTION] + tallies[:, EVENTS]) ** 2
         capacities = tallies[:, SCORE_SQUARE] - squared_mean - tallies[:, EVENTS]
         unseen = (1 + largest(model.parameters)) / self.samples

@@ -11,6 +11,7 @@ from ..._runtime import Array, loop_sweep_seconds
 from ...core import SpinForm, satisfying_signs, value_labels
 from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
+from .starts import cold_starts
 
 # On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
 _WEAK_RATE = 0.2
@@ -118,14 +119,15 @@ class XxzEngine:
         ising = form.ising[examples]
         is_isotropic = np.abs(np.abs(ising) - exchange) <= 1e-10 * exchange
         ising = np.where(is_isotropic, np.sign(ising) * exchange, ising)
-        self.ordered_spins = satisfying_signs(edges, form.ising, n)
-        self._gauge = self.ordered_spins[edges].prod(axis=1)
+        self._ordered_spins = satisfying_signs(edges, form.ising, n)
+        self._gauge = self._ordered_spins[edges].prod(axis=1)
         is_frustrated = bool((self._gauge * form.ising < 0).any())
         weights, shifts = _vertex_weights(exchange, ising, fields[examples], is_frustrated)
         diagonal = weights[:, _DIAGONAL_STATES]
         rates = diagonal.max(axis=1)
 
-        self._is_invariant = is_isotropic.all() and not (is_frustrated or form.longitudinal.any())
+        self.has_rival_phases = is_frustrated or bool(form.longitudinal.any())
+        self._is_invariant = is_isotropic.all() and not self.has_rival_phases
         self.name = "loop algorithm" if self._is_invariant else "directed loops"
         self._is_weak = 2 * form.exchange < _WEAK_RATE
         probed = self._is_weak & (not self._is_invariant)
@@ -152,6 +154,11 @@ class XxzEngine:
             event_capacity(total_rate + self._hop_rate),
         )
         self.replica_bytes = n + 12.0 * event_capacity(self._hop_rate)
+
+    @cached_property
+    def starts(self) -> Array:
+        ordered = self._ordered_spins
+        return cold_starts(self.form, ordered) if self.has_rival_phases else ordered[None]
 
     @cached_property
     def classes(self) -> Array:

@@ -153,3 +153,33 @@ def test_an_isotropic_model_is_sampled_along_any_axis():
     spins = 1 - 2.0 * qq.MonteCarlo().sample(model, 4000, "X")
     truth = qq.solve(model, "exact").correlations[0, 0, 0]
     assert (spins[:, 0] * spins[:, 1]).mean() == pytest.approx(truth, abs=0.04)
+
+
+def cylinder(length, width, steps):
+    sites = [(row, column) for row in range(length) for column in range(width)]
+    return [
+        (row * width + column, (row + down) * width + (column + right) % width)
+        for row, column in sites
+        for down, right in steps
+        if row + down < length
+    ]
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_ground_state_that_cooling_misses_is_not_overlooked(seed):
+    # Cooling ends in a sector of high entropy at E = -56, and the truth is near -60.
+    model = qq.models.transverse_ising(cylinder(10, 6, [(0, 1), (1, 0), (1, 1)]), -1, 0, beta=5)
+    with pytest.raises(qq.ConvergenceError, match="not mixed"):
+        qq.MonteCarlo(seed=seed, budget=1.5, log_partition=False).solve(model)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_error_bars_allow_for_the_rare_phase_of_a_metamagnet(seed):
+    sides = cylinder(10, 6, [(0, 1), (1, 0)])
+    diagonals = cylinder(10, 6, [(1, 1), (1, -1)])
+    couplings = [-1] * len(sides) + [0.5] * len(diagonals)
+    model = qq.models.transverse_ising(sides + diagonals, couplings, 0, 3.95, beta=1.5)
+    found = qq.MonteCarlo(seed=seed, log_partition=False).solve(model)
+    truth = qq.solve(model, "exact")
+    assert (np.abs(found.magnetization - truth.magnetization) <= 4 * found.error).all()
+    assert abs(found.energy - truth.energy) <= 4 * found.other_errors["energy"]
