@@ -6,6 +6,9 @@ a clock, so the same input takes the same path everywhere.
 
 from __future__ import annotations
 
+import numpy as np
+
+from .checks import Array
 from .errors import TooLargeError
 
 
@@ -171,3 +174,55 @@ def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
 def summary_seconds(chains: int, parameters: int) -> float:
     """Predict the means, errors and tests of mixing, from the blocks of so many chains."""
     return 3e-3 + 2e-7 * chains * parameters
+
+
+def gate_sweep_seconds(bonds: Array, outer: Array, layers: int) -> float:
+    """Predict a gate on each bond of a network. `outer` multiplies the other bonds of its ends."""
+    cores = 4 * np.minimum(outer, 4 * bonds[:, None])
+    on_tensors = (outer * bonds[:, None]).sum(axis=1) * (1.5e-8 + 1e-9 * bonds)
+    on_cores = cores.prod(axis=1) * (4e-9 + 9e-11 * bonds) + 1.2e-7 * bonds**2
+    return float(1.5e-3 * layers + (4e-5 + on_tensors + on_cores).sum())
+
+
+def gauge_sweep_seconds(bonds: int) -> float:
+    """Predict restoring the gauge of so many small bonds in turn, there and back."""
+    return 2e-4 * bonds
+
+
+def tangent_update_seconds(left: Array, right: Array, channels: Array, reaches: Array) -> float:
+    """Predict sweeps of a chain with these bonds, in time steps of these sizes on one qubit."""
+    products = np.minimum(4 + 8 * np.sqrt(reaches), 30).sum()
+    entries = left * right * 1.0
+    per_channel = 2e-9 + 2.2e-10 * (left + right) + 8e-10 * channels
+    product = 6e-5 + entries * (2e-8 + channels * per_channel)
+    renewal = 3e-4 + entries * (3e-7 + 2e-9 * right)
+    return float(2 * (products * product.sum() + len(reaches) * renewal.sum()))
+
+
+def mode_seconds(modes: int, degrees: Array, products: Array) -> float:
+    """Predict finding the modes of every bond, given the product of each qubit's bonds."""
+    bonds = products ** (1 / np.maximum(degrees, 1))
+    passes = 5 * (modes + 3) * degrees**2 + 4 * float(modes) ** np.ceil(degrees / 2)
+    return float((2e-3 + passes * products * (1e-8 + 3e-10 * bonds)).sum())
+
+
+def frontier_seconds(entries: float, count: int) -> float:
+    """Predict taking so many frontiers, with so many entries in all, past one qubit."""
+    return 2e-5 * count + 1e-8 * entries
+
+
+def message_seconds(products: Array, bonds: Array) -> float:
+    """Predict one message through one of some tensors, given the products of their bonds."""
+    return float(np.mean(1.5e-5 + products * (8e-9 + 5e-10 * bonds)))
+
+
+def least_network_seconds(num_qubits: int) -> float:
+    """Bound the work of any tensor network from below."""
+    return 4e-3 * num_qubits
+
+
+def squaring_seconds(left: Array, right: Array, is_real: bool) -> float:
+    """Predict fitting a chain with these bonds to its own square."""
+    entries = left * right * 1.0
+    each = 1e-4 + entries * (left + right) * 1e-8 + 8e-10 * entries**2
+    return float((3 if is_real else 10) * each.sum())

@@ -1,0 +1,93 @@
+"""Putting qubits in a line so that few links cross any point of it."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from ..._runtime import Array
+from ...core import adjacency
+from .topology import Neighbours, neighbour_lists
+
+_HOPELESS_WIDTH = 20
+_MOST_FOR_SPECTRAL = 1500
+_GREEDY_QUBITS_IN_ALL = 4000
+_MOST_GREEDY_STARTS = 16
+
+
+def crossings(spans: Array, length: int) -> Array:
+    """Count the spans, given as rows of two positions, that cross each of the gaps in a line."""
+    opened = np.bincount(spans.min(axis=1), minlength=length)
+    closed = np.bincount(spans.max(axis=1), minlength=length)
+    return np.cumsum(opened - closed)[:-1]
+
+
+def boundary_sizes(spans: Array, length: int) -> Array:
+    """Count, at each gap, the positions with a span across it, on the side that has fewer."""
+    positions = np.arange(length)
+    sides = []
+    for furthest in (np.maximum, np.minimum):
+        reach = positions.copy()
+        for own, other in (spans.T, spans.T[::-1]):
+            furthest.at(reach, own, other)
+        sides.append(crossings(np.column_stack([positions, reach]), length))
+    return np.asarray(np.minimum(*sides))
+
+
+def _greedy_order(neighbours: Neighbours, start: int, newest_first: bool) -> Array:
+    """Keep adding the neighbour of those placed that widens the cut least."""
+    growth = [len(others) for others in neighbours]
+    placed: dict[int, None] = {}
+    for seed in (start, *range(len(neighbours))):
+        queue = [(growth[seed], 0, seed)]
+        while queue:
+            site = heapq.heappop(queue)[2]
+            if site in placed:
+                continue
+            placed[site] = None
+            for other in neighbours[site]:
+                growth[other] -= 2
+                age = -len(placed) if newest_first else len(placed)
+                heapq.heappush(queue, (growth[other], age, other))
+    return np.array(list(placed))
+
+
+def _other_orders(links: Array, known: Array) -> Iterator[Array]:
+    n = len(known)
+    neighbours = neighbour_lists(links, n)
+    count = int(np.clip(_GREEDY_QUBITS_IN_ALL // n, 1, _MOST_GREEDY_STARTS))
+    starts = known[np.unique(np.linspace(0, n - 1, count).astype(int))]
+    for start in starts.tolist():
+        yield _greedy_order(neighbours, start, newest_first=False)
+        yield _greedy_order(neighbours, start, newest_first=True)
+    if n <= _MOST_FOR_SPECTRAL:
+        laplacian = csgraph.laplacian(adjacency(links, n).astype(float)).toarray()
+        values, modes = np.linalg.eigh(laplacian)
+        for mode in modes.T[values > 1e-9][:2]:
+            yield np.argsort(mode.round(9), kind="stable")
+
+
+def narrow_order(links: Array, num_qubits: int) -> Array:
+    """Return the qubits in the best of several orders: the narrowest, then with shortest links."""
+
+    def cuts_of(order: Array) -> Array:
+        return crossings(np.argsort(order)[links], num_qubits)
+
+    def rank(order: Array) -> tuple[float, int]:
+        spans = np.argsort(order)[links]
+        work = np.logaddexp.reduce(cuts_of(order) + boundary_sizes(spans, num_qubits) * 1.0)
+        return round(float(work), 6), int((np.diff(spans) ** 2).sum())
+
+    natural = np.arange(num_qubits)
+    if not len(links):
+        return natural
+    banded = csgraph.reverse_cuthill_mckee(adjacency(links, num_qubits), symmetric_mode=True)
+    best = min(natural, banded.astype(np.int64), key=rank)
+    width = boundary_sizes(np.argsort(best)[links], num_qubits).max()
+    # A tree is wide in both of these orders, and narrow in a greedy one.
+    if cuts_of(best).max() == 1 or (width > _HOPELESS_WIDTH and len(links) > 1.3 * num_qubits):
+        return best
+    return min(best, *_other_orders(links, banded), key=rank)

@@ -1,0 +1,60 @@
+"""Walks over a graph that is given as each qubit's list of neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TypeAlias
+
+from ..._runtime import Array
+
+Neighbours: TypeAlias = list[list[int]]
+
+
+def neighbour_lists(edges: Array, num_qubits: int) -> Neighbours:
+    """List each qubit's neighbours."""
+    neighbours: Neighbours = [[] for _ in range(num_qubits)]
+    for i, j in edges.tolist():
+        neighbours[i].append(j)
+        neighbours[j].append(i)
+    return neighbours
+
+
+def shortest_paths(neighbours: Neighbours, root: int, targets: Collection[int]) -> dict[int, int]:
+    """Return the parent of each qubit on shortest paths from a root to those targets it can reach.
+
+    Every qubit is listed after its parent.
+    """
+    parents = {root: root}
+    missing = set(targets) - {root}
+    queue = [root]
+    for site in queue:
+        if not missing:
+            break
+        for other in neighbours[site]:
+            if other not in parents:
+                parents[other] = site
+                missing.discard(other)
+                queue.append(other)
+    needed = {target for target in targets if target in parents}
+    for site in reversed(queue):
+        if site in needed:
+            needed.add(parents[site])
+    return {site: parents[site] for site in queue[1:] if site in needed}
+
+
+def shortest_loop(neighbours: Neighbours, longest: int) -> int:
+    """Return the length of the shortest loop, or `longest` if none is shorter."""
+    shortest = longest
+    for root in range(len(neighbours)):
+        depths = {root: 0}
+        queue = [root]
+        for site in queue:
+            if 2 * depths[site] + 1 >= shortest:
+                break
+            for other in neighbours[site]:
+                if other not in depths:
+                    depths[other] = depths[site] + 1
+                    queue.append(other)
+                elif depths[other] >= depths[site]:
+                    shortest = min(shortest, depths[site] + depths[other] + 1)
+    return shortest
