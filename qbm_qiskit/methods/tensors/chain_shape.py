@@ -1,0 +1,213 @@
+"""Cooling a network that is a line of all the qubits, whatever the model's graph."""
+
+from __future__ import annotations
+
+import math
+from contextlib import nullcontext
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ..._runtime import (
+    Array,
+    TooLargeError,
+    message_seconds,
+    progress,
+    single_threaded_blas,
+    squaring_seconds,
+    tangent_update_seconds,
+)
+from ...core import QBM, coupled_edges, sorted_edges
+from .basis import ENTRY_BASIS, PAULI_BASIS, SiteBasis, is_real
+from .cooling import Cooled, Level, local_scale, separate_fields
+from .messages import Signed
+from .network import Edge, Network
+from .operator_chain import operator_chain
+from .ordering import boundary_sizes, narrow_order
+from .squaring import product_rules, squared
+from .tdvp import Sweeper, padded_product
+from .topology import neighbour_lists
+
+_MOST_WIDTH = 8
+_MOST_RANK = 12
+_MOST_QUBITS_OF_ANY_RANK = 14
+# Only so large a model is searched for a cut of low rank where many qubits meet.
+_MOST_TERMS_TIMES_QUBITS = 300_000
+_FIRST_STEP = 0.1
+_STEP_FACTOR = 8.0
+# A colder model is first cooled to this size of K on one qubit, and then squared.
+_LARGEST_SCALE = 24.0
+_ERROR_OF_A_UNIT_STEP = 1.2e-5
+_ERROR_PER_TRUNCATION = 0.05
+_LANCZOS_SHARE = 3e-3
+_CUTOFF_SHARE = 0.02
+_SMALLEST_WEIGHT = 1e-9
+_THREADED_BOND = 48
+
+
+class ChainShape:
+    """The plan for cooling a matrix-product state.
+
+    Raises:
+        TooLargeError: In the best order that it finds, the graph is too wide.
+    """
+
+    name = "chain"
+    has_loops = False
+    has_short_loops = False
+    is_banded = False
+    least_share = 0.5
+
+    def __init__(self, model: QBM) -> None:
+        n = model.num_qubits
+        links = np.concatenate([coupled_edges(model), model.long_terms.strings.links()])
+        links = sorted_edges(links, n)
+        self.order = narrow_order(links, n)
+        self.positions = np.argsort(self.order)
+        width = boundary_sizes(self.positions[links], n).max(initial=0)
+        too_wide = "the graph is too wide for a chain"
+        if (
+            width > _MOST_WIDTH
+            and np.count_nonzero(model.parameters) * n > _MOST_TERMS_TIMES_QUBITS
+        ):
+            raise TooLargeError(
+                f"{too_wide}: {width} qubits meet across one cut, and the limit is {_MOST_WIDTH}"
+            )
+        operators = operator_chain(model, self.order, _basis_for(model))
+        self._channels = np.array([len(each) for each in operators])
+        rank = (self._channels.max() - 2) // (1 if is_real(model) else 2)
+        most_rank = _MOST_WIDTH if width > _MOST_WIDTH else _MOST_RANK
+        if rank > most_rank and n > _MOST_QUBITS_OF_ANY_RANK:
+            raise TooLargeError(
+                f"{too_wide}: {width} qubits meet across one cut, with couplings of rank {rank}, "
+                f"and the limit is rank {most_rank}"
+            )
+        self._scale = local_scale(separate_fields(model)[1])
+        self._squarings = max(math.ceil(math.log2(self._scale / _LARGEST_SCALE)), 0)
+        self._is_real = is_real(model)
+        from_ends = np.minimum(np.arange(n + 1), np.arange(n + 1)[::-1])
+        self._full_ranks = 4 ** np.minimum(from_ends, 15)
+        self.least_bond = int(min(self._channels.max(), max(self._full_ranks.max(), 2)))
+        self.first_bond = max(self.least_bond, 8)
+        self.likely_bond = int(min(16 * 2 ** max(min(width, rank), 1), 256))
+
+    def _bonds(self, level: Level) -> Array:
+        return np.asarray(np.minimum(self._full_ranks, level.bond))
+
+    def _times(self, level: Level) -> list[float]:
+        """Return the steps before the first squaring.
+
+        The first are short, while the bonds turn toward what they are to hold.
+        """
+        step = _step(level)
+        total = 0.5 / 2**self._squarings
+        usual = step * min(1 / self._scale, 0.6 * total)
+        times = [_FIRST_STEP * min(step, 1) * usual]
+        while sum(times) < total:
+            times.append(min((1.4 + 0.7 * step) * times[-1], usual))
+        return [time * total / sum(times) for time in times]
+
+    def seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict the cooling."""
+        bonds = self._bonds(level)
+        reaches = self._scale * np.array([*self._times(level), 0, 0])
+        sweeps = tangent_update_seconds(bonds[:-1], bonds[1:], self._channels, reaches)
+        return sweeps + self._squarings * squaring_seconds(bonds[:-1], bonds[1:], self._is_real)
+
+    def message_seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict passing one message through one tensor."""
+        bonds = self._bonds(level)
+        return message_seconds(bonds[:-1] * bonds[1:], bonds[1:])
+
+    def corrections(self, network: Network, level: Level) -> tuple[Signed, Signed]:
+        """Return none, since a chain has no loops."""
+        return [], []
+
+    def memory(self, level: Level, before: Network | None = None) -> float:
+        """Predict the bytes of the tensors, their surroundings and a Krylov space."""
+        squares = self._bonds(level)[1:] ** 2.0
+        cubes = squares**1.5 * (self._squarings > 0)
+        of_sweeps = squares @ (2 * self._channels + 20) + 200 * squares.max()
+        return float(8 * of_sweeps + 16 * (cubes.sum() + 12 * cubes.max()))
+
+    def cool(self, model: QBM, level: Level) -> Cooled:
+        """Cool from infinite temperature."""
+        basis = _basis_for(model)
+        early, rest = separate_fields(model)
+        vectors, log_norm = basis.product_state(early)
+        operators = operator_chain(rest, self.order, basis)
+        bonds = self._bonds(level)
+        times = self._times(level)
+        tolerance = max(_LANCZOS_SHARE * level.precision, 1e-12)
+        with single_threaded_blas() if bonds.max() < _THREADED_BOND else nullcontext():
+            start = padded_product(vectors[self.order], operators, bonds.tolist())
+            sweeper = Sweeper(start, operators)
+            for time in progress(times, f"bond {level.bond}"):
+                sweeper.advance(time, tolerance, _CUTOFF_SHARE * level.precision * time / times[-1])
+            tensors = sweeper.tensors
+            log_norm += sweeper.log_norm
+            drift = 0.0
+            rules, log_factor = product_rules(basis, early[self.order])
+            for _ in progress(range(self._squarings), "squaring"):
+                left_out = self._truncation(self._network(basis, tensors, 0.0), level)
+                drift = 2 * (drift + level.bond / 2 * left_out**2)
+                tensors, gain = squared(tensors, rules)
+                log_norm = 2 * log_norm + log_factor + gain
+            network = self._network(basis, tensors, log_norm)
+        colder = partial(self._colder, model, basis, tensors)
+        truncation = self._truncation(network, level)
+        of_steps = _ERROR_OF_A_UNIT_STEP * _step(level) ** 2
+        of_psi = 2 ** (1 + self._squarings) * sweeper.neglect / max(self._scale, 2)
+        least_error = of_steps + drift + _ERROR_PER_TRUNCATION * truncation
+        roughness = 4 * of_steps + truncation
+        return Cooled(
+            network, colder, truncation, roughness, False, len(times), least_error, of_psi
+        )
+
+    def _truncation(self, network: Network, level: Level) -> float:
+        """Return the largest last weight of the bonds that are full but could be wider."""
+        bonds = zip(
+            map(network.weights.__getitem__, self._edges), self._full_ranks[1:], strict=False
+        )
+        return max((w[-1] for w, full_rank in bonds if full_rank > len(w) == level.bond), default=0)
+
+    def _colder(self, model: QBM, basis: SiteBasis, tensors: list[Array], share: float) -> Network:
+        sweeper = Sweeper(tensors, operator_chain(model, self.order, basis))
+        sweeper.advance(share / 2, tolerance=1e-12, cutoff=None)
+        return self._network(basis, sweeper.tensors, 0.0)
+
+    @property
+    def _edges(self) -> list[Edge]:
+        return list(pairwise(self.order.tolist()))
+
+    def _network(self, basis: SiteBasis, tensors: list[Array], log_norm: float) -> Network:
+        """Bring a state whose centre is its first site into the gauge."""
+        order = self.order.tolist()
+        neighbours = neighbour_lists(np.reshape(self._edges, (-1, 2)), len(order))
+        weights: dict[Edge, Array] = {}
+        by_site = {}
+        centre = tensors[0]
+        for site, other, following in zip(order, order[1:], tensors[1:], strict=False):
+            u, values, vt = np.linalg.svd(centre.reshape(-1, len(following)), full_matrices=False)
+            kept = np.count_nonzero(values > _SMALLEST_WEIGHT)
+            weights[site, other] = weights[other, site] = values[:kept]
+            by_site[site] = (u[:, :kept] * values[:kept]).reshape(len(centre), 4, kept)
+            centre = np.tensordot(values[:kept, None] * vt[:kept], following, 1)
+        by_site[order[-1]] = centre
+        gauged = []
+        for site, others in enumerate(neighbours):
+            shape = [len(weights[site, other]) for other in others]
+            gauged.append(by_site[site].swapaxes(0, 1).reshape(4, *shape))
+        return Network(basis, neighbours, gauged, weights, log_norm)
+
+
+def _basis_for(model: QBM) -> SiteBasis:
+    return ENTRY_BASIS if is_real(model) else PAULI_BASIS
+
+
+def _step(level: Level) -> float:
+    """Return the usual time step, times the size of K on one qubit."""
+    return min(
+        _STEP_FACTOR * level.precision**0.25, math.sqrt(level.precision / _ERROR_OF_A_UNIT_STEP)
+    )

@@ -1,0 +1,140 @@
+"""What the two shapes of network have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..._runtime import Array
+from ...core import QBM
+from ..exact import batches
+from .messages import Signed
+from .network import Network
+
+_ROUNDING = 1e-12
+
+
+class Level(NamedTuple):
+    """How carefully to cool.
+
+    Attributes:
+        bond: The largest bond dimension.
+        precision: The error that the time step and the cutoff are chosen for.
+        least_steps: The fewest time steps to take.
+    """
+
+    bond: int
+    precision: float
+    least_steps: int = 1
+
+
+class Cooled(NamedTuple):
+    """A network for exp(K / 2).
+
+    Attributes:
+        network: In its gauge.
+        colder: Returns the network for (1 + a small share) K, with the same bond dimensions.
+        truncation: About the largest weight that the bond dimension left out, or 0.
+        roughness: A guess of the error, up to a factor that depends on the model.
+        is_whole: Whether nothing but rounding was ever dropped.
+        steps: The number of time steps.
+        least_error: Of any mean, from what the cooling is known to have neglected.
+        least_psi_error: The same for psi, which keeps what was lost at every temperature.
+    """
+
+    network: Network
+    colder: Callable[[float], Network]
+    truncation: float
+    roughness: float
+    is_whole: bool
+    steps: int
+    least_error: float
+    least_psi_error: float = 0.0
+
+    @property
+    def bond(self) -> int:
+        """The largest bond dimension in use."""
+        return max(map(len, self.network.weights.values()), default=1)
+
+
+class Shape(Protocol):
+    """A way to cool one model, and any other that differs from it only in its fields.
+
+    Attributes:
+        name: "chain" or "graph".
+        first_bond: The bond dimension to start with.
+        least_bond: The smallest one that a result may rest on.
+        likely_bond: A guess of the one that gives three or four digits.
+        least_share: The smallest share of the last change that is taken as the error.
+        positions: A place for each qubit, such that near places have short paths between them.
+        has_loops: Whether the network has any.
+        has_short_loops: Whether they are so short that a chain cools far better.
+        is_banded: Whether its corrections leave the longest loops out.
+    """
+
+    name: str
+    first_bond: int
+    least_bond: int
+    likely_bond: int
+    least_share: float
+    positions: Array
+    has_loops: bool
+    has_short_loops: bool
+    is_banded: bool
+
+    def seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict the cooling. `before` shows which bonds need less than they may."""
+        ...
+
+    def message_seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict passing one message through one tensor."""
+        ...
+
+    def corrections(self, network: Network, level: Level) -> tuple[Signed, Signed]:
+        """Return the loop correction, and a rougher one."""
+        ...
+
+    def memory(self, level: Level, before: Network | None = None) -> float:
+        """Predict the bytes that it takes."""
+        ...
+
+    def cool(self, model: QBM, level: Level) -> Cooled:
+        """Cool from infinite temperature."""
+        ...
+
+
+def local_scale(model: QBM) -> float:
+    """Return the size of K on one qubit, which sets the time step. Strong qubits count most."""
+    strings = model.layout.strings
+    squares = np.bincount(strings.qubits, model.parameters[strings.owners] ** 2, model.num_qubits)
+    return float(np.sqrt(max(squares.mean(), squares.max() / 3, 1e-18)))
+
+
+def separate_fields(model: QBM) -> tuple[Array, QBM]:
+    """Return the fields that are best applied before the cooling, and the model without them.
+
+    Those are the fields of lone qubits, and those of a ferromagnet: they commute with every bond,
+    and no bond resists them. Its spins are then polarised all the way down, and less entangled.
+    """
+    is_lone = np.ones(model.num_qubits, dtype=bool)
+    is_lone[model.edges[model.w.any(axis=(1, 2))]] = False
+    is_lone[model.long_terms.strings.qubits] = False
+    early = model.h if _is_ferromagnet(model) else model.h * is_lone[:, None]
+    return early, QBM(model.h - early, model.edges, model.w, long_terms=model.long_terms)
+
+
+def _is_ferromagnet(model: QBM) -> bool:
+    if model.long_terms or not len(model.edges):
+        return False
+    first, second = fields = model.h[model.edges.T]
+    turned = np.cross(first[:, :, None], model.w, axis=1) + np.cross(second[:, None], model.w)
+    strengths = np.abs(model.w).sum(axis=(1, 2))
+    if (np.abs(turned).sum(axis=(1, 2)) > _ROUNDING * strengths * np.abs(fields).max()).any():
+        return False
+    first, second = fields / (np.linalg.norm(fields, axis=2, keepdims=True) + 1e-300)
+    aligned = np.einsum("es,est,et->e", first, model.w, second)
+    bonds = batches.system_layout(2).join(np.zeros((len(model.w), 2, 3)), model.w[:, None])
+    highest = np.linalg.eigvalsh(batches.matrices_of(bonds, 2))[:, -1]
+    return bool((aligned >= highest - _ROUNDING * strengths).all())

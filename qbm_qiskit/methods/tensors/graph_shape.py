@@ -1,0 +1,253 @@
+"""Cooling a network that is shaped like the model's graph, gate by gate.
+
+Each gate takes X to g X g, and is truncated by the simple update. The gates follow the fourth-order
+splitting S6 of Blanes and Moan (2002), doi:10.1016/S0377-0427(01)00492-7.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import rustworkx
+
+from ..._runtime import (
+    Array,
+    TooLargeError,
+    gate_sweep_seconds,
+    gauge_sweep_seconds,
+    message_seconds,
+    progress,
+    single_threaded_blas,
+)
+from ...core import QBM, coupled_edges, spanning_forest
+from .basis import PAULI_BASIS
+from .cooling import Cooled, Level, local_scale, separate_fields
+from .loops import Loops
+from .messages import Signed
+from .network import Edge, Network
+from .ordering import narrow_order
+from .topology import neighbour_lists
+from .truncation import GRAM_CUTOFF
+from .updates import Loss, apply_layer, regauge_layer
+
+_HALF_STAGES = (
+    0.0792036964311957,
+    0.1303114101821663,
+    0.22286149586760773,
+    -0.36671326904742574,
+    0.32464818868970624,
+    0.10968847787674973,
+)
+_STAGES = _HALF_STAGES + _HALF_STAGES[::-1]
+_PAIR_BASIS = np.einsum("pab,qcd->pqacbd", *[PAULI_BASIS.matrices] * 2).reshape(16, 4, 4)
+_STEP_FACTOR = 20.0
+_CUTOFF_FACTOR = 0.07
+_ERROR_PER_TRUNCATION = 0.1
+_LARGEST_CUTOFF = 1e-4
+_SMALLEST_CUTOFF = 1e-9
+_GAUGE_TOLERANCE = 1e-7
+_MOST_GAUGE_SWEEPS = 20
+_SHORTEST_GOOD_LOOP = 8
+_SHORTEST_GOOD_RING = 12
+_BOND_GROWTH = 1.4
+
+
+class GraphShape:
+    """The plan for cooling on the graph of a two-local model's couplings."""
+
+    name = "graph"
+    least_bond = 2
+
+    def __init__(self, model: QBM) -> None:
+        n = model.num_qubits
+        self._is_coupled = model.w.any(axis=(1, 2))
+        self._ends = ends = coupled_edges(model)
+        if len(ends) > 2 * n:
+            raise TooLargeError("the graph has too many loops for a network of its own shape")
+        self._edges: list[Edge] = [(i, j) for i, j in ends.tolist()]
+        self.neighbours = neighbour_lists(ends, n)
+        self._degrees = np.bincount(ends.ravel(), minlength=n)
+        self._scale = local_scale(separate_fields(model)[1])
+        self.positions = np.argsort(narrow_order(ends, n))
+        # From a root in the middle, a sweep has several bonds to update at once.
+        order, parents = spanning_forest(ends, -np.abs(self.positions - n / 2))
+        self.has_loops = bool(len(ends) > (parents >= 0).sum())
+        self.loops = Loops(ends, n) if self.has_loops else None
+        self.is_banded = self.loops is not None and self.loops.is_banded
+        depths = np.argsort(order)[ends].max(axis=1)
+        outward = _waves([self._edges[edge] for edge in np.argsort(depths)], n)
+        self._sweep = outward[::-1] + outward
+        self._layers = _layers(self._edges, n)
+        self._layer_edges = [[self._edges[edge] for edge in layer] for layer in self._layers]
+        self._full_ranks = self._largest_ranks(order, parents)
+        self._is_chain = is_chain = self._degrees.max() <= 2
+        # A ring makes a narrow chain, so it has to be longer for this shape to do better.
+        good_loop = _SHORTEST_GOOD_RING if is_chain else _SHORTEST_GOOD_LOOP
+        self.has_short_loops = self.loops is not None and self.loops.girth < good_loop
+        self.least_share = 0.5 if self.has_loops else 0.03
+        self.first_bond = 10 if is_chain else 5
+        self.likely_bond = 24 if is_chain else 12
+
+    def _largest_ranks(self, order: Array, parents: Array) -> Array:
+        """Bound each bond of a tree by the space of the qubits below it."""
+        below = np.ones(len(order))
+        for site in order[::-1].tolist():
+            below[parents[site]] += below[site] * (parents[site] >= 0)
+        sizes = below[self._ends].min(axis=1)
+        is_leaf = self._degrees[self._ends].min(axis=1) == 1
+        return np.asarray(
+            4.0 ** np.minimum(np.where(is_leaf, 1, 9) if self.has_loops else sizes, 9)
+        )
+
+    def _steps(self, level: Level) -> int:
+        step = _STEP_FACTOR * level.precision**0.25
+        return max(math.ceil(self._scale / step), level.least_steps)
+
+    def _sizes(self, level: Level, before: Network | None) -> tuple[Array, Array]:
+        """Predict each bond's dimension, and the product of each qubit's."""
+        bonds = np.minimum(self._full_ranks, level.bond)
+        if before is not None:
+            used = np.array([len(before.weights[edge]) for edge in self._edges])
+            bonds = np.minimum(bonds, np.where(used > 2, _BOND_GROWTH * used + 1, used))
+        logs = np.bincount(self._ends.ravel(), np.repeat(np.log(bonds), 2), len(self._degrees))
+        return bonds, np.exp(np.minimum(logs, 100))
+
+    def seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict the cooling, and finding the modes for the loops."""
+        bonds, products = self._sizes(level, before)
+        sweep = gate_sweep_seconds(bonds, products[self._ends] / bonds[:, None], len(self._layers))
+        per_step = len(_STAGES) * (1 - 1 / max(len(self._layers), 2)) + 1
+        cooling = (per_step * self._steps(level) + 4) * sweep + 2 * gauge_sweep_seconds(len(bonds))
+        if self.loops is None:
+            return float(cooling)
+        gauging = _MOST_GAUGE_SWEEPS / 2 * sweep
+        return float(cooling + gauging + 2 * self.loops.seconds(level.bond, products))
+
+    def message_seconds(self, level: Level, before: Network | None = None) -> float:
+        """Predict passing one message through one tensor, and through the frontiers."""
+        products = self._sizes(level, before)[1]
+        seconds = message_seconds(products, products ** (1 / np.maximum(self._degrees, 1)))
+        return seconds if self.loops is None else 2 * seconds + self.loops.step_seconds(level.bond)
+
+    def corrections(self, network: Network, level: Level) -> tuple[Signed, Signed]:
+        """Return the loop correction, and one with fewer modes."""
+        return ([], []) if self.loops is None else self.loops.corrections(network, level.bond)
+
+    def memory(self, level: Level, before: Network | None = None) -> float:
+        """Predict the bytes of two networks, and of the work on the largest tensor."""
+        products = self._sizes(level, before)[1]
+        of_loops = 0 if self.loops is None else self.loops.memory(level.bond, products)
+        return float(32 * (2 * products.sum() + 40 * products.max()) + of_loops)
+
+    def _schedule(self, steps: int) -> Iterator[tuple[int, float]]:
+        """Yield each layer's turns, with the share of K that each applies."""
+        numbers = range(len(self._layers))
+        turns = (
+            (layer, share / steps)
+            for stage, share in enumerate(_STAGES * steps)
+            for layer in (reversed(numbers) if stage % 2 else numbers)
+        )
+        for layer, shares in groupby(turns, key=lambda turn: turn[0]):
+            yield layer, sum(share for _, share in shares)
+
+    def _spectra(self, model: QBM) -> tuple[Array, Array]:
+        """Diagonalise each bond's term, which takes an equal part of the fields at its ends."""
+        fields = (model.h / np.maximum(self._degrees, 1)[:, None])[self._ends]
+        terms = np.zeros((len(fields), 4, 4))
+        terms[:, 1:, 1:] = model.w[self._is_coupled]
+        terms[:, 1:, 0] = fields[:, 0]
+        terms[:, 0, 1:] = fields[:, 1]
+        values, vectors = np.linalg.eigh(np.tensordot(2 * terms.reshape(-1, 16), _PAIR_BASIS, 1))
+        return values, vectors
+
+    def _settle(self, network: Network) -> Network:
+        """Bring a network into its gauge. On a tree, one sweep in and out is exact."""
+        for _ in range(_MOST_GAUGE_SWEEPS if self.has_loops else 1):
+            changes = [regauge_layer(network, edges) for edges in self._sweep]
+            if max(changes, default=0) < _GAUGE_TOLERANCE:
+                break
+        return network
+
+    def cool(self, model: QBM, level: Level) -> Cooled:
+        """Cool from infinite temperature."""
+        early, rest = separate_fields(model)
+        vectors, log_norm = PAULI_BASIS.product_state(early)
+        tensors = [v.reshape(4, *[1] * d) for v, d in zip(vectors, self._degrees, strict=True)]
+        weights = {(i, j): np.ones(1) for i, others in enumerate(self.neighbours) for j in others}
+        network = Network(PAULI_BASIS, self.neighbours, tensors, weights, log_norm)
+        values, eigenvectors = self._spectra(rest)
+        steps = self._steps(level)
+        step = self._scale / steps
+        # What a step adds below the cutoff is lost for good, so short steps need a low one.
+        cutoff = _CUTOFF_FACTOR * level.precision * min(step, 1)
+        cutoff = max(
+            min(cutoff, _LARGEST_CUTOFF), _SMALLEST_CUTOFF if self._is_chain else GRAM_CUTOFF
+        )
+        turns = list(self._schedule(steps))
+        loss = Loss()
+        with single_threaded_blas():
+            for turn, (layer, share) in enumerate(progress(turns, f"bond {level.bond}"), 1):
+                chosen = self._layers[layer]
+                gates = _gates(values[chosen], eigenvectors[chosen], share)
+                edges = self._layer_edges[layer]
+                loss = loss.plus(apply_layer(network, edges, gates, level.bond, cutoff))
+                if turn % (len(turns) // steps or 1) == 0 and turn < len(turns) - 1:
+                    for edges in self._layer_edges:
+                        regauge_layer(network, edges)
+            self._settle(network)
+        colder = partial(self._colder, model, network)
+        of_cutoff = cutoff / (2 * min(step, 1))
+        least_error = 0 if loss.is_rounding else of_cutoff
+        roughness = (step / _STEP_FACTOR) ** 4 + of_cutoff
+        roughness += _ERROR_PER_TRUNCATION * loss.truncation
+        return Cooled(
+            network, colder, loss.truncation, roughness, loss.is_rounding, steps, least_error
+        )
+
+    def _colder(self, model: QBM, network: Network, share: float) -> Network:
+        network = network.copy()
+        gates = _gates(*self._spectra(model), share)
+        for layer, edges in zip(self._layers, self._layer_edges, strict=True):
+            apply_layer(network, edges, gates[layer], bond=None)
+        lone = np.flatnonzero(self._degrees == 0)
+        vectors = PAULI_BASIS.product_state((1 + share) * model.h[lone])[0]
+        for site, vector in zip(lone, vectors, strict=True):
+            network.tensors[site] = vector
+        return self._settle(network)
+
+
+def _waves(edges: list[Edge], num_qubits: int) -> list[list[Edge]]:
+    """Group a sequence of edges into layers, keeping the order of any two that meet."""
+    waves: dict[int, list[Edge]] = defaultdict(list)
+    free_from = [0] * num_qubits
+    for i, j in edges:
+        wave = max(free_from[i], free_from[j])
+        waves[wave].append((i, j))
+        free_from[i] = free_from[j] = wave + 1
+    return list(waves.values())
+
+
+def _layers(edges: list[Edge], num_qubits: int) -> list[Array]:
+    """Share out the edges among few layers, in none of which two of them meet."""
+    graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
+    graph.add_nodes_from([None] * num_qubits)
+    graph.add_edges_from_no_data(edges)
+    if rustworkx.is_bipartite(graph):
+        colors = rustworkx.graph_bipartite_edge_color(graph)
+    else:
+        colors = rustworkx.graph_misra_gries_edge_color(graph)
+    numbers = np.array([colors[edge] for edge in range(len(edges))])
+    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+
+
+def _gates(values: Array, vectors: Array, share: float) -> Array:
+    """Return the maps X -> g X g on two qubits' coefficients, where g = exp(share term / 4)."""
+    factors = (vectors * np.exp(share / 4 * values)[:, None]) @ vectors.conj().swapaxes(1, 2)
+    on_entries = np.einsum("eab,edc->eacbd", factors, factors).reshape(-1, 16, 16)
+    entries = _PAIR_BASIS.reshape(16, 16)
+    return np.ascontiguousarray((entries.conj() @ on_entries @ entries.T).real)
