@@ -1,0 +1,89 @@
+"""Whether a network with loops holds only one branch of a broken symmetry.
+
+Belief propagation treats a graph as an endless tree, on which a region can order for good. The
+truncation then drops the reversed state, and no loop correction can bring it back. Mean field names
+the states that compete, and weighs them roughly.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+from scipy import special
+
+from ..._runtime import Array, ConvergenceError
+from ...core import QBM, ProductState, coupled_edges, part_labels, product_correlations, row_dot
+from ..meanfield import MeanField, mean_field_solutions
+
+_SMALLEST_TURN = 0.15
+_SMALLEST_POLARIZATION = 0.3
+# Mean field's cost of a reversal is believed only to within these factors.
+_LEAST_COST = 0.7
+_MOST_COST = 1.2
+_NEGLIGIBLE_COST = 30.0
+
+
+def _free_energy(model: QBM, m: Array) -> float:
+    pairs = product_correlations(m, model.edges)
+    entropy = ProductState.with_magnetization(m * (1 - 1e-12)).entropies.sum()
+    return float(entropy + np.vdot(model.h, m) + np.vdot(model.w, pairs))
+
+
+def _rivals(model: QBM, m: Array) -> Iterator[Array]:
+    """Yield mean field's solutions from the reverse of `m`, and from its own starts."""
+    with suppress(ConvergenceError):
+        yield MeanField(initial=-m).solve(model).magnetization
+    with suppress(ConvergenceError):
+        yield from (solution.magnetization for solution in mean_field_solutions(model))
+
+
+def _regions_with_loops(edges: Array, is_inside: Array) -> Iterator[Array]:
+    inner = edges[is_inside[edges].all(axis=1)]
+    labels = part_labels(inner, len(is_inside))
+    sizes = np.bincount(labels)
+    for label in np.flatnonzero(np.bincount(labels[inner[:, 0]], minlength=len(sizes)) >= sizes):
+        yield labels == label
+
+
+def lost_branch_errors(
+    model: QBM, plain: Array, corrected: Array, variance_of: Callable[[Array], float]
+) -> tuple[Array, float]:
+    """Return how far lost branches may move each qubit, and the odds of the likeliest.
+
+    Args:
+        model: What was cooled.
+        plain: The magnetisations by belief propagation.
+        corrected: Those with the loop corrections.
+        variance_of: The variance of a sum of spins with given fields, by belief propagation.
+    """
+    errors = np.zeros(model.num_qubits)
+    worst_odds = 0.0
+    try:
+        own = MeanField(initial=plain).solve(model).magnetization
+    except ConvergenceError:
+        own = plain
+    edges = coupled_edges(model)
+    for rival in _rivals(model, plain):
+        half_turns = (own - rival) / 2
+        squares = row_dot(half_turns, half_turns)
+        leanings = row_dot(plain - (own + rival) / 2, half_turns)
+        is_turned = squares > _SMALLEST_TURN**2
+        is_ordered = is_turned & (leanings > _SMALLEST_POLARIZATION * squares)
+        for region in _regions_with_loops(edges, is_ordered):
+            fields = half_turns * region[:, None]
+            order = leanings[region].sum()
+            reversed_state = np.where(region[:, None], rival, own)
+            cost = _free_energy(model, own) - _free_energy(model, reversed_state)
+            cost = max(cost * min(order / squares[region].sum(), 1), 0)
+            # A paramagnet's own fluctuations reach to the reversed state.
+            if cost > _NEGLIGIBLE_COST or 2 * order**2 < 3 * (cost + 1) * variance_of(fields):
+                continue
+            restored = np.vdot(plain - corrected, fields) / (2 * order)
+            if restored < 0.3 * special.expit(-_MOST_COST * cost):
+                odds = math.exp(-_LEAST_COST * cost)
+                errors = np.maximum(errors, 2 * odds / (1 + odds) * np.sqrt(squares) * region)
+                worst_odds = max(worst_odds, odds)
+    return errors, worst_odds

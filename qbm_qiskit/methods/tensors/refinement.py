@@ -1,0 +1,243 @@
+"""Cooling ever more carefully in one shape, and the errors that the changes show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime import Array, ConvergenceError, fits_in_memory, largest, require_memory
+from ...core import Estimate, energy_scale, estimate_at, rms, with_observables
+from .cooling import Level
+from .network import Network
+from .readings import Reader, Reading, Values
+
+_FIRST_PRECISION = 2e-3
+_FIRST_MARGIN = 50
+_FINEST_FIRST_PRECISION = 3e-5
+_FINEST_PRECISION = 1e-11
+# A fourth-order step must shrink by a fifth for its error to show.
+_LEAST_GAIN = 2.1
+_USUAL_GAIN = 4.0
+_USUAL_GROWTH = 1.3
+_LEAST_GROWTH = 1.15
+_FAST_GROWTH = 1.8
+_LAST_GROWTH = 2.2
+# An error falls about as this power of the bond dimension.
+_FALL = 5
+# However small a change is by luck, an error is this share of the weight that was left out.
+_ERROR_PER_TRUNCATION = 0.01
+_LONG_WAIT = 8.0
+_CAUTION = 2.5
+_LEAST_SHARE = 0.3
+_ROUNDING = 1e-11
+_SLOPE_ROUNDING = 1e-7
+
+
+class Result(NamedTuple):
+    """An estimate, the largest of the errors that the aim binds, and the network behind it."""
+
+    estimate: Estimate
+    error: float
+    network: Network
+
+
+class Aims(NamedTuple):
+    """When to stop refining.
+
+    Attributes:
+        error: The error to reach in every mean.
+        bond: A limit on the bond dimension, if any.
+        good_error: One that will do where the next level would take long.
+    """
+
+    error: float
+    bond: int | None = None
+    good_error: float = 0.0
+
+
+def _smoothed(changes: Array) -> Array:
+    """Let each change count as at least the typical one."""
+    return np.asarray(np.maximum(changes, rms(changes)))
+
+
+class Refinement:
+    """Raises the bond dimension and shortens the time step until the results stand still.
+
+    Args:
+        reader: The shape, the model and the observables.
+        aims: When to stop.
+
+    Attributes:
+        spent: The predicted seconds so far.
+    """
+
+    def __init__(self, reader: Reader, aims: Aims) -> None:
+        self.reader = reader
+        self._aim = aims.error
+        self._good_error = aims.good_error
+        self._largest_bond = aims.bond or 2**20
+        self.spent = 0.0
+        self._readings: tuple[Reading, ...] = ()
+        bond = min(reader.shape.first_bond, int(self._largest_bond / _USUAL_GROWTH))
+        precision = min(_FIRST_PRECISION, _FIRST_MARGIN * aims.error)
+        self._first = Level(bond, max(precision, _FINEST_FIRST_PRECISION))
+        second = min(math.ceil(_USUAL_GROWTH * bond), self._largest_bond)
+        self._second = Level(second, self._first.precision / _LEAST_GAIN, least_steps=2)
+
+    @property
+    def least_seconds(self) -> float:
+        """The predicted work of the two coolings that any error rests on."""
+        return self.reader.seconds(self._first) + self.reader.seconds(self._second)
+
+    @property
+    def likely_seconds(self) -> float:
+        """A guess of the work for three or four digits."""
+        bond = min(self.reader.shape.likely_bond, self._largest_bond)
+        return self.least_seconds + 1.5 * self.reader.seconds(Level(bond, 1e-4))
+
+    def require_room(self) -> None:
+        """Raise `TooLargeError` unless the first coolings fit in memory."""
+        job = f"a {self.reader.shape.name}-shaped network"
+        require_memory(self.reader.shape.memory(self._second), job, "use Auto")
+
+    def _read(self, level: Level) -> Reading:
+        reading = self.reader.read(level)
+        self.spent += self.reader.seconds(level._replace(bond=reading.cooled.bond), reading)
+        if not np.isfinite(reading.values.means).all():
+            raise ConvergenceError("the network overflowed")
+        return reading
+
+    def _level_after(self, last: Reading, bond: int) -> Level:
+        present = last.level.precision
+        wanted = max(self._aim / 2, _ERROR_PER_TRUNCATION * last.cooled.truncation)
+        gain = _LEAST_GAIN if last.cooled.truncation > self._aim else _USUAL_GAIN
+        return Level(bond, min(present / gain, wanted), last.cooled.steps + 1)
+
+    def _choices(self, last: Reading, error: float) -> Iterator[Level]:
+        """Yield the levels that may come next, the most wanted first."""
+        bond = last.level.bond
+        if not last.cooled.truncation:
+            grown = max(bond, math.ceil(_USUAL_GROWTH * last.cooled.bond))
+            yield self._level_after(last, min(grown, self._largest_bond))
+            return
+        error = min(error, 3 * last.cooled.truncation)
+        growth = max((2 * error / self._aim) ** (1 / _FALL), _USUAL_GROWTH)
+        growth = growth if growth < _LAST_GROWTH else _FAST_GROWTH
+        wanted = math.ceil(growth * bond)
+        if _LEAST_GROWTH * wanted > self._largest_bond:
+            wanted = self._largest_bond
+        for each in range(wanted, math.ceil(_LEAST_GROWTH * bond) - 1, -1 - bond // 30):
+            yield self._level_after(last, each)
+
+    def _next_level(self, last: Reading, error: float, budget: float) -> Level | None:
+        for level in self._choices(last, error):
+            seconds = self.reader.seconds(level, last)
+            memory = self.reader.shape.memory(level, last.cooled.network)
+            if self.spent + seconds <= budget and fits_in_memory(memory):
+                return level if level.precision >= _FINEST_PRECISION else None
+        return None
+
+    def result(self, budget: float, pause: float = math.inf) -> Result:
+        """Refine until the aim is met, more work would not help, or the budget is spent.
+
+        It also stops once it has spent `pause`. Both count from the start, and it can go on later.
+        """
+        if not self._readings:
+            first = self._read(self._first)
+            level = self._next_level(first, math.inf, budget)
+            self._readings = first, self._read(level or self._level_after(first, self._second.bond))
+        while True:
+            before, last = self._readings
+            errors = self._changes(last, before).plus(last.errors)
+            error = self._largest(last.values, errors)
+            own_error = self._largest(last.values, last.errors)
+            is_stuck = own_error > 0.7 * max(error, self._largest(last.values, before.errors))
+            level = self._next_level(last, error, budget)
+            is_slow = level is None or self.reader.seconds(level, last) > _LONG_WAIT
+            is_met = error <= self._aim or (is_slow and error <= self._good_error)
+            if is_met or is_stuck or level is None or self.spent > pause:
+                notes = () if is_met else (self._shortfall(last, error, is_stuck),)
+                estimate = replace(self._described(last, errors, error), notes=notes)
+                return Result(estimate, error, last.cooled.network)
+            self._readings = last, self._read(level)
+
+    def _shortfall(self, last: Reading, error: float, is_stuck: bool) -> str:
+        """Say why the aim was not met."""
+        if is_stuck and last.may_lack_a_branch:
+            return (
+                "it may hold only one branch of a broken symmetry, and its errors span the others"
+            )
+        if is_stuck:
+            reason = "the loops of the graph keep"
+        elif last.level.precision < _USUAL_GAIN * _FINEST_PRECISION:
+            reason = "rounding keeps"
+        else:
+            is_capped = _LEAST_GROWTH * last.level.bond > self._largest_bond
+            reason = "`bond` keeps" if is_capped else "the budget keeps"
+        return f"{reason} its largest error at {error:.1e}"
+
+    def _changes(self, last: Reading, before: Reading) -> Values:
+        """Take the errors as geometric in the levels, and keep luck from making any small."""
+        model = self.reader.model
+        truncation = last.cooled.truncation
+        ratio = min(last.cooled.roughness / before.cooled.roughness, 2 / 3)
+        # A steep fall is only a prediction, so it is not taken in full.
+        factor = max(ratio / (1 - ratio), min(_CAUTION * ratio, 0.6), self.reader.shape.least_share)
+        changes = last.values.distance(before.values, factor)
+        floor = _ERROR_PER_TRUNCATION * truncation + last.cooled.least_error + _ROUNDING
+        means = np.maximum(_smoothed(changes.means), floor)
+        typical = rms(means)
+        of_terms = float(np.abs(model.parameters) @ means)
+        sums = np.maximum(changes.sums, _LEAST_SHARE * of_terms)
+        sums[0] = max(sums[0], 2 * model.num_qubits * floor, last.cooled.least_psi_error)
+        of_rounding = _SLOPE_ROUNDING * np.abs(model.parameters).sum()
+        sums[2] = max(sums[2], sums[1], of_rounding)
+        strings = np.maximum(changes.strings, _LEAST_SHARE * typical)
+        moments = np.maximum(changes.moments, typical * np.abs(last.values.moments))
+        moments[:, :4] += _LEAST_SHARE * typical / math.sqrt(model.num_qubits) ** np.arange(4)
+        return Values(means, strings, moments, sums)
+
+    def _largest(self, values: Values, errors: Values) -> float:
+        """Return the error that the aim binds: of any mean, the energy or an observable."""
+        model = self.reader.model
+        observables = self.reader.observables
+        of_energy = errors.sums[1] / (3 * model.beta * energy_scale(model) or 1)
+        of_operators = observables.errors(errors.strings)
+        scaled = observables.scaled_error(of_operators, values.moments, errors.moments)
+        return float(max(largest(errors.means), of_energy, scaled))
+
+    def _described(self, reading: Reading, errors: Values, error: float) -> Estimate:
+        model = self.reader.model
+        observables = self.reader.observables
+        values = reading.values
+        psi, exponent, capacity = values.sums
+        estimate = estimate_at(
+            model,
+            np.clip(values.means, -1, 1),
+            np.minimum(errors.means, 2),
+            log_partition=model.offset + psi,
+            entropy=psi - exponent,
+            heat_capacity=max(capacity, 0),
+            other_errors={
+                "log_partition": float(errors.sums[0]),
+                "energy": float(errors.sums[1]) / (model.beta or 1),
+                "entropy": float(errors.sums[0] + errors.sums[1]),
+                "heat_capacity": float(errors.sums[2]),
+            },
+            details={
+                "shape": self.reader.shape.name,
+                "bond": reading.cooled.bond,
+                "steps": reading.cooled.steps,
+                "largest_error": error,
+                "reached": error <= self._aim,
+            },
+        )
+        return with_observables(
+            estimate,
+            observables.by_name(observables.values(values.strings), values.moments),
+            observables.by_name(observables.errors(errors.strings), errors.moments),
+        )
