@@ -63,6 +63,7 @@ CALLS = {
     "mean_field_solutions": lambda model: qq.mean_field_solutions(model)[0].magnetization,
     "train_gibbs_circuit": lambda model: qq.train_gibbs_circuit(model, 0).magnetization,
     "GibbsState": prepared,
+    "TensorNetwork.sample": lambda model: qq.TensorNetwork().sample(model, 100).mean(axis=0),
     "MonteCarlo.sample": lambda model: qq.MonteCarlo().sample(model, 100).mean(axis=0),
     "Measured.plan": lambda model: qq.Measured(layers=0).plan(model).gibbs.magnetization,
     "MeanField.stability": lambda model: qq.MeanField().stability(model, np.full((3, 3), 0.3)),

@@ -197,7 +197,9 @@ def require_held(layout: Layout, strings: PauliStrings) -> Array:
     if (places >= 0).all():
         return places
     missing = int(places.argmin())
-    advice = "ask Exact or Typicality for it, with solve(model, method, observables=...)"
+    advice = (
+        "ask Exact, Typicality or TensorNetwork for it, with solve(model, method, observables=...)"
+    )
     if strings.weights[missing] == 2:
         i, j = strings.select(np.array([missing])).qubits
         raise UnsupportedError(

@@ -100,7 +100,7 @@ class BuiltInMethod(ABC):
         """Raise unless this is a model with terms that the method takes."""
         require_model(model)
         if not self.takes_long_terms:
-            require_two_local(model, self.name, "use Auto, Exact, Typicality or Plefka(order=2)")
+            require_two_local(model, self.name, "use Auto, Exact, TensorNetwork or Plefka(order=2)")
 
     def solve(self, model: QBM) -> Estimate:
         """Return the model's thermal expectations.

@@ -83,7 +83,7 @@ class Offer(NamedTuple):
             again with more, which then include those already spent.
         is_complete: Whether it gives every moment of the order parameters.
         first_error: If it samples, about the largest error after the least work.
-        likely_seconds: About the work for three digits, if that is more than the least.
+        likely_seconds: About the work that meets the goal, if that is more than the least.
     """
 
     seconds: float
@@ -91,6 +91,11 @@ class Offer(NamedTuple):
     is_complete: bool = True
     first_error: float = 0.0
     likely_seconds: float = 0.0
+
+    @property
+    def expected_seconds(self) -> float:
+        """The work to expect."""
+        return max(self.seconds, self.likely_seconds)
 
 
 @runtime_checkable

@@ -36,12 +36,13 @@ class Auto(ObservingMethod):
     """The most trustworthy method that fits the budget, chosen for each connected part.
 
     A part is solved exactly where that is affordable. An expansion is taken on its own word only
-    where it is seen to converge and no length exceeds its clusters. Otherwise the part is sampled,
-    or gets an error as wide as what is unknown. `details` has `chosen`, `why` and `tried`.
+    where it is seen to converge and no length exceeds its clusters. Otherwise it goes to a tensor
+    network or to sampling, or gets an error as wide as what is unknown. `details` has
+    `chosen`, `why` and `tried`.
 
     Args:
         tolerance: The error to aim for in every magnetisation and correlation, and in the energy.
-            By default an expansion aims for 1e-4, and sampling for 1.5e-3.
+            By default an expansion or a network aims for 1e-4, and sampling for 1.5e-3.
         budget: The predicted seconds to spend.
         max_error: An RMS error above this, in any of the three, raises `ConvergenceError`.
         exact: False keeps to the expansions even where the true values are in reach.

@@ -78,7 +78,7 @@ class Choice:
 
         def rank(name: str) -> tuple[bool, Control, float]:
             offer = self._offers[name]
-            return not offer.is_complete, self._controls[name], offer.seconds
+            return not offer.is_complete, self._controls[name], offer.expected_seconds
 
         return sorted((name for name in self._offers if self._controls[name] in controls), key=rank)
 
@@ -117,6 +117,8 @@ class Choice:
         goal = self._goal
         if fallback is None:
             return self._is_within(self._run(name, self._left), goal.series_tolerance)
+        if not fallback.first_error:
+            return self._series_before_a_solver(name, fallback)
         trial = min(goal.budget / 4, _SHORTEST_TRIAL + _TRIAL_FACTOR * fallback.seconds)
         if self._offers[name].seconds > trial:
             return False
@@ -128,6 +130,32 @@ class Choice:
             return False
         outcome = self._run(name, self._left / 2)
         return self._is_within(outcome, self._error_to_beat(fallback, self._left))
+
+    def _series_before_a_solver(self, name: str, fallback: Offer) -> bool:
+        """Do the same where the fallback has no noise: brief if that is in reach, and else long."""
+        goal = self._goal
+        seconds = self._left / 2
+        tolerance = goal.tolerance or _GOOD_ERROR
+        if fallback.expected_seconds <= self._left:
+            seconds = min(goal.budget / 4, _SHORTEST_TRIAL + fallback.expected_seconds / 3)
+            tolerance = goal.series_tolerance
+        if self._offers[name].seconds > seconds:
+            return False
+        return self._is_within(self._run(name, seconds), tolerance)
+
+    def _best_controlled(self, names: list[str]) -> str | None:
+        """Run these in turn until one does well, and name the best."""
+        finished: list[str] = []
+        for name in names:
+            # If this one fails after all its time, the next is still to have a turn.
+            share = 1 if name == names[-1] else 2 / 3
+            least = self._offers[name].seconds
+            available = self._left if finished else max(self._left, self._goal.budget / 2)
+            if least <= available and self._run(name, max(least, share * self._left)):
+                finished.append(name)
+                if self._error_of(name) <= max(self._goal.sampling_tolerance, _GOOD_ERROR):
+                    break
+        return min(finished, key=self._error_of, default=None)
 
     def _beats_any_series(self, name: str) -> bool:
         """Tell whether an offer is exact and quick, or gives moments that a series lacks."""
@@ -144,14 +172,8 @@ class Choice:
         for name in () if controlled and self._beats_any_series(controlled[0]) else series:
             if self._converged_series(name, fallback):
                 return self._labelled(name, "its steps shrink, and no length exceeds its clusters")
-        for name in controlled:
-            # If this one fails after all its time, the next is still to have a turn.
-            share = 1 if name == controlled[-1] else 2 / 3
-            least = self._offers[name].seconds
-            if least <= max(self._left, self._goal.budget / 2) and self._run(
-                name, max(least, share * self._left)
-            ):
-                return self._controlled_or_sharper(name)
+        if (chosen := self._best_controlled(controlled)) is not None:
+            return self._controlled_or_sharper(chosen)
         for name in series:
             if name not in self._spent:
                 self._run(name, self._left)

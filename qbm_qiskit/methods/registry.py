@@ -13,4 +13,5 @@ from .meanfield import Plefka as Plefka
 from .measured import Measured as Measured
 from .montecarlo import GibbsSampler as GibbsSampler
 from .montecarlo import MonteCarlo as MonteCarlo
+from .tensors import TensorNetwork as TensorNetwork
 from .typicality import Typicality as Typicality

@@ -22,7 +22,11 @@ DETERMINISTIC = [
 ]
 SAMPLED = [qq.Typicality(), qq.MonteCarlo(error=0.01), qq.Measured(shots=10_000)]
 deterministic = pytest.mark.parametrize("method", DETERMINISTIC, ids=lambda method: method.name)
-every = pytest.mark.parametrize("method", DETERMINISTIC + SAMPLED, ids=lambda method: method.name)
+every = pytest.mark.parametrize(
+    "method",
+    [*DETERMINISTIC, qq.TensorNetwork(error=1e-9, budget=2), *SAMPLED],
+    ids=lambda method: method.name,
+)
 
 LN2 = np.log(2)
 HARD_INPUTS = {

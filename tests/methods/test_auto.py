@@ -142,7 +142,7 @@ def test_an_order_parameter_gets_all_its_moments_on_a_hot_model_too():
 def test_an_observable_that_no_method_gives_is_named():
     far = SparsePauliOp.from_sparse_list([("ZZ", [0, 9], 1)], 40)
     with pytest.raises(qq.UnsupportedError, match="qubits 0 and 9"):
-        qq.solve(slow.cluster_ising(40, 0.2), None, {"far": far})
+        qq.solve(slow.cluster_ising(40, 0.2), qq.Auto(exact=False), {"far": far})
 
 
 def test_a_series_that_is_over_the_budget_is_not_started():
@@ -156,7 +156,7 @@ def test_a_series_that_is_over_the_budget_is_not_started():
 def test_a_term_that_fits_no_patch_still_has_an_error():
     terms = [("XZ" * 10, range(start, start + 20), -1) for start in range(0, 20, 2)]
     operator = SparsePauliOp.from_sparse_list([*terms, ("Y", [0], 1e-9)], 38)
-    estimate = qq.solve(qq.QBM.from_hamiltonian(operator, 0.3))
+    estimate = qq.Auto(exact=False).solve(qq.QBM.from_hamiltonian(operator, 0.3))
     gaps = np.abs(estimate.long_correlations - np.tanh(0.3))
     assert (gaps < estimate.other_errors["long_correlations"]).all()
 
@@ -166,7 +166,7 @@ def test_a_method_without_long_terms_is_never_asked_about_them(monkeypatch):
         raise AssertionError("it would drop them")
 
     monkeypatch.setattr(qq.Clusters, "offer", offer)
-    assert qq.solve(slow.cluster_ising(40, 0.1)).details["chosen"] == "plefka2"
+    assert qq.Auto(exact=False).solve(slow.cluster_ising(40, 0.1)).details["chosen"] == "plefka2"
 
 
 def test_compare_ranks_by_every_error_and_shows_that_of_the_correlations():

@@ -121,16 +121,16 @@ def test_a_cold_cluster_ising_chain_orders_with_no_domain_walls():
     assert (x[::2] > 0.9).all() and (np.abs(z[1::2]) > 0.9).all()
 
 
-def test_auto_knows_its_error_past_exact_sizes_or_refuses():
+def test_autos_series_knows_its_error_past_exact_sizes_or_refuses():
     small = qq.solve(slow.cluster_ising(11, beta=0.2), "exact")
-    estimate = qq.solve(slow.cluster_ising(200, beta=0.2))
+    estimate = qq.Auto(exact=False).solve(slow.cluster_ising(200, beta=0.2))
     assert estimate.details["chosen"] == "plefka2"
     gap = abs(estimate.magnetization[100, 0] - small.magnetization[5, 0])
     assert gap < estimate.error[100, 0] < 10 * gap
     gap = abs(estimate.long_correlations[100] - small.long_correlations[4])
     assert gap < estimate.other_errors["long_correlations"][100] < 0.06
     with pytest.raises(qq.ConvergenceError, match="too cold"):
-        qq.solve(slow.cluster_ising(200, beta=3))
+        qq.Auto(exact=False).solve(slow.cluster_ising(200, beta=3))
 
 
 @pytest.mark.parametrize("route", ["simulated", "zne", "sampler"])

@@ -140,7 +140,7 @@ def test_other_methods_give_what_their_estimate_holds(method):
     assert (estimate.other_errors["observables"]["H"] is None) == (estimate.error is None)
     assert estimate.heat_capacity is None
     for label in ("ZIIZ", "IZZZ"):
-        with pytest.raises(qq.UnsupportedError, match="Exact or Typicality"):
+        with pytest.raises(qq.UnsupportedError, match="Exact, Typicality or TensorNetwork"):
             qq.solve(model, method, {"far": label})
 
 

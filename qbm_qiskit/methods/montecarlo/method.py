@@ -105,7 +105,7 @@ class MonteCarlo(ObservingMethod):
         """Predict the seconds that `solve` takes if the chains mix at once."""
         require_model(model)
         run, budget = self._own_run(model, Observables.read(None, model.num_qubits))
-        return min(budget, run.least_seconds * max(1, (_FIRST_ERROR / self.error) ** 2 / 3))
+        return min(budget, _likely_seconds(run, _FIRST_ERROR, self.error))
 
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what this model would cost, for `Auto`."""
@@ -114,7 +114,8 @@ class MonteCarlo(ObservingMethod):
         # Values that a symmetry makes equal are averaged, but they are not independent.
         twins = np.median(class_sizes(run.engine))
         first_error = _FIRST_ERROR / max(float(twins) / _TWINS_OF_A_SQUARE, 1) ** 0.25
-        return Offer(run.least_seconds, run.outcome, run.is_complete, first_error)
+        likely = _likely_seconds(run, first_error, method.error)
+        return Offer(run.least_seconds, run.outcome, run.is_complete, first_error, likely)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         run, budget = self._own_run(model, observables)
@@ -164,6 +165,10 @@ class MonteCarlo(ObservingMethod):
             [chains.spins_after(gap) for _ in progress(range(rounds), "drawing")]
         )
         return np.asarray(spins[:shots] * signs < 0, dtype=np.uint8)
+
+
+def _likely_seconds(run: Run, first_error: float, error: float) -> float:
+    return run.least_seconds * max(1, (first_error / error) ** 2 / 3)
 
 
 def _decorrelating_sweeps(chains: Chains, budget: float) -> int:

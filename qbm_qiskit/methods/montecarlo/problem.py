@@ -26,7 +26,7 @@ _ALIGNED = 1 - 1e-10
 
 def engine_for(model: QBM) -> Engine:
     """Return the engine that samples this model without a sign problem, or refuse."""
-    advice = "use Auto, Exact or Typicality"
+    advice = "use Auto, Exact, Typicality or TensorNetwork"
     require_two_local(model, "monte-carlo", advice)
     form = ising_form(model)
     if form is not None:
@@ -73,7 +73,7 @@ class Problem:
             label = long.label(int(np.abs(self._long_signs).argmin()))
             raise UnsupportedError(
                 f"monte-carlo measures long strings only along the coupled axis, and not {label}; "
-                "use Exact or Typicality"
+                "use Exact, Typicality or TensorNetwork"
             )
 
         orders = list(observables.orders.values())

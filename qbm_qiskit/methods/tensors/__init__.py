@@ -1,0 +1,5 @@
+"""Thermal tensor networks."""
+
+from .method import TensorNetwork
+
+__all__ = ["TensorNetwork"]

@@ -1,0 +1,157 @@
+"""The `TensorNetwork` method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ..._runtime import Array, ConvergenceError, UnsupportedError, checks, require_memory
+from ...core import (
+    QBM,
+    SAMPLING_TOLERANCE,
+    SERIES_TOLERANCE,
+    Control,
+    Estimate,
+    Goal,
+    Observables,
+    ObservingMethod,
+    Offer,
+    Outcome,
+    coupled_edges,
+    part_labels,
+    read_bases,
+    require_model,
+)
+from .planning import SHAPES, Plan
+from .refinement import Aims
+from .sampling import draw
+
+_SAMPLE_ERROR = 3e-3
+_USUAL_BUDGET = 50.0
+_BUDGET_FOR_A_NAMED_ERROR = 300.0
+_LARGEST_DEFAULT_BUDGET = 1800.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorNetwork(ObservingMethod):
+    """exp(K / 2) as a tensor network, for any couplings at any temperature on a narrow graph.
+
+    It is cooled several times, with a rising bond dimension and a shrinking time step. The errors
+    are the last change, and what the loops of the graph leave in doubt.
+
+    Args:
+        error: It refines until every magnetisation and correlation has a smaller error, and any
+            observable one below three times this. The default is 1e-4. `details["reached"]` says
+            if it did.
+        bond: The largest bond dimension to use. By default only the budget limits it.
+        shape: "chain" lines the qubits up, and takes rings, strips, small grids and terms of any
+            length. "graph" follows the couplings, and suits chains, trees and heavy-hex. By default
+            it is chosen for the model.
+        budget: The most predicted seconds to spend. The default is 50, or 300 if `error` or `bond`
+            is named. For a model that needs more, it is up to half an hour.
+        seed: Seeds `sample`. `solve` draws nothing.
+    """
+
+    takes_long_terms: ClassVar[bool] = True
+    control: ClassVar[Control] = Control.CONTROLLED
+    error: float | None = None
+    bond: int | None = None
+    shape: str | None = None
+    budget: float | None = None
+    seed: int | None = 0
+
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            checks.positive("error", self.error)
+        if self.bond is not None:
+            checks.integer("bond", self.bond, 2)
+        checks.choice("shape", self.shape, (None, *SHAPES))
+        if self.budget is not None:
+            checks.positive("budget", self.budget)
+        checks.seed(self.seed)
+
+    @property
+    def name(self) -> str:
+        return "tensor-network"
+
+    def _plan(self, model: QBM, observables: Observables | None = None) -> tuple[Plan, float]:
+        """Return the plan and its budget."""
+        self.require_applicable(model)
+        plan = Plan(
+            model,
+            observables or Observables.read(None, model.num_qubits),
+            SHAPES if self.shape is None else (self.shape,),
+            Aims(self.error or SERIES_TOLERANCE, self.bond),
+            self.budget or _LARGEST_DEFAULT_BUDGET,
+        )
+        usual = _BUDGET_FOR_A_NAMED_ERROR if self.error or self.bond else _USUAL_BUDGET
+        budget = min(max(usual, 4 * plan.least_seconds), _LARGEST_DEFAULT_BUDGET)
+        return plan, self.budget or budget
+
+    def cost(self, model: QBM) -> float:
+        """Predict the seconds that `solve` takes for three or four digits."""
+        plan, budget = self._plan(model)
+        return min(plan.likely_seconds, budget)
+
+    def offer(self, model: QBM, goal: Goal) -> Offer:
+        """Say what this model would cost, for `Auto`."""
+        aims = Aims(SERIES_TOLERANCE, good_error=SAMPLING_TOLERANCE)
+        if goal.tolerance is not None:
+            # A tolerance binds the energy three times as tightly as `error` does.
+            aims = Aims(goal.tolerance / 3)
+        plan = Plan(model, goal.observables, SHAPES, aims, goal.budget)
+
+        def run(seconds: float) -> Outcome:
+            return Outcome(plan.result(seconds).estimate, self.name, plan.spent)
+
+        return Offer(plan.least_seconds, run, likely_seconds=plan.likely_seconds)
+
+    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+        plan, budget = self._plan(model, observables)
+        return plan.result(budget).estimate
+
+    def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
+        """Draw independent bit strings from the thermal state, in the chain shape.
+
+        Args:
+            model: What to sample.
+            shots: How many to draw.
+            bases: "X", "Y" or "Z", or one such letter for each qubit, qubit 0 first.
+
+        Returns:
+            Bits of shape (shots, n). Column i is qubit i, and 0 stands for the value +1.
+
+        Raises:
+            UnsupportedError: The shape is "graph", and the graph is not a line.
+            TooLargeError: The graph is too wide for a chain.
+            ConvergenceError: The network's means may be off by more than the shots could show.
+        """
+        require_model(model)
+        shots = checks.integer("shots", shots, 1)
+        axes = read_bases(bases, model.num_qubits)
+        require_memory(1.0 * shots * len(axes), f"{shots} shots", "draw fewer at a time")
+        method = self
+        if not _is_made_of_lines(model):
+            if self.shape == "graph":
+                raise UnsupportedError('only a line of qubits can be sampled; use shape="chain"')
+            method = replace(self, shape="chain")
+        plan, budget = method._plan(model)
+        result = plan.result(budget)
+        # Bits carry no error, so the network's must hide in their noise.
+        if result.error > max(self.error or 0, _SAMPLE_ERROR, 0.5 / math.sqrt(shots)):
+            raise ConvergenceError(
+                f"the means of these samples may be off by {result.error:.2g}, since "
+                f"{result.estimate.notes[0]}; raise `budget`, or name a larger `error`"
+            )
+        return draw(result.network, axes, shots, np.random.default_rng(self.seed))
+
+
+def _is_made_of_lines(model: QBM) -> bool:
+    edges = coupled_edges(model)
+    parts = part_labels(edges, model.num_qubits).max() + 1
+    has_junctions = np.bincount(edges.ravel()).max(initial=0) > 2
+    return len(edges) + parts == model.num_qubits and not has_junctions

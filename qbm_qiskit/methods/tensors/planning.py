@@ -1,0 +1,156 @@
+"""Choosing the shape, and trying the other where the first falls short."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+
+from ..._runtime import (
+    ConvergenceError,
+    TooLargeError,
+    UnsupportedError,
+    least_network_seconds,
+    require_budget,
+)
+from ...core import QBM, SAMPLING_TOLERANCE, Observables, require_two_local, worst_error
+from .chain_shape import ChainShape
+from .cooling import Shape
+from .graph_shape import GraphShape
+from .readings import Reader
+from .refinement import Aims, Refinement, Result
+
+SHAPES = "graph", "chain"
+_ADVICE = "use Auto"
+_QUICK_SECONDS = 10.0
+_LARGEST_ERROR = 0.05
+# A shape that is still too rough after this share of the budget gives the other a trial.
+_TRIAL_SHARE = 0.15
+
+
+class Plan:
+    """The shapes that fit one model, best first.
+
+    Args:
+        model: What to solve.
+        observables: What else to measure.
+        shapes: The names of those that may be used.
+        aims: When to stop.
+        limit: The most predicted seconds that the roughest result may take.
+
+    Raises:
+        TooLargeError: No shape fits.
+        UnsupportedError: The only shape that was allowed does not apply.
+    """
+
+    def __init__(
+        self,
+        model: QBM,
+        observables: Observables,
+        shapes: tuple[str, ...],
+        aims: Aims,
+        limit: float,
+    ) -> None:
+        self._model = model
+        self._observables = observables
+        self._aims = aims
+        self._limit = limit
+        self._job = f"tensor-network on {model.num_qubits} qubits"
+        require_budget(least_network_seconds(model.num_qubits), limit, self._job, _ADVICE)
+        self._refusals: list[Exception] = []
+        self._unplanned = self._refinements(shapes)
+        self._planned: list[Refinement] = []
+        for refinement in self._unplanned:
+            self._planned.append(refinement)
+            if self._rank(refinement) < (False, _QUICK_SECONDS):
+                break
+        if not self._planned:
+            raise self._refusal(shapes)
+        self._planned.sort(key=self._rank)
+        self.least_seconds = self._planned[0].least_seconds
+        self.likely_seconds = self._planned[0].likely_seconds
+        self.spent = 0.0
+        self._results: dict[Refinement, Result] = {}
+
+    def _refusal(self, shapes: tuple[str, ...]) -> Exception:
+        if len(shapes) > 1:
+            sized = [error for error in self._refusals if isinstance(error, TooLargeError)]
+            self._refusals = [*sized] or self._refusals[-1:]
+        reasons = dict.fromkeys(str(error).split(";")[0] for error in self._refusals)
+        advice = str(self._refusals[-1]).partition("; ")[2] or _ADVICE
+        return type(self._refusals[-1])(f"{', and '.join(reasons)}; {advice}")
+
+    def _shape(self, name: str) -> Shape:
+        if name == "chain":
+            return ChainShape(self._model)
+        require_two_local(self._model, "a graph-shaped network", 'use shape="chain"')
+        return GraphShape(self._model)
+
+    def _refinements(self, shapes: tuple[str, ...]) -> Iterator[Refinement]:
+        for name in shapes:
+            try:
+                shape = self._shape(name)
+                if (self._aims.bond or shape.least_bond) < shape.least_bond:
+                    raise UnsupportedError(
+                        f"a {name}-shaped network needs a bond of {shape.least_bond} to hold every "
+                        "term of this model; raise `bond`"
+                    )
+                reader = Reader(shape, self._model, self._observables)
+                refinement = Refinement(reader, self._aims)
+                require_budget(refinement.least_seconds, self._limit, self._job, _ADVICE)
+                refinement.require_room()
+            except (TooLargeError, UnsupportedError) as error:
+                self._refusals.append(error)
+            else:
+                yield refinement
+
+    @staticmethod
+    def _rank(refinement: Refinement) -> tuple[bool, float]:
+        return refinement.reader.shape.has_short_loops, refinement.likely_seconds
+
+    @property
+    def _best_error(self) -> float:
+        return min((result.error for result in self._results.values()), default=math.inf)
+
+    def _run(self, refinement: Refinement, budget: float, pause: float = math.inf) -> None:
+        """Let one shape spend what the others have left of the budget."""
+        by_others = self.spent - refinement.spent
+        if by_others and not refinement.spent and refinement.least_seconds > budget - by_others:
+            return
+        try:
+            self._results[refinement] = refinement.result(budget - by_others, pause)
+        except ConvergenceError as error:
+            self._results.pop(refinement, None)
+            self._refusals.append(error)
+        self.spent = by_others + refinement.spent
+
+    def result(self, budget: float) -> Result:
+        """Return the better result that so many predicted seconds give.
+
+        Raises:
+            ConvergenceError: Even that is too rough to be of use.
+        """
+        untried: Iterator[Refinement] = chain(self._planned, self._unplanned)
+        self._run(next(untried), budget, pause=_TRIAL_SHARE * budget)
+        if self._best_error > _LARGEST_ERROR and (other := next(untried, None)):
+            if self._results and other.reader.shape.has_short_loops:
+                untried = iter([other])
+            else:
+                self._run(other, budget, pause=_TRIAL_SHARE * budget)
+        for refinement in chain(
+            sorted(self._results, key=lambda r: self._results[r].error), untried
+        ):
+            self._run(refinement, budget)
+            if self._best_error <= max(self._aims.error, SAMPLING_TOLERANCE):
+                break
+        if not self._results:
+            raise ConvergenceError(f"{self._job} failed: {self._refusals[-1]}; {_ADVICE}")
+        best = min(self._results.values(), key=lambda result: result.error)
+        estimate = best.estimate
+        worst = worst_error(estimate, self._model, energy_units=3)
+        if not worst <= _LARGEST_ERROR:
+            raise ConvergenceError(
+                f"{self._job} may still be off by {worst:.2g} RMS: {estimate.notes[0]}; {_ADVICE}",
+                estimate.magnetization,
+            )
+        return best
