@@ -241,5 +241,7 @@ def read_bases(bases: str | Sequence[str], num_qubits: int) -> Array:
     """Return each qubit's axis, from one letter for all or one for each, qubit 0 first."""
     letters = list(bases) if isinstance(bases, Iterable) else []
     if len(letters) not in (1, num_qubits) or not all(letter in tuple(AXES) for letter in letters):
-        raise ValueError(f"bases must be X, Y or Z, or a list of one for each qubit, not {bases!r}")
+        raise ValueError(
+            f"bases must be X, Y or Z, or {num_qubits} of those, one for each qubit, not {bases!r}"
+        )
     return np.broadcast_to([AXES.index(letter) for letter in letters], num_qubits)

@@ -29,6 +29,8 @@ _SERIES_MARGIN = 6.0
 _GOOD_ERROR = 2 * SAMPLING_TOLERANCE
 # What a series that converges may gain from its trial to the rest of the budget.
 _LIKELY_GAIN = 4.0
+_FIRST_LOOK_SHARE = 0.08
+_POOR_ERROR = 0.02
 _REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
 
 
@@ -143,17 +145,38 @@ class Choice:
             return False
         return self._is_within(self._run(name, seconds), tolerance)
 
+    def _first_looks(self, names: list[str]) -> dict[str, float]:
+        """Run briefly each solver that a sampler rivals, and return the errors that they reach.
+
+        No formula knows how entangled a model is, and such a run shows it.
+        """
+        errors = {}
+        seconds = _FIRST_LOOK_SHARE * self._goal.budget
+        if any(self._offers[name].first_error for name in names):
+            for name in names:
+                offer = self._offers[name]
+                is_solver = self._controls[name] == Control.CONTROLLED and offer.likely_seconds
+                if is_solver and not offer.first_error and offer.seconds <= seconds:
+                    errors[name] = self._error_of(name) if self._run(name, seconds) else math.inf
+        return errors
+
     def _best_controlled(self, names: list[str]) -> str | None:
         """Run these in turn until one does well, and name the best."""
+        good_error = max(self._goal.sampling_tolerance, _GOOD_ERROR)
+        is_exact = bool(names) and self._controls[names[0]] == Control.EXACT
+        looks = {} if is_exact else self._first_looks(names)
+        promising = [name for name, error in looks.items() if error <= good_error]
+        poor = [name for name, error in looks.items() if error > _POOR_ERROR]
+        hopeful = promising + [name for name in names if name not in promising + poor]
         finished: list[str] = []
-        for name in names:
+        for name in hopeful + poor:
             # If this one fails after all its time, the next is still to have a turn.
-            share = 1 if name == names[-1] else 2 / 3
+            share = 2 / 3 if name in hopeful[:-1] else 1
             least = self._offers[name].seconds
             available = self._left if finished else max(self._left, self._goal.budget / 2)
             if least <= available and self._run(name, max(least, share * self._left)):
                 finished.append(name)
-                if self._error_of(name) <= max(self._goal.sampling_tolerance, _GOOD_ERROR):
+                if self._error_of(name) <= good_error:
                     break
         return min(finished, key=self._error_of, default=None)
 

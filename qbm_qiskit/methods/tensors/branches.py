@@ -15,8 +15,9 @@ import numpy as np
 from scipy import special
 
 from ..._runtime import Array, ConvergenceError
-from ...core import QBM, ProductState, coupled_edges, part_labels, product_correlations, row_dot
+from ...core import QBM, ProductState, coupled_edges, product_correlations, row_dot
 from ..meanfield import MeanField, mean_field_solutions
+from .topology import regions_with_loops
 
 _SMALLEST_TURN = 0.15
 _SMALLEST_POLARIZATION = 0.3
@@ -38,14 +39,6 @@ def _rivals(model: QBM, m: Array) -> Iterator[Array]:
         yield MeanField(initial=-m).solve(model).magnetization
     with suppress(ConvergenceError):
         yield from (solution.magnetization for solution in mean_field_solutions(model))
-
-
-def _regions_with_loops(edges: Array, is_inside: Array) -> Iterator[Array]:
-    inner = edges[is_inside[edges].all(axis=1)]
-    labels = part_labels(inner, len(is_inside))
-    sizes = np.bincount(labels)
-    for label in np.flatnonzero(np.bincount(labels[inner[:, 0]], minlength=len(sizes)) >= sizes):
-        yield labels == label
 
 
 def lost_branch_errors(
@@ -72,7 +65,7 @@ def lost_branch_errors(
         leanings = row_dot(plain - (own + rival) / 2, half_turns)
         is_turned = squares > _SMALLEST_TURN**2
         is_ordered = is_turned & (leanings > _SMALLEST_POLARIZATION * squares)
-        for region in _regions_with_loops(edges, is_ordered):
+        for region in regions_with_loops(edges, is_ordered):
             fields = half_turns * region[:, None]
             order = leanings[region].sum()
             reversed_state = np.where(region[:, None], rival, own)

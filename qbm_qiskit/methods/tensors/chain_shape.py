@@ -42,6 +42,8 @@ _ERROR_OF_A_UNIT_STEP = 1.2e-5
 _ERROR_PER_TRUNCATION = 0.05
 _LANCZOS_SHARE = 3e-3
 _CUTOFF_SHARE = 0.02
+# Squaring divides by the early fields, and so amplifies errors by their exponential.
+_LARGEST_EARLY_FIELD = 1.0
 _SMALLEST_WEIGHT = 1e-9
 _THREADED_BOND = 48
 
@@ -83,7 +85,7 @@ class ChainShape:
                 f"{too_wide}: {width} qubits meet across one cut, with couplings of rank {rank}, "
                 f"and the limit is rank {most_rank}"
             )
-        self._scale = local_scale(separate_fields(model)[1])
+        self._scale = local_scale(separate_fields(model, _LARGEST_EARLY_FIELD)[1])
         self._squarings = max(math.ceil(math.log2(self._scale / _LARGEST_SCALE)), 0)
         self._is_real = is_real(model)
         from_ends = np.minimum(np.arange(n + 1), np.arange(n + 1)[::-1])
@@ -104,9 +106,10 @@ class ChainShape:
         total = 0.5 / 2**self._squarings
         usual = step * min(1 / self._scale, 0.6 * total)
         times = [_FIRST_STEP * min(step, 1) * usual]
-        while sum(times) < total:
+        while times[-1] < usual and sum(times) < total:
             times.append(min((1.4 + 0.7 * step) * times[-1], usual))
-        return [time * total / sum(times) for time in times]
+        times += [usual] * math.ceil((total - sum(times)) / usual)
+        return list(np.array(times) * total / sum(times))
 
     def seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict the cooling."""
@@ -134,7 +137,7 @@ class ChainShape:
     def cool(self, model: QBM, level: Level) -> Cooled:
         """Cool from infinite temperature."""
         basis = _basis_for(model)
-        early, rest = separate_fields(model)
+        early, rest = separate_fields(model, _LARGEST_EARLY_FIELD)
         vectors, log_norm = basis.product_state(early)
         operators = operator_chain(rest, self.order, basis)
         bonds = self._bonds(level)

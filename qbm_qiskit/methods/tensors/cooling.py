@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..._runtime import Array
-from ...core import QBM
+from ..._runtime import Array, largest
+from ...core import QBM, coupled_edges
 from ..exact import batches
 from .messages import Signed
 from .network import Network
@@ -51,7 +51,7 @@ class Cooled(NamedTuple):
     is_whole: bool
     steps: int
     least_error: float
-    least_psi_error: float = 0.0
+    least_psi_error: float
 
     @property
     def bond(self) -> int:
@@ -112,16 +112,18 @@ def local_scale(model: QBM) -> float:
     return float(np.sqrt(max(squares.mean(), squares.max() / 3, 1e-18)))
 
 
-def separate_fields(model: QBM) -> tuple[Array, QBM]:
-    """Return the fields that are best applied before the cooling, and the model without them.
+def separate_fields(model: QBM, most: float = np.inf) -> tuple[Array, QBM]:
+    """Return the fields, up to `most`, to apply before the cooling, and the model without them.
 
     Those are the fields of lone qubits, and those of a ferromagnet: they commute with every bond,
     and no bond resists them. Its spins are then polarised all the way down, and less entangled.
     """
     is_lone = np.ones(model.num_qubits, dtype=bool)
-    is_lone[model.edges[model.w.any(axis=(1, 2))]] = False
+    is_lone[coupled_edges(model)] = False
     is_lone[model.long_terms.strings.qubits] = False
     early = model.h if _is_ferromagnet(model) else model.h * is_lone[:, None]
+    if largest(early) > most:
+        early = early * (most / largest(early))
     return early, QBM(model.h - early, model.edges, model.w, long_terms=model.long_terms)
 
 

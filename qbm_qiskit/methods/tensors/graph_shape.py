@@ -18,20 +18,21 @@ import rustworkx
 from ..._runtime import (
     Array,
     TooLargeError,
+    UnsupportedError,
     gate_sweep_seconds,
     gauge_sweep_seconds,
     message_seconds,
     progress,
     single_threaded_blas,
 )
-from ...core import QBM, coupled_edges, spanning_forest
+from ...core import QBM, PauliStrings, coupled_edges, spanning_forest
 from .basis import PAULI_BASIS
 from .cooling import Cooled, Level, local_scale, separate_fields
 from .loops import Loops
 from .messages import Signed
 from .network import Edge, Network
 from .ordering import narrow_order
-from .topology import neighbour_lists
+from .topology import neighbour_lists, regions_with_loops
 from .truncation import GRAM_CUTOFF
 from .updates import Loss, apply_layer, regauge_layer
 
@@ -52,6 +53,7 @@ _LARGEST_CUTOFF = 1e-4
 _SMALLEST_CUTOFF = 1e-9
 _GAUGE_TOLERANCE = 1e-7
 _MOST_GAUGE_SWEEPS = 20
+_SHORTEST_LOOP = 6
 _SHORTEST_GOOD_LOOP = 8
 _SHORTEST_GOOD_RING = 12
 _BOND_GROWTH = 1.4
@@ -78,6 +80,11 @@ class GraphShape:
         order, parents = spanning_forest(ends, -np.abs(self.positions - n / 2))
         self.has_loops = bool(len(ends) > (parents >= 0).sum())
         self.loops = Loops(ends, n) if self.has_loops else None
+        if self.loops is not None and self.loops.girth < _SHORTEST_LOOP and self._degrees.max() > 2:
+            raise UnsupportedError(
+                f"a graph-shaped network cannot follow loops of {self.loops.girth} qubits that "
+                'meet other bonds; use shape="chain"'
+            )
         self.is_banded = self.loops is not None and self.loops.is_banded
         depths = np.argsort(order)[ends].max(axis=1)
         outward = _waves([self._edges[edge] for edge in np.argsort(depths)], n)
@@ -103,6 +110,19 @@ class GraphShape:
         return np.asarray(
             4.0 ** np.minimum(np.where(is_leaf, 1, 9) if self.has_loops else sizes, 9)
         )
+
+    def require_measurable(self, strings: PauliStrings) -> None:
+        """Refuse a string that covers a loop with junctions, which a few modes cannot carry."""
+        if self.loops is None or self._degrees.max() <= 2:
+            return
+        for number in np.flatnonzero(strings.weights >= self.loops.girth):
+            is_covered = np.zeros(len(self._degrees), dtype=bool)
+            is_covered[strings.select(np.array([number])).qubits] = True
+            if any(True for _ in regions_with_loops(self._ends, is_covered)):
+                raise UnsupportedError(
+                    f"a graph-shaped network cannot measure {strings.label(int(number))}, which "
+                    'covers a loop; use shape="chain"'
+                )
 
     def _steps(self, level: Level) -> int:
         step = _STEP_FACTOR * level.precision**0.25
@@ -203,10 +223,18 @@ class GraphShape:
         colder = partial(self._colder, model, network)
         of_cutoff = cutoff / (2 * min(step, 1))
         least_error = 0 if loss.is_rounding else of_cutoff
-        roughness = (step / _STEP_FACTOR) ** 4 + of_cutoff
+        # A step longer than 1 is too long for the error to follow its fourth power.
+        roughness = min(step, step**0.5) ** 4 / _STEP_FACTOR**4 + of_cutoff
         roughness += _ERROR_PER_TRUNCATION * loss.truncation
         return Cooled(
-            network, colder, loss.truncation, roughness, loss.is_rounding, steps, least_error
+            network,
+            colder,
+            loss.truncation,
+            roughness,
+            loss.is_rounding,
+            steps,
+            least_error,
+            loss.discarded,
         )
 
     def _colder(self, model: QBM, network: Network, share: float) -> Network:

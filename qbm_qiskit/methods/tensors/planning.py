@@ -84,7 +84,9 @@ class Plan:
         if name == "chain":
             return ChainShape(self._model)
         require_two_local(self._model, "a graph-shaped network", 'use shape="chain"')
-        return GraphShape(self._model)
+        shape = GraphShape(self._model)
+        shape.require_measurable(self._observables.strings)
+        return shape
 
     def _refinements(self, shapes: tuple[str, ...]) -> Iterator[Refinement]:
         for name in shapes:
@@ -147,10 +149,9 @@ class Plan:
             raise ConvergenceError(f"{self._job} failed: {self._refusals[-1]}; {_ADVICE}")
         best = min(self._results.values(), key=lambda result: result.error)
         estimate = best.estimate
-        worst = worst_error(estimate, self._model, energy_units=3)
-        if not worst <= _LARGEST_ERROR:
+        if not worst_error(estimate, self._model, energy_units=3) <= _LARGEST_ERROR:
             raise ConvergenceError(
-                f"{self._job} may still be off by {worst:.2g} RMS: {estimate.notes[0]}; {_ADVICE}",
+                f"{self._job} is too rough to use: {estimate.notes[0]}; {_ADVICE}",
                 estimate.magnetization,
             )
         return best

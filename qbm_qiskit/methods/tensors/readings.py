@@ -171,6 +171,7 @@ class Reader:
         errors = values.distance(rougher)
         errors.means[:] += rounding
         errors.sums[:] += rounding * np.array([1, abs(exponents[0]), abs(exponents[0]) / share])
+        errors.moments[:, 5] += 4 * level.precision * np.abs(responses)
         errors.sums[2] += 3 * share * abs(values.sums[2])
         has_junctions = max(map(len, cooled.network.neighbours)) > 2
         if shape.is_banded or (shape.has_short_loops and has_junctions and not cooled.is_whole):
@@ -197,7 +198,7 @@ class Reader:
         variances = np.maximum(powers[:, 1] - powers[:, 0] ** 2, self.observables.free_squares)
         responses = np.zeros(len(powers))
         for number, order in enumerate(self.observables.orders.values()):
-            push = level.precision ** (1 / 3) / math.sqrt(variances[number] or 1)
+            push = 2 * math.sqrt(level.precision) / math.sqrt(variances[number] or 1)
             for sign in (1, -1):
                 fields = model.h + sign * push * order.fields
                 pushed = QBM(fields, model.edges, model.w, long_terms=model.long_terms)

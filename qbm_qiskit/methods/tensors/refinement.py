@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .readings import Reader, Reading, Values
 _FIRST_PRECISION = 2e-3
 _FIRST_MARGIN = 50
 _FINEST_FIRST_PRECISION = 3e-5
-_FINEST_PRECISION = 1e-11
+_FINEST_PRECISION = 1e-10
 # A fourth-order step must shrink by a fifth for its error to show.
 _LEAST_GAIN = 2.1
 _USUAL_GAIN = 4.0
@@ -31,6 +32,7 @@ _FALL = 5
 # However small a change is by luck, an error is this share of the weight that was left out.
 _ERROR_PER_TRUNCATION = 0.01
 _LONG_WAIT = 8.0
+_LEAPS = 30.0, 1.0
 _CAUTION = 2.5
 _LEAST_SHARE = 0.3
 _ROUNDING = 1e-11
@@ -105,36 +107,38 @@ class Refinement:
         require_memory(self.reader.shape.memory(self._second), job, "use Auto")
 
     def _read(self, level: Level) -> Reading:
-        reading = self.reader.read(level)
+        try:
+            reading = self.reader.read(level)
+        except np.linalg.LinAlgError as error:
+            raise ConvergenceError(f"the network broke down ({error})") from error
         self.spent += self.reader.seconds(level._replace(bond=reading.cooled.bond), reading)
         if not np.isfinite(reading.values.means).all():
             raise ConvergenceError("the network overflowed")
         return reading
 
-    def _level_after(self, last: Reading, bond: int) -> Level:
-        present = last.level.precision
-        wanted = max(self._aim / 2, _ERROR_PER_TRUNCATION * last.cooled.truncation)
+    def _level_after(self, last: Reading, bond: int, leap: float = 1.0) -> Level:
+        """Return a finer level, whose precision goes at most `leap` times further than it must."""
         gain = _LEAST_GAIN if last.cooled.truncation > self._aim else _USUAL_GAIN
-        return Level(bond, min(present / gain, wanted), last.cooled.steps + 1)
+        least = last.level.precision / gain
+        wanted = max(self._aim / 2, _ERROR_PER_TRUNCATION * last.cooled.truncation, least / leap)
+        return Level(bond, min(least, wanted), last.cooled.steps + 1)
 
-    def _choices(self, last: Reading, error: float) -> Iterator[Level]:
-        """Yield the levels that may come next, the most wanted first."""
+    def _bonds(self, last: Reading, error: float) -> Sequence[int]:
+        """Return the bond dimensions that may come next, the most wanted first."""
         bond = last.level.bond
         if not last.cooled.truncation:
             grown = max(bond, math.ceil(_USUAL_GROWTH * last.cooled.bond))
-            yield self._level_after(last, min(grown, self._largest_bond))
-            return
+            return [min(grown, self._largest_bond)]
         error = min(error, 3 * last.cooled.truncation)
         growth = max((2 * error / self._aim) ** (1 / _FALL), _USUAL_GROWTH)
-        growth = growth if growth < _LAST_GROWTH else _FAST_GROWTH
-        wanted = math.ceil(growth * bond)
+        wanted = math.ceil(bond * (growth if growth < _LAST_GROWTH else _FAST_GROWTH))
         if _LEAST_GROWTH * wanted > self._largest_bond:
             wanted = self._largest_bond
-        for each in range(wanted, math.ceil(_LEAST_GROWTH * bond) - 1, -1 - bond // 30):
-            yield self._level_after(last, each)
+        return range(wanted, math.ceil(_LEAST_GROWTH * bond) - 1, -1 - bond // 30)
 
     def _next_level(self, last: Reading, error: float, budget: float) -> Level | None:
-        for level in self._choices(last, error):
+        for bond, leap in product(self._bonds(last, error), _LEAPS):
+            level = self._level_after(last, bond, leap)
             seconds = self.reader.seconds(level, last)
             memory = self.reader.shape.memory(level, last.cooled.network)
             if self.spent + seconds <= budget and fits_in_memory(memory):
@@ -189,6 +193,9 @@ class Refinement:
         factor = max(ratio / (1 - ratio), min(_CAUTION * ratio, 0.6), self.reader.shape.least_share)
         changes = last.values.distance(before.values, factor)
         floor = _ERROR_PER_TRUNCATION * truncation + last.cooled.least_error + _ROUNDING
+        # States that compete lose unequal shares of their weight, and a colder run cannot tell.
+        drift = last.cooled.least_psi_error / model.num_qubits
+        floor += _LEAST_SHARE * drift
         means = np.maximum(_smoothed(changes.means), floor)
         typical = rms(means)
         of_terms = float(np.abs(model.parameters) @ means)
@@ -196,7 +203,8 @@ class Refinement:
         sums[0] = max(sums[0], 2 * model.num_qubits * floor, last.cooled.least_psi_error)
         of_rounding = _SLOPE_ROUNDING * np.abs(model.parameters).sum()
         sums[2] = max(sums[2], sums[1], of_rounding)
-        strings = np.maximum(changes.strings, _LEAST_SHARE * typical)
+        strings = np.maximum(changes.strings, (typical + means.max()) / 2)
+        strings = np.maximum(strings, drift * self.reader.observables.strings.weights)
         moments = np.maximum(changes.moments, typical * np.abs(last.values.moments))
         moments[:, :4] += _LEAST_SHARE * typical / math.sqrt(model.num_qubits) ** np.arange(4)
         return Values(means, strings, moments, sums)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
+import numpy as np
+
 from ..._runtime import Array
+from ...core import part_labels
 
 Neighbours: TypeAlias = list[list[int]]
 
@@ -58,3 +61,12 @@ def shortest_loop(neighbours: Neighbours, longest: int) -> int:
                 elif depths[other] >= depths[site]:
                     shortest = min(shortest, depths[site] + depths[other] + 1)
     return shortest
+
+
+def regions_with_loops(edges: Array, is_inside: Array) -> Iterator[Array]:
+    """Yield the mask of each connected region of the marked qubits that holds a loop."""
+    inner = edges[is_inside[edges].all(axis=1)]
+    labels = part_labels(inner, len(is_inside))
+    sizes = np.bincount(labels)
+    for label in np.flatnonzero(np.bincount(labels[inner[:, 0]], minlength=len(sizes)) >= sizes):
+        yield labels == label

@@ -33,15 +33,21 @@ class Loss(NamedTuple):
 
     Attributes:
         truncation: About the largest weight that the bond dimension left out, or 0.
+        discarded: The sum of the shares of the squared norm.
         is_rounding: Whether nothing more was dropped, and no bond has shrunk.
     """
 
     truncation: float = 0.0
+    discarded: float = 0.0
     is_rounding: bool = True
 
     def plus(self, other: Loss) -> Loss:
         """Count both."""
-        return Loss(max(self.truncation, other.truncation), self.is_rounding and other.is_rounding)
+        return Loss(
+            max(self.truncation, other.truncation),
+            self.discarded + other.discarded,
+            self.is_rounding and other.is_rounding,
+        )
 
 
 class _Stack:
@@ -125,7 +131,10 @@ def _apply(stack: _Stack, gates: Array, bond: int, cutoff: float) -> tuple[float
     has_shrunk = (shares > cutoff).sum(axis=1) < (stack.weights[:, 0] > 2 * cutoff).sum(axis=1)
     left_out = np.minimum(shares[:, -1], np.sqrt(cut.discarded)) * has_dropped
     truncation = float(left_out.max()) if shares.shape[1] == bond else 0.0
-    return stack.store(ends, cut.values), Loss(truncation, not (has_dropped | has_shrunk).any())
+    discarded = float(cut.discarded @ has_dropped)
+    return stack.store(ends, cut.values), Loss(
+        truncation, discarded, not (has_dropped | has_shrunk).any()
+    )
 
 
 def _regauge(stack: _Stack) -> tuple[float, float]:

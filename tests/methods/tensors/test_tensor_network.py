@@ -191,3 +191,46 @@ def test_auto_and_compare_use_it_past_exact_sizes():
     assert estimate.details["chosen"] == "tensor-network"
     assert estimate.error.max() < 1e-4
     assert qq.compare(model, ["linked-clusters", "tensor-network"]).reference == "tensor-network"
+
+
+UNEVEN = [-0.05, 1.35, 0.016, 0.01, 0.013, 1.08]
+DECEPTIVE = {
+    "strong dimers with weak links": (
+        models.xyz(
+            [(0, 1), (0, 2), (0, 5), (2, 3), (2, 4), (4, 6)], *[UNEVEN] * 3, hz=0.05, beta=5
+        ),
+        "IIIZIIZ",
+    ),
+    "degenerate ring": (models.xyz(models.chain(8, periodic=True), beta=30), "X" * 8),
+    "degenerate chain": (models.xyz(models.chain(6), beta=30), "Z" * 6),
+    "frozen ring": (
+        models.transverse_ising(models.chain(8, periodic=True), 1, 0, 0.05, beta=1000),
+        "Z" * 8,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DECEPTIVE)
+def test_errors_hold_where_the_levels_agree_too_well(name):
+    model, label = DECEPTIVE[name]
+    estimate = qq.solve(model, qq.TensorNetwork(budget=4), {"string": label})
+    truth = qq.solve(model, "exact", {"string": label})
+    gap = abs(estimate.observables["string"] - truth.observables["string"])
+    assert gap < 3 * estimate.other_errors["observables"]["string"]
+    slow.assert_within_errors(estimate, truth, 3)
+
+
+def test_an_error_out_of_reach_gives_the_best_that_the_budget_allows():
+    model = models.random_generic(models.chain(5, periodic=True), beta=2, seed=3)
+    estimate = qq.TensorNetwork(error=1e-14, budget=1).solve(model)
+    assert not estimate.details["reached"]
+    assert largest_gap(estimate, qq.solve(model, "exact")) < 1e-6
+
+
+def test_the_graph_shape_refuses_what_a_few_modes_cannot_carry():
+    method = qq.TensorNetwork(shape="graph")
+    with pytest.raises(qq.UnsupportedError, match="loops of 4"):
+        method.solve(models.xyz(models.lattice(2, 4), 1, 1, 0, hx=0.05, beta=5))
+    model = models.transverse_ising(models.heavy_hex(1, 2))
+    with pytest.raises(qq.UnsupportedError, match="covers a loop"):
+        qq.solve(model, method, {"parity": "X" * model.num_qubits})
