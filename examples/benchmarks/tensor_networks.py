@@ -53,7 +53,7 @@ def by_tenpy(model: qq.QBM, order: int | str, steps: int, bond: int) -> tuple[np
         names = None, "Sigmaz"
     state = PurificationMPS.from_infiniteT(chain.lat.mps_sites(), unit_cell_width=n)
     limits = {"chi_max": bond, "svd_min": 1e-8}
-    engine = PurificationTEBD(state, chain, {"trunc_params": limits, "max_trunc_err": 1})
+    engine = PurificationTEBD(state, chain, {"trunc_params": limits})
     step = model.beta / 2 / steps
     engine.calc_U(order, step, type_evo="imag")
     engine.evolve(steps, step)

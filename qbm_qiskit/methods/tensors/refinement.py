@@ -1,4 +1,4 @@
-"""Cooling ever more carefully in one shape, and the errors that the changes show."""
+"""Cooling ever more carefully in one shape, until the results stand still."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import Array, ConvergenceError, fits_in_memory, largest, require_memory
-from ...core import Estimate, energy_scale, estimate_at, rms, with_observables
+from ..._runtime import ConvergenceError, fits_in_memory, largest, require_memory
+from ...core import Estimate, energy_scale, estimate_at, with_observables
+from .convergence import convergence_errors
 from .cooling import Level
 from .network import Network
 from .readings import Reader, Reading, Values
@@ -29,14 +30,9 @@ _FAST_GROWTH = 1.8
 _LAST_GROWTH = 2.2
 # An error falls about as this power of the bond dimension.
 _FALL = 5
-# However small a change is by luck, an error is this share of the weight that was left out.
-_ERROR_PER_TRUNCATION = 0.01
+_PRECISION_PER_TRUNCATION = 0.01
 _LONG_WAIT = 8.0
 _LEAPS = 30.0, 1.0
-_CAUTION = 2.5
-_LEAST_SHARE = 0.3
-_ROUNDING = 1e-11
-_SLOPE_ROUNDING = 1e-7
 
 
 class Result(NamedTuple):
@@ -59,11 +55,6 @@ class Aims(NamedTuple):
     error: float
     bond: int | None = None
     good_error: float = 0.0
-
-
-def _smoothed(changes: Array) -> Array:
-    """Let each change count as at least the typical one."""
-    return np.asarray(np.maximum(changes, rms(changes)))
 
 
 class Refinement:
@@ -120,7 +111,9 @@ class Refinement:
         """Return a finer level, whose precision goes at most `leap` times further than it must."""
         gain = _LEAST_GAIN if last.cooled.truncation > self._aim else _USUAL_GAIN
         least = last.level.precision / gain
-        wanted = max(self._aim / 2, _ERROR_PER_TRUNCATION * last.cooled.truncation, least / leap)
+        wanted = max(
+            self._aim / 2, _PRECISION_PER_TRUNCATION * last.cooled.truncation, least / leap
+        )
         return Level(bond, min(least, wanted), last.cooled.steps + 1)
 
     def _bonds(self, last: Reading, error: float) -> Sequence[int]:
@@ -156,7 +149,7 @@ class Refinement:
             self._readings = first, self._read(level or self._level_after(first, self._second.bond))
         while True:
             before, last = self._readings
-            errors = self._changes(last, before).plus(last.errors)
+            errors = convergence_errors(self.reader, last, before).plus(last.errors)
             error = self._largest(last.values, errors)
             own_error = self._largest(last.values, last.errors)
             is_stuck = own_error > 0.7 * max(error, self._largest(last.values, before.errors))
@@ -183,31 +176,6 @@ class Refinement:
             is_capped = _LEAST_GROWTH * last.level.bond > self._largest_bond
             reason = "`bond` keeps" if is_capped else "the budget keeps"
         return f"{reason} its largest error at {error:.1e}"
-
-    def _changes(self, last: Reading, before: Reading) -> Values:
-        """Take the errors as geometric in the levels, and keep luck from making any small."""
-        model = self.reader.model
-        truncation = last.cooled.truncation
-        ratio = min(last.cooled.roughness / before.cooled.roughness, 2 / 3)
-        # A steep fall is only a prediction, so it is not taken in full.
-        factor = max(ratio / (1 - ratio), min(_CAUTION * ratio, 0.6), self.reader.shape.least_share)
-        changes = last.values.distance(before.values, factor)
-        floor = _ERROR_PER_TRUNCATION * truncation + last.cooled.least_error + _ROUNDING
-        # States that compete lose unequal shares of their weight, and a colder run cannot tell.
-        drift = last.cooled.least_psi_error / model.num_qubits
-        floor += _LEAST_SHARE * drift
-        means = np.maximum(_smoothed(changes.means), floor)
-        typical = rms(means)
-        of_terms = float(np.abs(model.parameters) @ means)
-        sums = np.maximum(changes.sums, _LEAST_SHARE * of_terms)
-        sums[0] = max(sums[0], 2 * model.num_qubits * floor, last.cooled.least_psi_error)
-        of_rounding = _SLOPE_ROUNDING * np.abs(model.parameters).sum()
-        sums[2] = max(sums[2], sums[1], of_rounding)
-        strings = np.maximum(changes.strings, (typical + means.max()) / 2)
-        strings = np.maximum(strings, drift * self.reader.observables.strings.weights)
-        moments = np.maximum(changes.moments, typical * np.abs(last.values.moments))
-        moments[:, :4] += _LEAST_SHARE * typical / math.sqrt(model.num_qubits) ** np.arange(4)
-        return Values(means, strings, moments, sums)
 
     def _largest(self, values: Values, errors: Values) -> float:
         """Return the error that the aim binds: of any mean, the energy or an observable."""
