@@ -22,11 +22,9 @@ DETERMINISTIC = [
 ]
 SAMPLED = [qq.Typicality(), qq.MonteCarlo(error=0.01), qq.Measured(shots=10_000)]
 deterministic = pytest.mark.parametrize("method", DETERMINISTIC, ids=lambda method: method.name)
-every = pytest.mark.parametrize(
-    "method",
-    [*DETERMINISTIC, qq.TensorNetwork(error=1e-9, budget=2), *SAMPLED],
-    ids=lambda method: method.name,
-)
+
+ALL = [*DETERMINISTIC, qq.TensorNetwork(error=1e-9, budget=2), *SAMPLED]
+every = pytest.mark.parametrize("method", ALL, ids=lambda method: method.name)
 
 LN2 = np.log(2)
 HARD_INPUTS = {
@@ -117,7 +115,7 @@ def test_an_operator_in_place_of_a_model_is_explained(method):
 
 
 def test_no_registered_method_escapes_this_file():
-    names = {method.name for method in (*DETERMINISTIC, *SAMPLED, qq.GibbsSampler())}
+    names = {method.name for method in (*ALL, qq.GibbsSampler())}
     assert names == set(METHOD_NAMES)
 
 
