@@ -109,13 +109,14 @@ def test_compare_says_when_a_broken_symmetry_is_the_cause(terms):
     )
 
 
-def test_soft_magnons_are_sampled_and_the_details_say_why():
+def test_soft_magnons_go_to_a_controlled_method_and_the_details_say_why():
     cold = models.xyz(models.chain(32, periodic=True), hz=0.02, beta=10)
     estimate = qq.solve(cold, qq.Auto(tolerance=0.02))
-    assert estimate.details["chosen"] == "monte-carlo"
     assert "controlled" in estimate.details["why"]
     assert "spin waves" in estimate.details["tried"]["clusters"]
-    assert estimate.magnetization[:, 2].mean() < 0.9
+    sampled = qq.MonteCarlo(error=0.005, log_partition=False).solve(cold)
+    gaps = np.abs(estimate.magnetization - sampled.magnetization)
+    assert (gaps <= 3 * (estimate.error + sampled.error)).all()
 
 
 def test_a_frustrated_magnet_takes_typicality_where_exact_is_too_slow():
