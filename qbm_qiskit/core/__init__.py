@@ -20,6 +20,7 @@ from .graphs import (
     colors,
     distinct_edges,
     edge_array,
+    edge_layers,
     find_edges,
     part_labels,
     read_graph,
@@ -54,6 +55,7 @@ from .observables import Observable, Observables
 from .offers import (
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
+    WHOLE_ENERGY_UNITS,
     Candidate,
     Control,
     Goal,
@@ -62,11 +64,12 @@ from .offers import (
     disagreement,
     energy_scale,
     largest_error,
+    refusal_error,
     worst_error,
 )
 from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
 from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
-from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join
+from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join, linked_pairs
 from .permutations import orbits, value_labels
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
 from .symmetries import Symmetries
@@ -80,6 +83,7 @@ __all__ = [
     "SATURATED",
     "SERIES_TOLERANCE",
     "SMALLEST_L",
+    "WHOLE_ENERGY_UNITS",
     "BinaryModel",
     "BuiltInMethod",
     "Candidate",
@@ -121,6 +125,7 @@ __all__ = [
     "disagreement",
     "distinct_edges",
     "edge_array",
+    "edge_layers",
     "energy_scale",
     "estimate_at",
     "find_edges",
@@ -130,6 +135,7 @@ __all__ = [
     "ising_form",
     "join",
     "largest_error",
+    "linked_pairs",
     "method_name",
     "model_at",
     "moment_rows",
@@ -143,6 +149,7 @@ __all__ = [
     "read_bases",
     "read_graph",
     "read_terms",
+    "refusal_error",
     "require_classical",
     "require_held",
     "require_model",

@@ -105,11 +105,27 @@ def part_labels(edges: Array, num_qubits: int) -> Array:
     return labels
 
 
-def colors(edges: Array, num_qubits: int) -> Array:
-    """Colour the qubits, greedily with few colours, so that no edge joins two of one colour."""
+def _graph(edges: Array, num_qubits: int) -> rustworkx.PyGraph[None, None]:
     graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
     graph.add_nodes_from([None] * num_qubits)
     graph.add_edges_from_no_data(list(map(tuple, edges.tolist())))
+    return graph
+
+
+def edge_layers(edges: Array, num_qubits: int) -> list[Array]:
+    """Share out the edges among few layers, in none of which two of them meet."""
+    graph = _graph(edges, num_qubits)
+    if rustworkx.is_bipartite(graph):
+        layer_of = rustworkx.graph_bipartite_edge_color(graph)
+    else:
+        layer_of = rustworkx.graph_misra_gries_edge_color(graph)
+    numbers = np.array([layer_of[edge] for edge in range(len(edges))])
+    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+
+
+def colors(edges: Array, num_qubits: int) -> Array:
+    """Colour the qubits, greedily with few colours, so that no edge joins two of one colour."""
+    graph = _graph(edges, num_qubits)
     strategies = rustworkx.ColoringStrategy.Degree, rustworkx.ColoringStrategy.Saturation
     found = (rustworkx.graph_greedy_color(graph, strategy=each) for each in strategies)
     return min((np.array([color[q] for q in range(num_qubits)]) for color in found), key=np.max)

@@ -17,6 +17,8 @@ from .observables import Observables
 
 SERIES_TOLERANCE = 1e-4
 SAMPLING_TOLERANCE = 1.5e-3
+# So many units of `energy_scale` make up the whole of each qubit's terms.
+WHOLE_ENERGY_UNITS = 3
 
 
 class Control(IntEnum):
@@ -84,6 +86,7 @@ class Offer(NamedTuple):
         is_complete: Whether it gives every moment of the order parameters.
         first_error: If it samples, about the largest error after the least work.
         likely_seconds: About the work that meets the goal, if that is more than the least.
+        can_resume: Whether a controlled method, too, goes on from where its last run stopped.
     """
 
     seconds: float
@@ -91,6 +94,7 @@ class Offer(NamedTuple):
     is_complete: bool = True
     first_error: float = 0.0
     likely_seconds: float = 0.0
+    can_resume: bool = False
 
     @property
     def expected_seconds(self) -> float:
@@ -126,7 +130,7 @@ def energy_scale(model: QBM) -> float:
     _, fields, _, couplings = model.per_beta
     long = model.with_beta(1).long_terms.coefficients if model.long_terms else np.zeros(0)
     squares = sum(np.vdot(part, part) for part in (fields, couplings, long))
-    return math.sqrt(model.num_qubits * squares) / 3
+    return math.sqrt(model.num_qubits * squares) / WHOLE_ENERGY_UNITS
 
 
 def _error_sizes(
@@ -140,12 +144,17 @@ def _error_sizes(
     return float(max(of_energy, *(norm(np.asarray(errors)) for errors in arrays)))
 
 
-def worst_error(estimate: Estimate, model: QBM, energy_units: float = 1) -> float:
+def worst_error(estimate: Estimate, model: QBM) -> float:
     """Return the worst of the RMS errors of m and the correlations, and that of the energy.
 
-    The energy's is relative to so many units of `energy_scale`.
+    The energy's is relative to `energy_scale`.
     """
-    return _error_sizes(estimate, model, rms, energy_units)
+    return _error_sizes(estimate, model, rms)
+
+
+def refusal_error(estimate: Estimate, model: QBM) -> float:
+    """Do as `worst_error`, but weigh the energy against the whole of each qubit's terms."""
+    return _error_sizes(estimate, model, rms, WHOLE_ENERGY_UNITS)
 
 
 def largest_error(estimate: Estimate, model: QBM) -> float:

@@ -44,10 +44,14 @@ def is_product(model: QBM) -> bool:
     return not (model.w.any() or model.long_terms.coefficients.any())
 
 
+def linked_pairs(model: QBM) -> Array:
+    """Return the coupled edges, and pairs that chain each long term together."""
+    return np.concatenate([coupled_edges(model), model.long_terms.strings.links()])
+
+
 def connected_parts(model: QBM) -> Array:
     """Label each qubit with the part that couplings and long terms join it to."""
-    links = np.concatenate([coupled_edges(model), model.long_terms.strings.links()])
-    return part_labels(links, model.num_qubits)
+    return part_labels(linked_pairs(model), model.num_qubits)
 
 
 def cut_out(model: QBM, keep: Array, observables: Observables) -> Piece:

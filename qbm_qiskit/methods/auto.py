@@ -20,7 +20,7 @@ from ..core import (
     connected_parts,
     cut_out,
     join,
-    worst_error,
+    refusal_error,
 )
 from .choice import Choice, labelled
 from .exact import Exact
@@ -105,8 +105,7 @@ class Auto(ObservingMethod):
     def _choose(self, model: QBM, goal: Goal) -> Estimate:
         choice = Choice(model, goal, series_only=not self.exact)
         estimate = choice.best()
-        # A refusal weighs the energy against the whole of each qubit's terms.
-        error = worst_error(estimate, model, energy_units=3)
+        error = refusal_error(estimate, model)
         if not error <= self.max_error:
             amount = f"{error:.2g} RMS" if error < 1 else "any amount"
             raise ConvergenceError(

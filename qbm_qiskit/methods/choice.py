@@ -155,8 +155,7 @@ class Choice:
         if any(self._offers[name].first_error for name in names):
             for name in names:
                 offer = self._offers[name]
-                is_solver = self._controls[name] == Control.CONTROLLED and offer.likely_seconds
-                if is_solver and not offer.first_error and offer.seconds <= seconds:
+                if offer.can_resume and offer.seconds <= seconds:
                     errors[name] = self._error_of(name) if self._run(name, seconds) else math.inf
         return errors
 

@@ -18,7 +18,7 @@ from ..._runtime import (
     squaring_seconds,
     tangent_update_seconds,
 )
-from ...core import QBM, coupled_edges, sorted_edges
+from ...core import QBM, linked_pairs, sorted_edges
 from .basis import ENTRY_BASIS, PAULI_BASIS, SiteBasis, is_real
 from .cooling import Cooled, Level, local_scale, separate_fields
 from .messages import Signed
@@ -63,8 +63,7 @@ class ChainShape:
 
     def __init__(self, model: QBM) -> None:
         n = model.num_qubits
-        links = np.concatenate([coupled_edges(model), model.long_terms.strings.links()])
-        links = sorted_edges(links, n)
+        links = sorted_edges(linked_pairs(model), n)
         self.order = narrow_order(links, n)
         self.positions = np.argsort(self.order)
         width = boundary_sizes(self.positions[links], n).max(initial=0)
@@ -76,9 +75,10 @@ class ChainShape:
             raise TooLargeError(
                 f"{too_wide}: {width} qubits meet across one cut, and the limit is {_MOST_WIDTH}"
             )
+        self._is_real = is_real(model)
         operators = operator_chain(model, self.order, _basis_for(model))
         self._channels = np.array([len(each) for each in operators])
-        rank = (self._channels.max() - 2) // (1 if is_real(model) else 2)
+        rank = (self._channels.max() - 2) // (1 if self._is_real else 2)
         most_rank = _MOST_WIDTH if width > _MOST_WIDTH else _MOST_RANK
         if rank > most_rank and n > _MOST_QUBITS_OF_ANY_RANK:
             raise TooLargeError(
@@ -87,7 +87,6 @@ class ChainShape:
             )
         self._scale = local_scale(separate_fields(model, _LARGEST_EARLY_FIELD)[1])
         self._squarings = max(math.ceil(math.log2(self._scale / _LARGEST_SCALE)), 0)
-        self._is_real = is_real(model)
         from_ends = np.minimum(np.arange(n + 1), np.arange(n + 1)[::-1])
         self._full_ranks = 4 ** np.minimum(from_ends, 15)
         self.least_bond = int(min(self._channels.max(), max(self._full_ranks.max(), 2)))

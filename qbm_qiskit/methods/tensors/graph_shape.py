@@ -13,7 +13,6 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
-import rustworkx
 
 from ..._runtime import (
     Array,
@@ -25,7 +24,7 @@ from ..._runtime import (
     progress,
     single_threaded_blas,
 )
-from ...core import QBM, PauliStrings, coupled_edges, spanning_forest
+from ...core import QBM, PauliStrings, coupled_edges, edge_layers, spanning_forest
 from .basis import PAULI_BASIS
 from .cooling import Cooled, Level, local_scale, separate_fields
 from .loops import Loops
@@ -89,7 +88,7 @@ class GraphShape:
         depths = np.argsort(order)[ends].max(axis=1)
         outward = _waves([self._edges[edge] for edge in np.argsort(depths)], n)
         self._sweep = outward[::-1] + outward
-        self._layers = _layers(self._edges, n)
+        self._layers = edge_layers(ends, n)
         self._layer_edges = [[self._edges[edge] for edge in layer] for layer in self._layers]
         self._full_ranks = self._largest_ranks(order, parents)
         self._is_chain = is_chain = self._degrees.max() <= 2
@@ -258,19 +257,6 @@ def _waves(edges: list[Edge], num_qubits: int) -> list[list[Edge]]:
         waves[wave].append((i, j))
         free_from[i] = free_from[j] = wave + 1
     return list(waves.values())
-
-
-def _layers(edges: list[Edge], num_qubits: int) -> list[Array]:
-    """Share out the edges among few layers, in none of which two of them meet."""
-    graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
-    graph.add_nodes_from([None] * num_qubits)
-    graph.add_edges_from_no_data(edges)
-    if rustworkx.is_bipartite(graph):
-        colors = rustworkx.graph_bipartite_edge_color(graph)
-    else:
-        colors = rustworkx.graph_misra_gries_edge_color(graph)
-    numbers = np.array([colors[edge] for edge in range(len(edges))])
-    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
 def _gates(values: Array, vectors: Array, share: float) -> Array:

@@ -14,6 +14,7 @@ from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
+    WHOLE_ENERGY_UNITS,
     Control,
     Estimate,
     Goal,
@@ -101,14 +102,14 @@ class TensorNetwork(ObservingMethod):
         """Say what this model would cost, for `Auto`."""
         aims = Aims(SERIES_TOLERANCE, good_error=SAMPLING_TOLERANCE)
         if goal.tolerance is not None:
-            # A tolerance binds the energy three times as tightly as `error` does.
-            aims = Aims(goal.tolerance / 3)
+            # A tolerance binds the energy more tightly than `error` does.
+            aims = Aims(goal.tolerance / WHOLE_ENERGY_UNITS)
         plan = Plan(model, goal.observables, SHAPES, aims, goal.budget)
 
         def run(seconds: float) -> Outcome:
             return Outcome(plan.result(seconds).estimate, self.name, plan.spent)
 
-        return Offer(plan.least_seconds, run, likely_seconds=plan.likely_seconds)
+        return Offer(plan.least_seconds, run, likely_seconds=plan.likely_seconds, can_resume=True)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         plan, budget = self._plan(model, observables)

@@ -13,7 +13,13 @@ from ..._runtime import (
     least_network_seconds,
     require_budget,
 )
-from ...core import QBM, SAMPLING_TOLERANCE, Observables, require_two_local, worst_error
+from ...core import (
+    QBM,
+    SAMPLING_TOLERANCE,
+    Observables,
+    refusal_error,
+    require_two_local,
+)
 from .chain_shape import ChainShape
 from .cooling import Shape
 from .graph_shape import GraphShape
@@ -149,7 +155,7 @@ class Plan:
             raise ConvergenceError(f"{self._job} failed: {self._refusals[-1]}; {_ADVICE}")
         best = min(self._results.values(), key=lambda result: result.error)
         estimate = best.estimate
-        if not worst_error(estimate, self._model, energy_units=3) <= _LARGEST_ERROR:
+        if not refusal_error(estimate, self._model) <= _LARGEST_ERROR:
             raise ConvergenceError(
                 f"{self._job} is too rough to use: {estimate.notes[0]}; {_ADVICE}",
                 estimate.magnetization,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime import ConvergenceError, fits_in_memory, largest, require_memory
-from ...core import Estimate, energy_scale, estimate_at, with_observables
+from ...core import WHOLE_ENERGY_UNITS, Estimate, energy_scale, estimate_at, with_observables
 from .convergence import convergence_errors
 from .cooling import Level
 from .network import Network
@@ -181,7 +181,7 @@ class Refinement:
         """Return the error that the aim binds: of any mean, the energy or an observable."""
         model = self.reader.model
         observables = self.reader.observables
-        of_energy = errors.sums[1] / (3 * model.beta * energy_scale(model) or 1)
+        of_energy = errors.sums[1] / (WHOLE_ENERGY_UNITS * model.beta * energy_scale(model) or 1)
         of_operators = observables.errors(errors.strings)
         scaled = observables.scaled_error(of_operators, values.moments, errors.moments)
         return float(max(largest(errors.means), of_energy, scaled))
