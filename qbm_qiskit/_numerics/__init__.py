@@ -15,7 +15,6 @@ from .ensemble import (
 )
 from .pauli_sum import PauliSum, all_pairs, signs
 from .resampling import group_starts, jackknife_error, jackknife_means
-from .sectors import Sectors, best_axes
 
 __all__ = [
     "LINE",
@@ -24,10 +23,8 @@ __all__ = [
     "Averages",
     "PartialTrace",
     "PauliSum",
-    "Sectors",
     "aligned_zeros",
     "all_pairs",
-    "best_axes",
     "boltzmann_weights",
     "chebyshev",
     "degree",

@@ -6,6 +6,7 @@ basis states r and r ^ x only, so a sum of strings is one *band* of entries for 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -42,6 +43,10 @@ class PauliSum:
         return PauliSum(
             self.num_qubits, np.append(self.x, other.x), np.append(self.z, other.z), coefficients
         )
+
+    def scaled(self, factor: float) -> PauliSum:
+        """Return the operator times a number."""
+        return replace(self, coefficients=factor * self.coefficients)
 
     def pruned(self) -> PauliSum:
         """Drop the identity and the terms of zero weight."""
@@ -105,6 +110,11 @@ class PauliSum:
         sums = _times_real(bands, signs(patterns, states).T)
         values: Array = self.coefficients * (self.phases * sums[flip, pattern]).real
         return values
+
+    def by_flip(self) -> Iterator[tuple[int, Array]]:
+        """Yield each of `flips`, and the places of its terms."""
+        for flip in self.flips.tolist():
+            yield flip, np.flatnonzero(self.x == flip)
 
     def matrix_traces(self, rho: Array) -> Array:
         """Return Tr(rho term) for each term, from a dense Hermitian rho."""

@@ -70,9 +70,18 @@ from .offers import (
 from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
 from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
 from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join, linked_pairs
-from .permutations import orbits, value_labels
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
-from .symmetries import Symmetries
+from .symmetries import (
+    Averaging,
+    Axes,
+    Group,
+    Sectors,
+    Symmetries,
+    best_axes,
+    orbits,
+    sparsest_axes,
+    value_labels,
+)
 from .terms import AXES, PauliStrings, Terms, read_bases
 
 __all__ = [
@@ -84,6 +93,8 @@ __all__ = [
     "SERIES_TOLERANCE",
     "SMALLEST_L",
     "WHOLE_ENERGY_UNITS",
+    "Averaging",
+    "Axes",
     "BinaryModel",
     "BuiltInMethod",
     "Candidate",
@@ -92,6 +103,7 @@ __all__ = [
     "Estimate",
     "Goal",
     "GraphLike",
+    "Group",
     "Layout",
     "Method",
     "Observable",
@@ -109,12 +121,14 @@ __all__ = [
     "QiskitOperator",
     "Responder",
     "Responding",
+    "Sectors",
     "Shots",
     "SpinForm",
     "Symmetries",
     "Terms",
     "WarmStarting",
     "adjacency",
+    "best_axes",
     "bit_rows",
     "colors",
     "connected_parts",
@@ -161,6 +175,7 @@ __all__ = [
     "satisfying_signs",
     "sorted_edges",
     "spanning_forest",
+    "sparsest_axes",
     "split_by_length",
     "value_labels",
     "with_held_observables",

@@ -1,4 +1,4 @@
-"""Many solves together: comparisons and sweeps."""
+"""Many solves together: comparisons, temperature scans and sweeps."""
 
 from .comparing import DEFAULT_METHODS, compare
 from .comparison import Comparison

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics import PartialTrace, PauliSum, Sectors, depths
+from ..._numerics import PartialTrace, PauliSum, depths
 from ..._runtime import Array, interruptible
+from ...core import Sectors
 
 _NEGLIGIBLE_DEPTH = 50
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..._numerics import Averages, PartialTrace, PauliSum, Sectors, best_axes, merge, slices
+from ..._numerics import Averages, PartialTrace, PauliSum, merge, slices
 from ..._runtime import (
     Array,
     TooLargeError,
@@ -15,6 +15,7 @@ from ..._runtime import (
     fits_in_memory,
     require_memory,
 )
+from ...core import Sectors, best_axes
 from . import diagonalization, enumeration, series_traces
 
 MAX_QUANTUM_QUBITS = 20

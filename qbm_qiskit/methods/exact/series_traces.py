@@ -13,7 +13,6 @@ from scipy import sparse
 from ..._numerics import (
     PartialTrace,
     PauliSum,
-    Sectors,
     aligned_zeros,
     degree,
     series,
@@ -22,6 +21,7 @@ from ..._numerics import (
     typical_radius,
 )
 from ..._runtime import Array, checkpoint, series_seconds, thread_count, threaded_map
+from ...core import Sectors
 
 _LINE_BYTES = 512
 

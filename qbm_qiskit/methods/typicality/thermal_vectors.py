@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._numerics import PauliSum, aligned_zeros, best_axes, chebyshev, lanczos, slices
+from ..._numerics import PauliSum, aligned_zeros, chebyshev, lanczos, slices
 from ..._runtime import Array
-from ...core import QBM, Layout, Order, PauliStrings, pauli_sum_of
+from ...core import QBM, Layout, Order, PauliStrings, best_axes, pauli_sum_of
 from .matrix_free import MatrixFree, product_seconds
 
 _PIECE = 2**16

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import permutations
+from typing import TypeAlias
 
 import numpy as np
 
-from .._runtime import Array
-from .blocks import groups_by_size
-from .pauli_sum import PauliSum
+from ..._numerics import PauliSum, groups_by_size
+from ..._runtime import Array
 
-Axes = tuple[int, int, int]
+Axes: TypeAlias = tuple[int, int, int]
 
 
 def conserved_parities(operator: PauliSum) -> list[int]:
@@ -51,10 +52,20 @@ def best_axes(operator: PauliSum) -> Axes:
     )
 
 
-def flip_basis(flips: Array) -> list[int]:
+def sparsest_axes(operator: PauliSum) -> Axes:
+    """Choose the axes in which a product of the matrix with a vector takes the least work."""
+
+    def work(axes: Axes) -> int:
+        turned = operator.with_axes(axes)
+        return len(turned.flips) * (1 if turned.is_real else 2)
+
+    return min(((x, y, z) for x, y, z in permutations(range(3))), key=work)
+
+
+def flip_basis(flips: Iterable[int]) -> list[int]:
     """Return a basis of the masks under exclusive or, with distinct top bits, largest first."""
     basis: list[int] = []
-    for mask in flips.tolist():
+    for mask in flips:
         for known in basis:
             mask = min(mask, mask ^ known)
         if mask:
@@ -80,7 +91,7 @@ class Sectors:
     def of(cls, operator: PauliSum) -> Sectors:
         """Split by every conserved product of Z, and by total Z where it is conserved."""
         states = np.arange(2**operator.num_qubits)
-        basis = flip_basis(operator.flips)
+        basis = flip_basis(operator.flips.tolist())
         if len(basis) == operator.num_qubits:
             return cls(np.zeros_like(states), states, [states[None]])
         label = states

@@ -11,10 +11,10 @@ from itertools import product
 import numpy as np
 from scipy.linalg import null_space
 
-from .._runtime import Array
-from .layout import Layout
-from .model import QBM
-from .terms import PauliStrings
+from ..._runtime import Array
+from ..layout import Layout
+from ..model import QBM
+from ..terms import PauliStrings
 
 _EXACT = 1e-13
 _IDENTITY = np.eye(3)

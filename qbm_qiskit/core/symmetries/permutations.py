@@ -7,12 +7,14 @@ a symmetry may be missed, but none is ever invented.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from .._runtime import Array
-from .graphs import adjacency, find_edges, part_labels
+from ..._runtime import Array
+from ..graphs import adjacency, find_edges, part_labels
 
 # Values that agree to this share of their size differ only by the rounding of sums.
 _ROUNDING = 1e-11
@@ -93,6 +95,21 @@ class _Colouring:
         return bool(keeps_sites and keeps_edges)
 
 
+def random_symmetries(
+    site_labels: Array, edges: Array, edge_labels: Array
+) -> Iterator[Array | None]:
+    """Yield the image of each node under one symmetry after another, or None where a try fails.
+
+    The edges are sorted, as a model has them. It ends when the work is spent, and at once if all
+    nodes differ.
+    """
+    colouring = _Colouring(site_labels, edges, edge_labels)
+    colours = colouring.refined(site_labels)
+    rng = np.random.default_rng(0)
+    while colours.max() < len(colours) - 1 and colouring.work < _MOST_WORK:
+        yield colouring.random_symmetry(colours, rng)
+
+
 def orbits(
     site_labels: Array, edges: Array, edge_labels: Array, is_coupled: Array
 ) -> tuple[Array, Array]:
@@ -108,13 +125,9 @@ def orbits(
         The qubits' numbers, and those of the ends, shape (E, 2).
     """
     n = len(site_labels)
-    colouring = _Colouring(site_labels, edges[is_coupled], edge_labels[is_coupled])
-    colours = colouring.refined(site_labels)
     labels = np.arange(n + edges.size)
-    rng = np.random.default_rng(0)
     failures = 0
-    while failures < _FAILURES and colours.max() < n - 1 and colouring.work < _MOST_WORK:
-        images = colouring.random_symmetry(colours, rng)
+    for images in random_symmetries(site_labels, edges[is_coupled], edge_labels[is_coupled]):
         count = labels.max()
         if images is not None:
             moved = images[edges]
@@ -124,4 +137,6 @@ def orbits(
             joined = np.column_stack([labels, labels[np.append(images, ends)]])
             labels = part_labels(joined, count + 1)[labels].astype(np.int64)
         failures = failures + 1 if labels.max() == count else 0
+        if failures == _FAILURES:
+            break
     return labels[:n], labels[n:].reshape(-1, 2)
