@@ -3,16 +3,18 @@
 from . import chebyshev, lanczos
 from .adam import Adam
 from .blocks import LINE, LINE_BITS, aligned_zeros, groups_by_size, in_cache, ragged_arange, slices
-from .chebyshev import degree, series, spectral_interval, typical_radius
+from .chebyshev import degree, series, spectral_interval, spectrum_of, typical_radius
 from .ensemble import (
     Averages,
     PartialTrace,
+    Spectrum,
     boltzmann_weights,
     depths,
     kubo_mori_weights,
     level_variance,
     merge,
 )
+from .interpolation import TemperatureAxis, neighbouring_stops
 from .pauli_sum import PauliSum, all_pairs, signs
 from .resampling import group_starts, jackknife_error, jackknife_means
 
@@ -23,6 +25,8 @@ __all__ = [
     "Averages",
     "PartialTrace",
     "PauliSum",
+    "Spectrum",
+    "TemperatureAxis",
     "aligned_zeros",
     "all_pairs",
     "boltzmann_weights",
@@ -38,10 +42,12 @@ __all__ = [
     "lanczos",
     "level_variance",
     "merge",
+    "neighbouring_stops",
     "ragged_arange",
     "series",
     "signs",
     "slices",
     "spectral_interval",
+    "spectrum_of",
     "typical_radius",
 ]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from .._runtime import Array
 from . import lanczos
+from .ensemble import Spectrum
 from .pauli_sum import PauliSum
 
 _TOLERANCE = 1e-14
@@ -26,6 +27,20 @@ def series(radius: float, tolerance: float = _TOLERANCE) -> Array:
 def degree(radius: float) -> int:
     """Estimate the length of `series`."""
     return math.ceil(7.7 * math.sqrt(radius) + 8)
+
+
+def spectrum_of(moments: Array, interval: tuple[float, float]) -> Spectrum:
+    """Turn Chebyshev moments into weights on as many levels, which give the same traces.
+
+    Args:
+        moments: Row k has Tr T_k, and then Tr O T_k for each operator O.
+        interval: What the polynomials' argument maps onto [-1, 1].
+    """
+    bottom, top = interval
+    count = len(moments)
+    weights = fft.dct(moments, type=3, axis=0) / count
+    gaps = (top - bottom) * np.sin(np.pi * (np.arange(count) + 0.5) / (2 * count)) ** 2
+    return Spectrum(top, gaps, weights[:, 0], weights[:, 1:])
 
 
 def typical_radius(operator: PauliSum) -> float:

@@ -11,6 +11,8 @@ from scipy import special
 from .._runtime import Array
 
 _ROUNDING = 32 * np.finfo(float).eps
+# Denormal weights would slow the products a hundredfold.
+_DEEPEST = 200
 
 
 class Averages(NamedTuple):
@@ -38,6 +40,31 @@ class PartialTrace(NamedTuple):
     depth: float
     depth_square: float
     values: Array
+
+
+class Spectrum(NamedTuple):
+    """Sums over some levels of K, kept level by level so that they serve any multiple of K.
+
+    Attributes:
+        top: The reference level, at or near the highest.
+        gaps: How far each level lies below it.
+        counts: The trace of the identity at each level.
+        values: The traces of the operators, with a row for each level.
+    """
+
+    top: float
+    gaps: Array
+    counts: Array
+    values: Array
+
+    def at(self, factors: Array) -> list[PartialTrace]:
+        """Return the sums for each of these factors of K."""
+        gaps = np.outer(factors, self.gaps)
+        weights = np.exp(-np.minimum(gaps, _DEEPEST))
+        weights[gaps > _DEEPEST] = 0
+        sums = (weights * gaps**power @ self.counts for power in range(3))
+        rows = zip(factors * self.top, *sums, weights @ self.values, strict=True)
+        return [PartialTrace(*row) for row in rows]
 
 
 def depths(levels: Array, top: Array | float, scale: Array | float) -> Array:

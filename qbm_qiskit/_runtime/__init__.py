@@ -40,7 +40,14 @@ from .costs import (
     training_step_seconds,
     vector_product_seconds,
 )
-from .errors import ConvergenceError, TooLargeError, UnsupportedError, failure_reason
+from .errors import (
+    REFUSALS,
+    ConvergenceError,
+    TooLargeError,
+    UnsupportedError,
+    failure_reason,
+    or_refusal,
+)
 from .extras import require_extra
 from .figures import literal, new_figure
 from .memory import fits_in_memory, require_memory
@@ -55,6 +62,7 @@ from .threads import (
 )
 
 __all__ = [
+    "REFUSALS",
     "Array",
     "ConvergenceError",
     "TooLargeError",
@@ -92,6 +100,7 @@ __all__ = [
     "message_seconds",
     "mode_seconds",
     "new_figure",
+    "or_refusal",
     "overlap_seconds",
     "plefka_seconds",
     "progress",

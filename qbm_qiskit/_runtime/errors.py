@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 
 class ConvergenceError(RuntimeError):
@@ -28,8 +29,20 @@ class UnsupportedError(ValueError):
     """
 
 
+REFUSALS = (ConvergenceError, TooLargeError, UnsupportedError)
+_Result = TypeVar("_Result")
+
+
+def or_refusal(work: Callable[..., _Result], *arguments: object) -> _Result | Exception:
+    """Return what `work` gives, or the error by which it declines."""
+    try:
+        return work(*arguments)
+    except REFUSALS as error:
+        # A traceback would keep all the work's arrays alive.
+        return error.with_traceback(None)
+
+
 def failure_reason(error: Exception) -> str:
     """Say on one line why a method gave no result."""
-    expected = isinstance(error, ConvergenceError | TooLargeError | UnsupportedError)
-    message = str(error) if expected else f"{type(error).__name__}: {error}"
+    message = str(error) if isinstance(error, REFUSALS) else f"{type(error).__name__}: {error}"
     return " ".join(message.split())

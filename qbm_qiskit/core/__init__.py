@@ -1,7 +1,10 @@
 """Models, estimates and methods, and what all methods know about them."""
 
 from .binary import BinaryModel, bit_rows, require_classical
+from .curves import NEAREST_STOPS, interpolated, temperature_axis
 from .estimate import (
+    SCALARS,
+    Curve,
     Estimate,
     Shots,
     estimate_at,
@@ -33,11 +36,14 @@ from .layout import Layout
 from .method import (
     BuiltInMethod,
     Costed,
+    ExactlyScanning,
     Method,
     Observing,
     ObservingMethod,
     Responder,
     Responding,
+    Scanning,
+    ScanningMethod,
     WarmStarting,
     method_name,
     reseeded,
@@ -64,6 +70,7 @@ from .offers import (
     disagreement,
     energy_scale,
     largest_error,
+    local_scale,
     refusal_error,
     worst_error,
 )
@@ -86,10 +93,12 @@ from .terms import AXES, PauliStrings, Terms, read_bases
 
 __all__ = [
     "AXES",
+    "NEAREST_STOPS",
     "PAULIS",
     "QBM",
     "SAMPLING_TOLERANCE",
     "SATURATED",
+    "SCALARS",
     "SERIES_TOLERANCE",
     "SMALLEST_L",
     "WHOLE_ENERGY_UNITS",
@@ -100,7 +109,9 @@ __all__ = [
     "Candidate",
     "Control",
     "Costed",
+    "Curve",
     "Estimate",
+    "ExactlyScanning",
     "Goal",
     "GraphLike",
     "Group",
@@ -121,6 +132,8 @@ __all__ = [
     "QiskitOperator",
     "Responder",
     "Responding",
+    "Scanning",
+    "ScanningMethod",
     "Sectors",
     "Shots",
     "SpinForm",
@@ -145,11 +158,13 @@ __all__ = [
     "find_edges",
     "flat_errors",
     "flat_means",
+    "interpolated",
     "is_product",
     "ising_form",
     "join",
     "largest_error",
     "linked_pairs",
+    "local_scale",
     "method_name",
     "model_at",
     "moment_rows",
@@ -177,6 +192,7 @@ __all__ = [
     "spanning_forest",
     "sparsest_axes",
     "split_by_length",
+    "temperature_axis",
     "value_labels",
     "with_held_observables",
     "with_observables",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .operators import QiskitOperator, read_terms
 from .order import OrderMoments
 from .terms import AXES, PauliStrings
 
-_SCALARS = ("log_partition", "energy", "entropy", "heat_capacity")
+SCALARS = ("log_partition", "energy", "entropy", "heat_capacity")
 _FLOAT_ARRAYS = (
     "magnetization",
     "correlations",
@@ -102,7 +103,7 @@ class Estimate:
             if value is not None:
                 array = np.asarray(value, dtype=np.int64 if name == "edges" else float)
                 object.__setattr__(self, name, read_only(array))
-        for name in _SCALARS:
+        for name in SCALARS:
             value = getattr(self, name)
             if value is not None:
                 object.__setattr__(self, name, float(value))
@@ -141,9 +142,13 @@ class Estimate:
         return {item.name: _plain(getattr(self, item.name)) for item in fields(self)}
 
     def __repr__(self) -> str:
-        values = {name: getattr(self, name) for name in _SCALARS}
+        values = {name: getattr(self, name) for name in SCALARS}
         known = "".join(f", {name}={v:.8g}" for name, v in values.items() if v is not None)
         return f"<Estimate by {self.method or '?'}: {len(self.magnetization)} qubits{known}>"
+
+
+# An estimate for each temperature of a scan, or the reason why there is none.
+Curve: TypeAlias = Sequence[Estimate | Exception]
 
 
 def _plain(value: object) -> object:

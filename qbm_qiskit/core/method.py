@@ -13,7 +13,7 @@ from functools import partial
 from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
 from .._runtime import Array
-from .estimate import Estimate, with_possible_entropy
+from .estimate import Curve, Estimate, with_possible_entropy
 from .model import QBM, require_model, require_two_local
 from .observables import Observables
 
@@ -56,6 +56,24 @@ class Observing(Protocol):
 
     def observe(self, model: QBM, observables: Observables) -> Estimate:
         """Do as `solve`, and fill in `Estimate.observables` with their errors."""
+        ...
+
+
+@runtime_checkable
+class Scanning(Protocol):
+    """A method that shares work between temperatures."""
+
+    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+        """Do as `observe` at these betas, which rise and are above 0."""
+        ...
+
+
+@runtime_checkable
+class ExactlyScanning(Scanning, Protocol):
+    """A method whose scan may be so accurate that no result depends on the other temperatures."""
+
+    def scans_exactly(self, model: QBM, observables: Observables) -> bool:
+        """Tell whether a scan down to this model shares its work and gives what `solve` does."""
         ...
 
 
@@ -115,8 +133,10 @@ class BuiltInMethod(ABC):
     def _timed(self, model: QBM, work: Callable[[QBM], Estimate]) -> Estimate:
         self.require_applicable(model)
         start = time.perf_counter()
-        estimate = with_possible_entropy(work(model))
-        return replace(estimate, method=self.name, seconds=time.perf_counter() - start)
+        return self._finished(work(model), time.perf_counter() - start)
+
+    def _finished(self, estimate: Estimate, seconds: float) -> Estimate:
+        return replace(with_possible_entropy(estimate), method=self.name, seconds=seconds)
 
 
 class ObservingMethod(BuiltInMethod):
@@ -131,6 +151,22 @@ class ObservingMethod(BuiltInMethod):
     def observe(self, model: QBM, observables: Observables) -> Estimate:
         """Do as `solve`, and measure the observables too. Users call `qq.solve` for this."""
         return self._timed(model, partial(self._observe, observables=observables))
+
+
+class ScanningMethod(ObservingMethod):
+    """A built-in method that passes through hotter temperatures on its way to a model's own."""
+
+    @abstractmethod
+    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+        """Return the results at these rising betas, and last at the model's."""
+
+    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+        """Do as `observe` at rising betas above 0. Users call `qq.temperature_scan` for this."""
+        self.require_applicable(model)
+        start = time.perf_counter()
+        curve = self._scan(model.with_beta(betas[-1]), betas[:-1], observables)
+        seconds = (time.perf_counter() - start) / len(betas)
+        return [self._finished(e, seconds) if isinstance(e, Estimate) else e for e in curve]
 
 
 def method_name(method: Method) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from .._runtime import Array, largest
-from .estimate import Estimate, flat_errors, flat_means, rms
+from .estimate import Curve, Estimate, flat_errors, flat_means, rms
 from .model import QBM
 from .observables import Observables
 
@@ -41,6 +41,7 @@ class Goal:
         seed: Seeds every random choice.
         max_size: The most qubits in a cluster.
         observables: What to measure beside the model's own terms.
+        hotter: In a scan, the rising betas below the model's own. A method may solve those too.
     """
 
     tolerance: float | None
@@ -48,6 +49,7 @@ class Goal:
     seed: int | None
     max_size: int
     observables: Observables
+    hotter: Sequence[float] = ()
 
     @property
     def series_tolerance(self) -> float:
@@ -68,12 +70,14 @@ class Outcome(NamedTuple):
         label: The name of what gave it.
         seconds: The predicted work that it took.
         doubts: Why a series is not to be taken on its own word.
+        hotter: If the method shares its work, returns its results at the goal's hotter betas.
     """
 
     estimate: Estimate
     label: str
     seconds: float
     doubts: tuple[str, ...] = ()
+    hotter: Callable[[], Curve] | None = None
 
 
 class Offer(NamedTuple):
@@ -131,6 +135,13 @@ def energy_scale(model: QBM) -> float:
     long = model.with_beta(1).long_terms.coefficients if model.long_terms else np.zeros(0)
     squares = sum(np.vdot(part, part) for part in (fields, couplings, long))
     return math.sqrt(model.num_qubits * squares) / WHOLE_ENERGY_UNITS
+
+
+def local_scale(model: QBM) -> float:
+    """Return the size of K on one qubit. Strong qubits count most."""
+    strings = model.layout.strings
+    squares = np.bincount(strings.qubits, model.parameters[strings.owners] ** 2, model.num_qubits)
+    return float(np.sqrt(max(squares.mean(), squares.max() / 3, 1e-18)))
 
 
 def _error_sizes(
