@@ -11,7 +11,7 @@ import numpy as np
 from .._runtime import Array
 from .estimate import Estimate, flat_errors, flat_means, held_layout, held_means
 from .observables import Observables
-from .order import Order
+from .order import Order, OrderMoments
 
 
 def with_held_observables(estimate: Estimate, observables: Observables) -> Estimate:
@@ -37,6 +37,14 @@ def with_observables(
     """Add the results for some observables, and their errors."""
     if not values:
         return estimate
+    for name, result in values.items():
+        # A ratio to a square that is not resolved from zero has no meaningful error bar.
+        if (
+            isinstance(result, OrderMoments)
+            and (errors[name].square or 0) > (result.square or 0) / 2
+        ):
+            values = values | {name: replace(result, binder=None)}
+            errors = errors | {name: replace(errors[name], binder=None)}
     other_errors = {**estimate.other_errors, "observables": errors}
     return replace(estimate, observables=values, other_errors=other_errors)
 

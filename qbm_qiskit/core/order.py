@@ -57,7 +57,8 @@ class OrderMoments:
         square: <M^2>.
         third: <M^3>.
         fourth: <M^4>.
-        binder: Binder's cumulant, 1 - fourth / (3 square^2). It is None where M is always zero.
+        binder: Binder's cumulant, 1 - fourth / (3 square^2). It is None where the square is zero
+            within two errors.
         susceptibility: d mean / d field, where H gains -field n M. That is beta n times the
             Kubo-Mori variance of M.
     """
