@@ -2,7 +2,16 @@
 
 from . import chebyshev, lanczos
 from .adam import Adam
-from .blocks import LINE, LINE_BITS, aligned_zeros, groups_by_size, in_cache, ragged_arange, slices
+from .blocks import (
+    BLOCK_WIDTH,
+    LINE,
+    LINE_BITS,
+    aligned_zeros,
+    groups_by_size,
+    in_cache,
+    ragged_arange,
+    slices,
+)
 from .chebyshev import degree, series, spectral_interval, spectrum_of, typical_radius
 from .ensemble import (
     Averages,
@@ -19,6 +28,7 @@ from .pauli_sum import PauliSum, all_pairs, signs
 from .resampling import group_starts, jackknife_error, jackknife_means
 
 __all__ = [
+    "BLOCK_WIDTH",
     "LINE",
     "LINE_BITS",
     "Adam",

@@ -11,6 +11,8 @@ from .._runtime import Array
 # The compiled kernels handle vectors in lines of this many numbers.
 LINE_BITS = 6
 LINE = 2**LINE_BITS
+# A block of basis vectors has so many numbers for each state. Their sums fit in registers.
+BLOCK_WIDTH = 16
 
 
 def slices(length: int, step: int) -> list[slice]:

@@ -34,9 +34,17 @@ def diagonalization_seconds(size: float, is_real: bool) -> float:
     return (1.1e-10 if is_real else 5.5e-10) * size**3 + (6e-8 if is_real else 1e-7) * size**2
 
 
-def series_seconds(band_products: float, size: float, is_real: bool) -> float:
-    """Predict so many products of one band of a matrix with a whole basis of this size."""
-    return 0.04 + (4.5e-11 if is_real else 8e-11) * band_products * size**2
+def series_seconds(band_products: float, size: float, vectors: float, is_real: bool) -> float:
+    """Predict so many products of one band of a matrix of this size with so many vectors."""
+    each = 4.5e-11 if is_real else 8e-11
+    # Past the cache, the blocks stream from memory.
+    streaming = 1 if size < 2**15 else 1.5
+    return 0.02 + each * streaming * band_products * size * max(vectors, 32)
+
+
+def level_sum_seconds(flips: int, size: float, is_real: bool) -> float:
+    """Predict the means, in every eigenvector, of strings with so many distinct X masks."""
+    return flips * (3e-9 if is_real else 7e-9) * size**2
 
 
 def band_seconds(flips: int, patterns: int, size: float) -> float:
@@ -202,7 +210,7 @@ def tangent_update_seconds(left: Array, right: Array, channels: Array, reaches: 
 def mode_seconds(modes: int, degrees: Array, products: Array) -> float:
     """Predict finding the modes of every bond, given the product of each qubit's bonds."""
     bonds = products ** (1 / np.maximum(degrees, 1))
-    passes = 5 * (modes + 3) * degrees**2 + 4 * float(modes) ** np.ceil(degrees / 2)
+    passes = (5 * (modes + 3) + 10) * degrees**2 + 4 * float(modes) ** np.ceil(degrees / 2)
     return float((2e-3 + passes * products * (1e-8 + 3e-10 * bonds)).sum())
 
 

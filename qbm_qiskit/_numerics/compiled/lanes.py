@@ -1,4 +1,4 @@
-"""Lines of 64 numbers as a Numba type that lives in vector registers.
+"""Lines of numbers as a Numba type that lives in vector registers.
 
 LLVM splits a line into whatever registers the processor has. Numba's own loops can neither keep
 a sum there nor permute within one, which costs the kernels a factor of 2 to 10.
@@ -13,8 +13,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from ..blocks import LINE, LINE_BITS
-
 if TYPE_CHECKING:
     from numba.core.base import BaseContext
     from numba.core.datamodel import DataModelManager
@@ -27,17 +25,18 @@ if TYPE_CHECKING:
 
 
 class Line(types.Type):  # type: ignore[misc]
-    """64 floats of one precision."""
+    """So many floats of one precision. The width is a power of 2."""
 
-    def __init__(self, dtype: types.Float) -> None:
+    def __init__(self, dtype: types.Float, width: int) -> None:
         self.dtype = dtype
-        super().__init__(f"Line({dtype})")
+        self.width = width
+        super().__init__(f"Line({dtype}, {width})")
 
 
 class _LineModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: DataModelManager, line: Line) -> None:
         element = manager.lookup(line.dtype).get_value_type()
-        super().__init__(manager, line, ir.VectorType(element, LINE))
+        super().__init__(manager, line, ir.VectorType(element, line.width))
 
 
 register_model(Line)(_LineModel)
@@ -47,26 +46,30 @@ def _address(
     context: BaseContext,
     builder: ir.IRBuilder,
     array_type: types.Array,
+    width: int,
     array: ir.Value,
     index: ir.Value,
 ) -> ir.Value:
     data = context.make_array(array_type)(context, builder, array).data
-    start = builder.gep(data, [builder.mul(index, index.type(LINE))])
-    line_type = context.get_value_type(Line(array_type.dtype))
+    start = builder.gep(data, [builder.mul(index, index.type(width))])
+    line_type = context.get_value_type(Line(array_type.dtype, width))
     return builder.bitcast(start, line_type.as_pointer())
 
 
 def _shuffled(builder: ir.IRBuilder, line: ir.Value, places: list[int]) -> ir.Value:
-    return builder.shuffle_vector(line, line, ir.VectorType(ir.IntType(32), LINE)(places))
+    return builder.shuffle_vector(line, line, ir.VectorType(ir.IntType(32), len(places))(places))
 
 
-def _load(typing: Context, array: types.Array, index: types.Integer) -> _Definition:
+def _load(
+    typing: Context, array: types.Array, index: types.Integer, width: types.IntegerLiteral
+) -> _Definition:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
     ) -> ir.Value:
-        return builder.load(_address(context, builder, array, *values), align=4)
+        address = _address(context, builder, array, width.literal_value, *values[:2])
+        return builder.load(address, align=4)
 
-    return Line(array.dtype)(array, types.int64), emit
+    return Line(array.dtype, width.literal_value)(array, types.int64, width), emit
 
 
 def _store(typing: Context, array: types.Array, index: types.Integer, line: Line) -> _Definition:
@@ -74,7 +77,7 @@ def _store(typing: Context, array: types.Array, index: types.Integer, line: Line
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
     ) -> None:
         *place, numbers = values
-        builder.store(numbers, _address(context, builder, array, *place), align=4)
+        builder.store(numbers, _address(context, builder, array, line.width, *place), align=4)
 
     return types.none(array, types.int64, line), emit
 
@@ -89,15 +92,15 @@ def _add_product(typing: Context, total: Line, left: Line, right: Line) -> _Defi
     return total(total, left, right), emit
 
 
-def _filled(typing: Context, value: types.Float) -> _Definition:
+def _filled(typing: Context, value: types.Float, width: types.IntegerLiteral) -> _Definition:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
     ) -> ir.Value:
         empty = context.get_value_type(signature.return_type)(None)
         in_first_lane = builder.insert_element(empty, values[0], ir.IntType(32)(0))
-        return _shuffled(builder, in_first_lane, [0] * LINE)
+        return _shuffled(builder, in_first_lane, [0] * width.literal_value)
 
-    return Line(value)(value), emit
+    return Line(value, width.literal_value)(value, width), emit
 
 
 def _negated(typing: Context, line: Line) -> _Definition:
@@ -109,11 +112,11 @@ def _flipped(typing: Context, line: Line, mask: types.Integer) -> _Definition:
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
     ) -> ir.Value:
         result, bits = values
-        for bit in (1 << place for place in range(LINE_BITS)):
+        for bit in (1 << place for place in range(line.width.bit_length() - 1)):
             before = builder.block
             is_set = builder.icmp_unsigned("!=", builder.and_(bits, bits.type(bit)), bits.type(0))
             with builder.if_then(is_set):
-                swapped = _shuffled(builder, result, [i ^ bit for i in range(LINE)])
+                swapped = _shuffled(builder, result, [i ^ bit for i in range(line.width)])
                 inside = builder.block
             merged = builder.phi(result.type)
             merged.add_incoming(result, before)
@@ -124,11 +127,11 @@ def _flipped(typing: Context, line: Line, mask: types.Integer) -> _Definition:
     return line(line, types.int64), emit
 
 
-# load(array, k) and store(array, k, line) move line k of a flat array.
-load = intrinsic(_load)
+# load(array, k, width) and store(array, k, line) move line k of a flat array.
+load = intrinsic(prefer_literal=True)(_load)
 store = intrinsic(_store)
-# filled(x) repeats one number.
-filled = intrinsic(_filled)
+# filled(x, width) repeats one number. A width must be a constant.
+filled = intrinsic(prefer_literal=True)(_filled)
 # add_product(a, b, c) is a + b c, and flipped(line, mask)[i] is line[i ^ mask].
 add_product = intrinsic(_add_product)
 negated = intrinsic(_negated)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..._numerics import groups_by_size
@@ -20,17 +22,24 @@ from ...core import (
     with_observables,
 )
 from . import batches
-from .equal_parts import EqualParts
-from .planning import require_size
+from .equal_parts import EqualParts, Solved
+from .planning import Request, require_size
 
 _ROUNDING = 1e-12
 
 
 class SmallParts:
-    """A model and its observables, shared out among the connected parts."""
+    """A model and its observables, shared out among the connected parts.
 
-    def __init__(self, model: QBM, observables: Observables, route: str) -> None:
+    With `hotter`, the rising betas below the model's own, `scan` solves it at those too.
+    """
+
+    def __init__(
+        self, model: QBM, observables: Observables, route: str, hotter: Sequence[float] = ()
+    ) -> None:
         self._model = model
+        self._hotter = hotter
+        request = Request(route, np.append(np.divide(hotter, model.beta), 1).clip(min=1e-300))
         self._observables = observables
         labels = connected_parts(model)
         require_size(np.bincount(labels).max())
@@ -41,15 +50,24 @@ class SmallParts:
         self._probes = Terms(long.strings.followed_by(factors), weights)
         orders = list(observables.orders.values())
         self._groups = [
-            EqualParts(model, sites, self._probes, orders, route)
+            EqualParts(model, sites, self._probes, orders, request)
             for sites in groups_by_size(labels)
         ]
         self.seconds = sum(group.seconds for group in self._groups)
         self.algorithms = set[str]().union(*(group.routes for group in self._groups))
+        self._rounding = _ROUNDING + max(group.rounding for group in self._groups)
 
     def run(self) -> Estimate:
-        model = self._model
-        results = [group.solve() for group in self._groups]
+        """Return the estimate at the model's own temperature."""
+        return self.scan()[-1]
+
+    def scan(self) -> list[Estimate]:
+        """Return the estimate at each temperature."""
+        models = [*map(self._model.with_beta, self._hotter), self._model]
+        results = zip(*(group.solve() for group in self._groups), strict=True)
+        return list(map(self._estimate, models, results))
+
+    def _estimate(self, model: QBM, results: Sequence[Solved]) -> Estimate:
         m = np.empty((model.num_qubits, 3))
         probe_means = np.empty(len(self._probes))
         for group, solved in zip(self._groups, results, strict=True):
@@ -68,30 +86,32 @@ class SmallParts:
         estimate = estimate_at(
             model,
             means,
-            np.broadcast_to(_ROUNDING, means.shape),
+            np.broadcast_to(self._rounding, means.shape),
             log_partition=model.offset + log_partition,
             entropy=entropy,
             heat_capacity=heat_capacity,
-            other_errors=rounding_errors(model, _ROUNDING),
+            other_errors=rounding_errors(model, self._rounding),
             details={"algorithms": sorted(self.algorithms)},
         )
         if not self._observables:
             return estimate
         orders = np.sum([solved.orders for solved in results], axis=0)
-        return self._with_observables(estimate, factor_means, orders)
+        return self._with_observables(estimate, model.beta, factor_means, orders)
 
-    def _with_observables(self, estimate: Estimate, factor_means: Array, orders: Array) -> Estimate:
+    def _with_observables(
+        self, estimate: Estimate, beta: float, factor_means: Array, orders: Array
+    ) -> Estimate:
         observables = self._observables
         string_means = np.ones(len(observables.strings))
         np.multiply.at(string_means, self._factor_owners, factor_means)
-        response = self._model.beta * self._model.num_qubits
+        response = beta * self._model.num_qubits
         moments = moment_rows(
             powers_of(orders[:, :4]), response * orders[:, 4], observables.free_squares
         )
-        moment_errors = 100 * _ROUNDING * (np.abs(moments) + 1)
+        moment_errors = 100 * self._rounding * (np.abs(moments) + 1)
         moment_errors[:, 4] *= 1 + 1e-4 / np.maximum(moments[:, 1], 1e-300)
         return with_observables(
             estimate,
             observables.by_name(observables.values(string_means), moments),
-            observables.by_name(_ROUNDING * observables.norms, moment_errors),
+            observables.by_name(self._rounding * observables.norms, moment_errors),
         )

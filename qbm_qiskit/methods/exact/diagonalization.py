@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics import PartialTrace, PauliSum, depths
+from ..._numerics import PartialTrace, PauliSum, Spectrum, depths, signs
 from ..._runtime import Array, interruptible
 from ...core import Sectors
 
@@ -25,22 +25,25 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
     return interruptible(work) if matrices.shape[-1] > 1024 else work()
 
 
-class SectorSpectra(NamedTuple):
-    """Sectors of one size. `gaps` and `weights` are relative to the highest level of them all."""
+class Eigensystems(NamedTuple):
+    """Sectors of one size. `gaps` are from the highest level of them all."""
 
     top: float
     gaps: Array
-    weights: Array
     vectors: Array
 
-    def partial_trace(self, values: Array) -> PartialTrace:
-        """Return the sums over these sectors, given those of some operators."""
-        weighted = self.weights * self.gaps
-        square = float(np.vdot(weighted, self.gaps))
-        return PartialTrace(self.top, self.weights.sum(), weighted.sum(), square, values)
+    def diagonal_sums(self, values: Array) -> Array:
+        """Sum diagonal operators, shape (sectors, operators, size), in each eigenvector."""
+        return np.asarray(values @ np.abs(self.vectors) ** 2)
+
+    def spectrum(self, weights: Array, values: Array) -> Spectrum:
+        """Join the states' weights with each level's sums, shape (sectors, operators, size)."""
+        counts = self.diagonal_sums(weights[:, None]).ravel()
+        by_level = values.swapaxes(1, 2).reshape(len(counts), -1)
+        return Spectrum(self.top, self.gaps.ravel(), counts, by_level)
 
 
-def sector_spectra(operator: PauliSum, sectors: Sectors, group: Array) -> SectorSpectra:
+def eigensystems(operator: PauliSum, sectors: Sectors, group: Array) -> Eigensystems:
     """Diagonalise the sectors whose states are the rows of `group`."""
     states = group.ravel()
     size = group.shape[1]
@@ -49,20 +52,41 @@ def sector_spectra(operator: PauliSum, sectors: Sectors, group: Array) -> Sector
     columns = sectors.partners(operator.flips, states)
     matrices[np.arange(len(states)), columns] = operator.bands(states)
     levels, vectors = eigh(matrices[:, :size].reshape(-1, size, size))
-    gaps = depths(levels, levels.max(), operator.norm_bound)
-    weights = np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps), 0)
-    return SectorSpectra(levels.max(), gaps, weights, vectors)
+    return Eigensystems(levels.max(), depths(levels, levels.max(), operator.norm_bound), vectors)
 
 
 def trace_by_diagonalizing(
-    operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array
+    operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array, weights: Array
 ) -> PartialTrace:
-    """Trace over the sectors whose states are the rows of `group`."""
-    spectra = sector_spectra(operator, sectors, group)
+    """Sum over the states in the rows of `group`, each row a sector, with these weights."""
+    systems = eigensystems(operator, sectors, group)
     states = group.ravel()
-    kept = spectra.weights.any(axis=0).argmax()
-    roots = spectra.vectors[:, :, kept:] * np.sqrt(spectra.weights[:, None, kept:])
+    kept = (systems.gaps < _NEGLIGIBLE_DEPTH).any(axis=0).argmax()
+    gaps = systems.gaps[:, None, kept:]
+    roots = systems.vectors[:, :, kept:] * np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps / 2), 0)
     rho = (roots @ roots.conj().swapaxes(1, 2)).reshape(len(states), -1)
     partners = sectors.partners(observables.flips, states)
-    bands = rho[np.arange(len(states)), partners] * (partners >= 0)
-    return spectra.partial_trace(observables.traces(bands, states))
+    bands = rho[np.arange(len(states)), partners] * (partners >= 0) * weights.ravel()
+    plain = systems.spectrum(weights, systems.vectors[:, :0].real).at(np.ones(1))[0]
+    return plain._replace(values=observables.traces(bands, states))
+
+
+def spectrum_by_diagonalizing(
+    operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array, weights: Array
+) -> Spectrum:
+    """Do as `trace_by_diagonalizing`, for every temperature."""
+    systems = eigensystems(operator, sectors, group)
+    count, size = group.shape
+    values = np.zeros((count, len(observables.x), size))
+    for flip, terms in observables.by_flip():
+        partners = sectors.partners(np.array([flip]), group.ravel()).reshape(group.shape)
+        if partners.max() < 0:
+            continue
+        products = systems.vectors[np.arange(count)[:, None], partners].conj()
+        products *= systems.vectors
+        factors = signs(observables.z[terms], group.ravel()).reshape(-1, count, size)
+        sums = (factors * weights * (partners >= 0)).swapaxes(0, 1) @ products
+        values[:, terms] = (
+            (observables.coefficients * observables.phases)[terms, None] * sums
+        ).real
+    return systems.spectrum(weights, values)

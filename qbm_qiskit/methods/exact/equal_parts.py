@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from ..._runtime import Array, diagonalization_seconds, progress, threaded_map
 from ...core import QBM, Order, Terms, cumulants_of
 from . import batches
 from .order_traces import OrderPlan
-from .planning import StringPlan
+from .planning import Request
+from .string_traces import StringPlan
 
 _LARGEST_BATCHED = 5
 
@@ -37,38 +40,43 @@ class EqualParts:
     """The parts whose qubits are the rows of `sites`.
 
     Args:
-        model: The whole model.
+        model: The whole model, at its lowest temperature.
         sites: Rising qubits, shape (parts, size).
         probes: The long terms of K, and with zero weight other strings to measure. Each lies
             within one part.
         orders: The order parameters.
-        route: As `Exact.algorithm`.
+        request: The route and the temperatures.
 
     Attributes:
         edge_index: The model's edge on each pair of each part, or -1.
         probe_index: Which probes lie in these parts, in the order of their results.
         seconds: The predicted work.
         routes: The algorithms chosen.
+        rounding: The error that cancellation may add to a mean.
     """
 
     def __init__(
-        self, model: QBM, sites: Array, probes: Terms, orders: list[Order], route: str
+        self, model: QBM, sites: Array, probes: Terms, orders: list[Order], request: Request
     ) -> None:
         count, size = sites.shape
         self.sites = sites
         self.edge_index = batches.inner_edges(model, sites)
         self._model = model
         self._orders = orders
+        self._factors = request.factors
+        self.rounding = 0.0
         self._place_probes(probes)
         self._plans: list[tuple[StringPlan, list[OrderPlan]]] = []
         if size <= _LARGEST_BATCHED:
-            self.seconds = count * (1 + len(orders)) * diagonalization_seconds(2**size, False)
+            solves = count * len(request.factors) * (1 + len(orders))
+            self.seconds = solves * diagonalization_seconds(2**size, False)
             self.routes = {"diagonalization"}
             return
-        self._plans = [self._plan(part, route) for part in range(count)]
+        self._plans = [self._plan(part, request) for part in range(count)]
         plans = [plan for first, others in self._plans for plan in (first, *others)]
         self.seconds = sum(plan.seconds for plan in plans)
         self.routes = set().union(*(plan.routes for plan in plans))
+        self.rounding = max(plan.rounding for plan in plans)
 
     def _place_probes(self, probes: Terms) -> None:
         size = self.sites.shape[1]
@@ -96,54 +104,51 @@ class EqualParts:
         is_edge = self.edge_index[part, :, None, None] >= 0
         return batches.system_layout(self.sites.shape[1]).join(True, is_edge)
 
-    def _plan(self, part: int, route: str) -> tuple[StringPlan, list[OrderPlan]]:
+    def _plan(self, part: int, request: Request) -> tuple[StringPlan, list[OrderPlan]]:
         size = self.sites.shape[1]
         only = slice(part, part + 1)
         short = batches.system_layout(size).strings.pauli_sum(self._parameters(only)[0])
         operator = short.select(self._measured(part)).followed_by(self._probes_in(only)[0])
         units = replace(operator, coefficients=np.ones(len(operator.x)))
         own_orders = [Order(axis, shares[self.sites[part]]) for axis, shares in self._orders]
-        order_plans = [OrderPlan(operator, order, route) for order in own_orders]
-        return StringPlan(operator, units, route), order_plans
+        order_plans = [OrderPlan(operator, order, request) for order in own_orders]
+        return StringPlan.cheapest(operator, units, request), order_plans
 
-    def solve(self) -> Solved:
-        """Do the work."""
+    def solve(self) -> list[Solved]:
+        """Do the work, for each temperature."""
         count, size = self.sites.shape
         if self._plans:
             parts = progress(range(count), "exact") if count > 1 else range(count)
-            results = list(map(self._solve_one, parts))
-        else:
-            chunks = slices(count, batches.batch_length(size))
-            results = list(threaded_map(self._solve_batch, chunks, "exact"))
-        rows, probes, totals, orders = zip(*results, strict=True)
-        return Solved(
-            np.concatenate(rows),
-            np.concatenate(probes),
-            np.sum(totals, axis=0),
-            np.sum(orders, axis=0),
-        )
+            return [_joined(each) for each in zip(*map(self._solve_one, parts), strict=True)]
+        chunks = slices(count, batches.batch_length(size))
+        solvers = (partial(self._solve_batch, factor) for factor in self._factors)
+        return [_joined(list(threaded_map(solver, chunks, "exact"))) for solver in solvers]
 
-    def _solve_one(self, part: int) -> Solved:
+    def _solve_one(self, part: int) -> list[Solved]:
         plan, order_plans = self._plans[part]
-        values, *totals = plan.run()
+        averages = plan.run()
         measured = self._measured(part)
-        row = np.zeros((1, len(measured)))
-        row[0, measured], probes = np.split(values, [np.count_nonzero(measured)])
-        m = batches.split_rows(row, self.sites.shape[1])[0][0]
-        orders = np.zeros((len(order_plans), 5))
-        for out, order_plan, (axis, shares) in zip(orders, order_plans, self._orders, strict=True):
-            order_plan.centre = shares[self.sites[part]] @ m[:, axis]
-            out[:] = _cumulants(order_plan.centre, order_plan.run().values)
-        return Solved(row, probes, np.array(totals), orders)
+        rows = np.zeros((len(averages), len(measured)))
+        values = np.array([each.values for each in averages])
+        rows[:, measured], probes = np.split(values, [np.count_nonzero(measured)], axis=1)
+        coldest = batches.split_rows(rows, self.sites.shape[1])[0][-1]
+        orders = np.zeros((len(averages), len(order_plans), 5))
+        for number, (axis, shares) in enumerate(self._orders):
+            order_plan = order_plans[number]
+            order_plan.centre = shares[self.sites[part]] @ coldest[:, axis]
+            moments = np.array([each.values for each in order_plan.run()])
+            orders[:, number] = _cumulants(order_plan.centre, moments)
+        totals = np.array([each[1:] for each in averages])
+        return list(map(Solved, rows[:, None], probes, totals, orders))
 
-    def _solve_batch(self, parts: slice) -> Solved:
+    def _solve_batch(self, factor: float, parts: slice) -> Solved:
         size = self.sites.shape[1]
         matrices = batches.matrices_of(self._parameters(parts), size).astype(complex, copy=False)
         probes, owners = self._probes_in(parts)
         places, entries = batches.matrix_entries(probes)
         where = owners[:, None], *np.divmod(places, 2**size)
         np.add.at(matrices, where, probes.coefficients[:, None] * entries)
-        states = batches.spectra_of(matrices)
+        states = batches.spectra_of(factor * matrices)
 
         rho = batches.flat_states(states)
         rows = (rho @ batches.operator_basis(size).T).real
@@ -158,8 +163,18 @@ class EqualParts:
         return Solved(rows, probe_means, totals, orders)
 
 
+def _joined(results: Sequence[Solved]) -> Solved:
+    if len(results) == 1:
+        return results[0]
+    rows, probes, totals, orders = zip(*results, strict=True)
+    return Solved(
+        np.concatenate(rows), np.concatenate(probes), np.sum(totals, axis=0), np.sum(orders, axis=0)
+    )
+
+
 def _cumulants(centre: Array | float, moments: Array) -> Array:
-    """Turn four moments and a Kubo-Mori square about the mean into what adds over parts."""
+    """Turn four moments and a Kubo-Mori square about a centre into what adds over parts."""
     cumulants = np.concatenate([cumulants_of(moments[..., :4]), moments[..., 4:]], axis=-1)
+    cumulants[..., 4] -= moments[..., 0] ** 2
     cumulants[..., 0] += centre
     return cumulants

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import ClassVar, Protocol
 
 import numpy as np
 
-from ..._runtime import TooLargeError, checks, require_budget
+from ..._runtime import TooLargeError, checks, progress, require_budget
 from ...core import (
     QBM,
     Control,
+    Curve,
     Estimate,
     Goal,
     Observables,
-    ObservingMethod,
     Offer,
     Outcome,
     Piece,
+    ScanningMethod,
     connected_parts,
     cut_out,
     join,
@@ -27,15 +31,17 @@ from .elimination import Elimination, classical_terms, is_hopeless
 from .planning import ADVICE, DEFAULT_BUDGET, MAX_QUANTUM_QUBITS
 
 _ALWAYS_CHEAP_SECONDS = 0.5
+_MOST_QUBITS_TO_SHARE = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exact(ObservingMethod):
+class Exact(ScanningMethod):
     """The true thermal state, Tr(O exp K) / Tr exp K, one connected part at a time.
 
     It takes terms and observables of any length. `solve` raises `TooLargeError` past 20 coupled
     qubits. A classical part, such as one of Z terms only, may have 31 on any graph, and any number
-    on a graph that is narrow enough for variable elimination.
+    on a graph that is narrow enough for variable elimination. The work falls by about the number of
+    permutations and spin flips that leave the part unchanged.
 
     Args:
         algorithm: "chebyshev" or "diagonalization" overrides the choice by predicted cost, in
@@ -63,14 +69,45 @@ class Exact(ObservingMethod):
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what this model would cost, for `Auto`."""
         job = _plan(model, goal.observables, self.algorithm)
-        return Offer(job.seconds, lambda _: Outcome(job.run(), self.name, job.seconds))
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+        def run(seconds: float) -> Outcome:
+            if not goal.hotter:
+                return Outcome(job.run(), self.name, job.seconds)
+            *hotter, coldest = self._curve(job, model, goal.hotter, goal.observables)
+            return Outcome(coldest, self.name, job.seconds, hotter=lambda: hotter)
+
+        return Offer(job.seconds, run)
+
+    def scans_exactly(self, model: QBM, observables: Observables) -> bool:
+        """Tell whether a scan down to this model shares its work and gives what `solve` does."""
+        with suppress(TooLargeError):
+            # Many small parts, or classical ones, cost as much again for each temperature.
+            if model.num_qubits <= _MOST_QUBITS_TO_SHARE:
+                job = self._affordable(model, observables)
+                return isinstance(job, SmallParts) and "enumeration" not in job.algorithms
+        return False
+
+    def _affordable(self, model: QBM, observables: Observables) -> _Job:
         job = _plan(model, observables, self.algorithm)
         require_budget(
             job.seconds, self.budget, f"solving {model.num_qubits} qubits exactly", ADVICE
         )
-        return job.run()
+        return job
+
+    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+        return self._affordable(model, observables).run()
+
+    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+        return self._curve(self._affordable(model, observables), model, hotter, observables)
+
+    def _curve(
+        self, coldest: _Job, model: QBM, hotter: Sequence[float], observables: Observables
+    ) -> list[Estimate]:
+        if hotter and isinstance(coldest, SmallParts):
+            return SmallParts(model, observables, self.algorithm, hotter).scan()
+        # Elimination has no work to share.
+        jobs = (_plan(model.with_beta(beta), observables, self.algorithm) for beta in hotter)
+        return [job.run() for job in progress(chain(jobs, [coldest]), "scan", len(hotter) + 1)]
 
 
 class _Job(Protocol):

@@ -6,18 +6,32 @@ only the diagonal of rho. The Kubo-Mori square is d Tr(M exp(K + f M)) / df at f
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from itertools import groupby
+
 import numpy as np
 from scipy import sparse
 
-from ..._numerics import Averages, PartialTrace, PauliSum, kubo_mori_weights, signs, slices
+from ..._numerics import (
+    Averages,
+    PartialTrace,
+    PauliSum,
+    Spectrum,
+    signs,
+)
 from ..._runtime import Array, threaded_map
-from ...core import Order
+from ...core import Group, Order
 from . import enumeration
-from .diagonalization import sector_spectra
-from .planning import Plan
+from .diagonalization import Eigensystems, eigensystems
+from .planning import Plan, Request
 from .series_traces import BlockSeries, matrix_interval, sector_matrix
 
 _POWERS = np.arange(1, 5)
+# Between levels that are closer, a difference of weights is taken from its series.
+_NEAR = 1e-3
+# Which levels are near is decided afresh for temperatures that lie further apart than this.
+_DECADES = 2
 
 
 class OrderPlan(Plan):
@@ -27,7 +41,7 @@ class OrderPlan(Plan):
         centre: Is taken off M. At the mean of M, no digits cancel in a variance.
     """
 
-    def __init__(self, operator: PauliSum, order: Order, route: str = "auto") -> None:
+    def __init__(self, operator: PauliSum, order: Order, request: Request) -> None:
         operator = operator.pruned()
         first, second = (order.axis + 1) % 3, (order.axis + 2) % 3
         turned = operator.with_axes((first, second, order.axis))
@@ -38,13 +52,28 @@ class OrderPlan(Plan):
         masks = 1 << np.arange(operator.num_qubits)
         self._order = PauliSum(operator.num_qubits, 0 * masks, masks, order.shares)
         self.centre = 0.0
-        super().__init__(turned, 1, route, effort=2.5)
+        self._is_reversed = False
+        super().__init__(turned, request, effort=2.5)
+
+    @property
+    def _observed_flips(self) -> int:
+        return 1
+
+    def _adopt_symmetries(self) -> Group:
+        group = Group.of(self.operator, self._order)
+        self._is_reversed = group.reverses_order
+        return group
+
+    def _averaged(self, values: Array) -> Array:
+        if self._is_reversed:
+            values[:, [0, 2]] = 0
+        return values
 
     def _values(self, states: Array) -> Array:
         values: Array = self._order.coefficients @ signs(self._order.z, states) - self.centre
         return values
 
-    def _enumerate(self) -> Averages:
+    def _enumerate(self, operator: PauliSum) -> Averages:
         order = enumeration.SplitStrings(self._order)
 
         def measure(rows: slice, weights: Array) -> Array:
@@ -55,19 +84,37 @@ class OrderPlan(Plan):
                 sums.append(weights.sum())
             return np.append(sums, sums[1])
 
-        return enumeration.enumerate_sums(self.operator, measure)
+        return enumeration.enumerate_sums(operator, measure)
 
-    def _trace_by_diagonalizing(self, group: Array) -> PartialTrace:
-        spectra = sector_spectra(self.operator, self.sectors, group)
-        vectors = spectra.vectors
-        values = self._values(group.ravel()).reshape(*group.shape, 1)
-        diagonal = np.abs(vectors) ** 2 @ spectra.weights[:, :, None]
-        powers = (diagonal * values**_POWERS).sum(axis=(0, 1))
-        rotated = vectors.conj().swapaxes(1, 2) @ (values * vectors)
-        square = np.vdot(np.abs(rotated) ** 2, kubo_mori_weights(-spectra.gaps, spectra.weights))
-        return spectra.partial_trace(np.append(powers, square))
+    def _at_each_factor(
+        self, spectrum: Spectrum, factors: Array, scales: Array
+    ) -> list[PartialTrace]:
+        """Add up the columns after the powers, each times this power of the factor."""
+        return [
+            trace._replace(values=np.append(trace.values[:4], trace.values[4:] @ factor**scales))
+            for trace, factor in zip(spectrum.at(factors), factors, strict=True)
+        ]
 
-    def _trace_by_series(self, states: Array) -> PartialTrace:
+    def _trace_by_diagonalizing(self, group: Array, weights: Array) -> list[PartialTrace]:
+        systems = eigensystems(self.operator, self.sectors, group)
+        vectors = systems.vectors
+        values = self._values(group.ravel()).reshape(group.shape)
+        powers = systems.diagonal_sums(weights[:, None] * values[:, None] ** _POWERS[:, None])
+        adjoints = vectors.conj().swapaxes(1, 2)
+        rotated = weighted = adjoints @ (values[:, :, None] * vectors)
+        if (weights != 1).any():
+            weighted = adjoints @ ((weights * values)[:, :, None] * vectors)
+        squares = (weighted * rotated.conj()).real
+        traces = []
+        for _, band in groupby(self.request.factors, lambda f: -math.log10(f) // _DECADES):
+            factors = np.array(list(band))
+            scaled = Eigensystems(factors[-1] * systems.top, factors[-1] * systems.gaps, vectors)
+            columns = np.concatenate([powers, _square_by_level(squares, scaled.gaps)], axis=1)
+            spectrum = scaled.spectrum(weights, columns)
+            traces += self._at_each_factor(spectrum, factors / factors[-1], np.array([0.0, 2, -1]))
+        return traces
+
+    def _trace_by_series(self, states: Array, weights: Array) -> list[PartialTrace]:
         matrix = sector_matrix(self.operator, self.sectors, states)
         values = self._values(states)
         size = len(states)
@@ -75,11 +122,35 @@ class OrderPlan(Plan):
         both = sparse.block_array([[matrix, None], [sparse.diags_array(values), matrix]])
         cooling = BlockSeries(both.tocsr(), matrix_interval(matrix))
 
-        def sums_over(columns: slice) -> Array:
-            vectors, slopes = cooling.apply(columns)[0].view(float).reshape(2, size, -1)
+        def reader(starts: Array) -> Callable[[Array], Array]:
+            factors = weights[starts] * values[starts] ** np.append(range(5), 1)[:, None]
+            rows = starts + size * (np.arange(6) == 5)[:, None]
+            lanes = np.arange(len(starts))
+            return lambda block: np.einsum("sx,sx->s", factors, block[rows, lanes].real)
+
+        if self.request.is_scan:
+            return self._at_each_factor(
+                cooling.spectrum(weights, reader), self.request.factors, np.array([-1.0])
+            )
+
+        def sums_over(starts: Array) -> Array:
+            vectors, slopes = cooling.cooled(starts, weights)[0].view(float).reshape(2, size, -1)
             diagonal = np.einsum("rk,rk->r", vectors, vectors)
             square = 2 * values @ np.einsum("rk,rk->r", vectors, slopes)
             return np.append(diagonal @ values[:, None] ** np.arange(5), square)
 
-        sums = sum(threaded_map(sums_over, slices(size, cooling.width), "exact"), np.zeros(6))
-        return PartialTrace(cooling.top, sums[0], 0.0, 0.0, sums[1:])
+        sums = sum(threaded_map(sums_over, cooling.blocks(weights), "exact"), np.zeros(6))
+        return [PartialTrace(cooling.top, sums[0], 0.0, 0.0, sums[1:])]
+
+
+def _square_by_level(squares: Array, gaps: Array) -> Array:
+    """Share out the sum of squares[i, j] (p_i - p_j) / (level i - level j) among the levels.
+
+    Returns:
+        For each sector three rows, which go as the powers 0, 2 and -1 of the factor of K.
+    """
+    steps = gaps[:, None] - gaps[:, :, None]
+    is_near = np.abs(steps) < _NEAR
+    near = squares * is_near
+    far = np.divide(2 * squares, steps, out=np.zeros_like(steps), where=~is_near)
+    return np.stack([each.sum(axis=2) for each in (near, -near * steps**2 / 12, far)], axis=1)

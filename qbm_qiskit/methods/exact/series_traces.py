@@ -1,35 +1,51 @@
-"""One sector without diagonalising: Tr(e^K O) = sum_x <v_x|O|v_x>, with v_x = e^(K/2) |x>.
+"""One sector without diagonalising, by Chebyshev series on cache-sized blocks of basis vectors.
 
-A Chebyshev series gives e^(K/2) on one cache-sized block of basis vectors at a time.
+For one temperature, Tr(e^K O) = sum_x <v_x|O|v_x>, with v_x = e^(K/2) |x>. For many, the moments
+sum_x <x|O T_k(K)|x> give the trace with any function of K. That takes a longer series, and its sum
+cancels down to about one rounding for each state.
 """
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from ..._numerics import (
+    BLOCK_WIDTH,
     PartialTrace,
     PauliSum,
+    Spectrum,
     aligned_zeros,
     degree,
     series,
+    signs,
     slices,
     spectral_interval,
+    spectrum_of,
     typical_radius,
 )
 from ..._runtime import Array, checkpoint, series_seconds, thread_count, threaded_map
 from ...core import Sectors
 
-_LINE_BYTES = 512
+_LINE_BYTES = 8 * BLOCK_WIDTH
+_MOMENT_TOLERANCE = 1e-14
+ROUNDING_PER_STATE = 5e-16
+Reader: TypeAlias = Callable[[Array], Callable[[Array], Array]]
 
 
-def chebyshev_cost(operator: PauliSum, size: int, observed_flips: int) -> float:
-    """Predict the seconds for one sector."""
-    products = degree(typical_radius(operator)) * (len(operator.flips) + 2) + 2 * observed_flips
-    return series_seconds(products, float(size), operator.is_real)
+def chebyshev_cost(
+    operator: PauliSum, size: int, vectors: int, observed_flips: int, is_scan: bool
+) -> float:
+    """Predict the seconds for so many start vectors in one sector."""
+    radius = typical_radius(operator)
+    products = degree(radius) * (len(operator.flips) + 2) + 2 * observed_flips
+    if is_scan:
+        products = degree(2.5 * radius) * (len(operator.flips) + 2)
+    return series_seconds(products, float(size), float(vectors), operator.is_real)
 
 
 def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:
@@ -48,40 +64,48 @@ def sector_matrix(operator: PauliSum, sectors: Sectors, states: Array) -> sparse
 
 
 class BlockSeries:
-    """Applies exp((A - top) / 2) to basis vectors, for a matrix with its spectrum in an interval.
+    """Applies series in a matrix A, whose spectrum lies in `interval`, to basis vectors.
 
     Attributes:
         top: The upper end of the interval.
-        width: The number of vectors in a block.
     """
 
     def __init__(self, matrix: sparse.csr_array, interval: tuple[float, float]) -> None:
         from . import kernels
 
+        self._interval = interval
         bottom, self.top = interval
         self._size = matrix.shape[0]
         self._dtype = matrix.dtype
         self._radius = (self.top - bottom) / 4
-        self._coefficients = series(self._radius)
         doubled = (matrix - (self.top + bottom) / 2 * sparse.eye_array(self._size)) / self._radius
-        arrays = doubled.indptr.astype(np.int64), doubled.indices.astype(np.uint32), doubled.data
+        arrays = doubled.indptr.astype(np.uint64), doubled.indices.astype(np.uint32), doubled.data
         is_real = matrix.dtype.kind == "f"
         self._step = partial(kernels.step_real if is_real else kernels.step_complex, *arrays)
-        self.width = _LINE_BYTES // matrix.dtype.itemsize
+        self._width = _LINE_BYTES // matrix.dtype.itemsize
 
-    def apply(self, columns: slice) -> tuple[Array, Array]:
-        """Return the images of these basis vectors, and a block of scratch space."""
+    def blocks(self, weights: Array) -> list[Array]:
+        """Share out the basis vectors that have a weight among blocks."""
+        starts = np.flatnonzero(weights)
+        return [starts[lanes] for lanes in slices(len(starts), self._width)]
+
+    def _zeros(self) -> Array:
+        both = aligned_zeros(2 * self._size * self._width, self._dtype)
+        return both.reshape(2, self._size, self._width)
+
+    def cooled(self, starts: Array, weights: Array) -> tuple[Array, Array]:
+        """Return exp((A - top) / 2) on these vectors times their weights' roots, and scratch."""
         # Clenshaw's recurrence needs only two blocks, because the start vectors are sparse.
-        both = aligned_zeros(2 * self._size * self.width, self._dtype)
-        block, older = both.reshape(2, self._size, self.width)
-        ones = np.arange(columns.start, columns.stop), np.arange(columns.stop - columns.start)
-        block[ones] = self._coefficients[-1]
-        for order in range(len(self._coefficients) - 2, -1, -1):
+        block, older = self._zeros()
+        ones = starts, np.arange(len(starts))
+        amounts = np.outer(series(self._radius), np.sqrt(weights[starts]))
+        block[ones] = amounts[-1]
+        for order in range(len(amounts) - 2, -1, -1):
             checkpoint()
             if order == 0:
                 block *= 0.5
             self._step(block.view(float), older.view(float))
-            older[ones] += self._coefficients[order]
+            older[ones] += amounts[order]
             block, older = older, block
         return block, older
 
@@ -92,6 +116,33 @@ class BlockSeries:
         first = -self._radius * np.vdot(block, scratch).real
         return np.array([first, self._radius**2 * np.vdot(scratch, scratch).real])
 
+    def spectrum(self, weights: Array, reader: Reader) -> Spectrum:
+        """Sum the moments over the start vectors.
+
+        Args:
+            weights: Of the basis vectors.
+            reader: For some start vectors, returns the function that takes a block of their
+                images to the weighted sums for the identity and for each operator.
+        """
+        count = len(series(2 * self._radius, _MOMENT_TOLERANCE / weights.sum())) + 2
+
+        def moments(starts: Array) -> Array:
+            block, older = self._zeros()
+            block[starts, np.arange(len(starts))] = 1
+            read = reader(starts)
+            rows = [read(block)]
+            for order in range(1, count):
+                checkpoint()
+                self._step(block.view(float), older.view(float))
+                if order == 1:
+                    older *= 0.5
+                block, older = older, block
+                rows.append(read(block))
+            return np.array(rows)
+
+        total = reduce(np.add, threaded_map(moments, self.blocks(weights), "exact"))
+        return spectrum_of(total, self._interval)
+
 
 def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
     """Enclose the spectrum of a Hermitian matrix."""
@@ -100,28 +151,45 @@ def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
 
 
 def trace_by_series(
-    operator: PauliSum, observables: PauliSum, sectors: Sectors, states: Array
+    operator: PauliSum, observables: PauliSum, sectors: Sectors, states: Array, weights: Array
 ) -> PartialTrace:
-    """Trace over the sector of `states`."""
+    """Sum over the `states` of one sector, with these weights."""
     from . import kernels
 
     matrix = sector_matrix(operator, sectors, states)
     cooling = BlockSeries(matrix, matrix_interval(matrix))
     partners = sectors.partners(observables.flips, states).astype(np.int32)
 
-    def sums_over(columns: slice) -> tuple[Array, Array]:
-        block, scratch = cooling.apply(columns)
+    def sums_over(starts: Array) -> tuple[Array, Array]:
+        block, scratch = cooling.cooled(starts, weights)
         bands = np.zeros(partners.shape, dtype=matrix.dtype)
         kernels.bands(partners, block, bands)
         return bands, cooling.depth_sums(block, scratch)
 
     bands = np.zeros(partners.shape, dtype=matrix.dtype)
     depth_sums = np.zeros(2)
-    for more_bands, more_depth in threaded_map(
-        sums_over, slices(len(states), cooling.width), "exact"
-    ):
+    for more_bands, more_depth in threaded_map(sums_over, cooling.blocks(weights), "exact"):
         bands += more_bands
         depth_sums += more_depth
     weight = float(bands[0].real.sum())
     depth, depth_square = depth_sums
     return PartialTrace(cooling.top, weight, depth, depth_square, observables.traces(bands, states))
+
+
+def spectrum_by_moments(
+    operator: PauliSum, observables: PauliSum, sectors: Sectors, states: Array, weights: Array
+) -> Spectrum:
+    """Do as `trace_by_series`, for every temperature up to that of `operator`."""
+    matrix = sector_matrix(operator, sectors, states)
+    zero = np.zeros(1, dtype=np.int64)
+    strings = PauliSum(operator.num_qubits, zero, zero, np.ones(1)).followed_by(observables)
+
+    def reader(starts: Array) -> Callable[[Array], Array]:
+        """A string joins a start vector to one entry of its image."""
+        rows = sectors.partners(strings.x, states[starts])
+        factors = signs(strings.z, states[starts]) * weights[starts] * (rows >= 0)
+        factors = factors * (strings.coefficients * strings.phases.conj())[:, None]
+        lanes = np.arange(len(starts))
+        return lambda block: np.einsum("sx,sx->s", factors, block[rows, lanes]).real
+
+    return BlockSeries(matrix, matrix_interval(matrix)).spectrum(weights, reader)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..._numerics import LINE
-from ..._numerics.compiled import add_product, compiled, flipped, load, negated, store
+from ..._numerics.compiled import add_product, compiled, filled, flipped, load, negated, store
 from ..._runtime import Array
 
 
@@ -38,13 +38,15 @@ def apply(
     for line in range(first, last):
         if line % LINE == 0:
             _find_rows(groups, line, rows)
-        total = add_product(negated(load(out, line)), load(factor, 0), load(extra, line))
+        total = add_product(
+            negated(load(out, line, LINE)), load(factor, 0, LINE), load(extra, line, LINE)
+        )
         for group in range(np.uint64(len(groups))):
-            source = load(vector, line ^ groups[group, 0])
+            source = load(vector, line ^ groups[group, 0], LINE)
             if groups[group, 1]:
                 source = flipped(source, groups[group, 1])
             row = rows[group] ^ offsets[np.uint64(line % LINE), group]
-            total = add_product(total, load(tables, row), source)
+            total = add_product(total, load(tables, row, LINE), source)
         store(out, line, total)
 
 
@@ -57,10 +59,23 @@ def add_overlaps(
     for line in range(first, last):
         if line % LINE == 0:
             _find_rows(groups, line, rows)
-        own = load(vector, line)
+        own = load(vector, line, LINE)
         for group in range(np.uint64(len(groups))):
-            source = load(vector, line ^ groups[group, 0])
+            source = load(vector, line ^ groups[group, 0], LINE)
             row = rows[group] ^ offsets[np.uint64(line % LINE), group]
             if groups[group, 1]:
                 source = flipped(source, groups[group, 1])
-            store(tables, row, add_product(load(tables, row), own, source))
+            store(tables, row, add_product(load(tables, row, LINE), own, source))
+
+
+@compiled
+def add_mixtures(amounts: Array, sources: Array, outs: Array) -> None:
+    """Add amounts @ sources to outs, in one pass over vectors too large for the cache."""
+    lines = sources.shape[1] // LINE
+    for line in range(lines):
+        for out in range(len(amounts)):
+            total = load(outs, out * lines + line, LINE)
+            for source in range(amounts.shape[1]):
+                amount = filled(amounts[out, source], LINE)
+                total = add_product(total, amount, load(sources, source * lines + line, LINE))
+            store(outs, out * lines + line, total)
