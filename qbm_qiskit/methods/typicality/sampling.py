@@ -26,21 +26,23 @@ def storable_vectors(vectors: ThermalVectors) -> int:
 
 
 class TraceSampler:
-    """Measures vectors until told to stop.
+    """Measures vectors until told to stop, at each of some rising factors of K that end with 1.
 
     Attributes:
         left: How many more vectors the budget pays for.
-        samples: The measurements of each random vector.
+        samples: For each factor, the measurements of each random vector.
         low_states: Orthonormal rows, over which the trace is exact.
     """
 
-    def __init__(self, vectors: ThermalVectors, rng: np.random.Generator, left: float) -> None:
-        vectors.prepare(rng)
+    def __init__(
+        self, vectors: ThermalVectors, factors: Array, rng: np.random.Generator, left: float
+    ) -> None:
         self._vectors = vectors
         self._rng = rng
-        self._exact: Array | float = 0.0
+        self._exact = np.zeros((len(factors), 1))
+        self.factors = factors
         self.left = left
-        self.samples: list[Array] = []
+        self.samples: list[list[Array]] = [[] for _ in factors]
         self.low_states = np.zeros((0, vectors.size), vectors.dtype)
 
     def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -53,21 +55,28 @@ class TraceSampler:
     def _seeds(self, count: int) -> list[int]:
         return [int(seed) for seed in self._rng.integers(2**62, size=count)]
 
-    def sample(self, count: int, store: Array | None = None) -> None:
-        """Measure more random vectors, keeping the first ones in the rows of `store`."""
+    def sample(self, count: int, wanted: Array | None = None, store: Array | None = None) -> None:
+        """Measure more random vectors.
+
+        Args:
+            count: How many.
+            wanted: The places of the factors to measure them at, if not all.
+            store: Takes the first ones, cooled, as its rows.
+        """
         vectors = self._vectors
         seeds = self._seeds(count)
+        places = np.arange(len(self.factors)) if wanted is None else wanted
 
         def work(number: int) -> Array:
             start = without(self.low_states, vectors.random(seeds[number]))
-            vector = vectors.cooled(start)
-            if store is not None and number < len(store):
-                store[number] = vector
-            return vectors.measure(start, vector)
+            keep = store[number] if store is not None and number < len(store) else None
+            return vectors.measure(start, self.factors[places], keep)
 
-        self.samples += self._each(work, range(count))
+        for rows in self._each(work, range(count)):
+            for place, row in zip(places, rows, strict=True):
+                self.samples[place].append(row)
 
-    def start(self, shortfall: Callable[[], float]) -> None:
+    def start(self, shortfall: Callable[[TraceSampler], float]) -> None:
         """Take the first samples, and set the lowest states aside if few of them matter.
 
         `shortfall` returns the present error over the wanted one.
@@ -76,7 +85,7 @@ class TraceSampler:
         first = int(np.clip(self.left / 8, FEWEST_VECTORS, 2 * FEWEST_VECTORS))
         store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
         kept = min(first, len(store))
-        self.sample(first, store)
+        self.sample(first, store=store)
         if kept < 2:
             return
         # Two thermal vectors overlap by the state's purity, the inverse of its effective rank.
@@ -84,7 +93,7 @@ class TraceSampler:
         apart = ~np.eye(kept, dtype=bool)
         norms = np.outer(gram.diagonal(), gram.diagonal()).real
         rank = norms[apart].sum() / (np.abs(gram[apart]) ** 2).sum()
-        needed = first * shortfall() ** 2
+        needed = first * shortfall(self) ** 2
         count = int(min(len(store), max(kept, 4 * rank + 4), (self.left - first + kept) / 3))
         if count < 2 or rank > 2 * count or (rank > 4 and needed < 4 * count):
             return
@@ -106,14 +115,16 @@ class TraceSampler:
         noise remains.
         """
         vectors = self._vectors
-        traces = self._each(lambda row: vectors.measure(row, vectors.cooled(row)), list(basis))
+        traces = self._each(lambda row: vectors.measure(row, self.factors), list(basis))
         self._exact = np.sum(traces, axis=0)
         self.low_states = basis
-        self.samples = []
+        self.samples = [[] for _ in self.factors]
         self.sample(samples)
 
-    def traces(self) -> Array:
-        """Return the traces from all samples, and then without each group of them."""
-        starts = group_starts(len(self.samples), _MOST_GROUPS)
-        sizes = np.diff(starts, append=len(self.samples))
-        return self._exact + jackknife_means(np.add.reduceat(self.samples, starts), sizes)
+    def traces(self, place: int) -> Array:
+        """Return the traces at one factor from all samples, and then without each group of them."""
+        samples = self.samples[place]
+        starts = group_starts(len(samples), _MOST_GROUPS)
+        sizes = np.diff(starts, append=len(samples))
+        sampled = jackknife_means(np.add.reduceat(samples, starts), sizes)
+        return np.asarray(self._exact[place] + sampled)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -13,9 +12,12 @@ import numpy as np
 from ..._numerics import PauliSum, aligned_zeros, chebyshev, lanczos, slices
 from ..._runtime import Array
 from ...core import QBM, Layout, Order, PauliStrings, best_axes, pauli_sum_of
+from .cooling import KEPT_POLYNOMIALS, Cooling, Step
 from .matrix_free import MatrixFree, product_seconds
 
 _PIECE = 2**16
+_COLDEST = np.ones(1)
+_BYTES_AT_ONCE = 2**31
 
 
 class Sums(NamedTuple):
@@ -46,7 +48,6 @@ class ThermalVectors:
     Attributes:
         seconds: The predicted work for one vector.
         rounding: The error that precision and the cut series may leave in an expectation.
-        working_vectors: How many vectors one measurement holds at a time.
     """
 
     def __init__(
@@ -78,7 +79,16 @@ class ThermalVectors:
         cooling = products * product_seconds(self._operator, self.dtype)
         measuring = 2 * product_seconds(self._strings, self.dtype)
         self.seconds = (1 + 3 * len(orders)) * cooling + measuring
-        self.working_vectors = 9 if orders else 5
+
+    def _factors_at_once(self) -> int:
+        fitting = _BYTES_AT_ONCE // (self.size * self.dtype.itemsize)
+        return fitting if fitting >= 4 else 1
+
+    def working_vectors(self, factors: int) -> int:
+        """Return how many vectors a measurement at so many temperatures holds at a time."""
+        results = min(factors, self._factors_at_once())
+        shared = 0 if results == 1 else KEPT_POLYNOMIALS + results * (2 if self._orders else 1)
+        return shared + (9 if self._orders else 5)
 
     def _zeros(self) -> Array:
         return aligned_zeros(self.size, self.dtype)
@@ -94,10 +104,9 @@ class ThermalVectors:
         self._observables = MatrixFree(self._strings, self.dtype)
         start = (rng.random(self.size, dtype=np.float32) - 0.5).astype(self.dtype)
         product = partial(self._product, matrix.doubling_step())
-        bottom, self.top = chebyshev.spectral_interval(product, start)
-        self._radius = (self.top - bottom) / 4
-        self._series = chebyshev.series(self._radius, self._tolerance).tolist()
-        self._step = matrix.doubling_step((self.top + bottom) / 2, 1 / self._radius)
+        interval = chebyshev.spectral_interval(product, start)
+        self.top = interval[1]
+        self._cooling = Cooling(matrix, interval, start, self._tolerance)
         self._depth_step = matrix.doubling_step(self.top, -1)
         self._order_steps = [
             MatrixFree(order, self.dtype).doubling_step() for order in self._orders
@@ -110,51 +119,39 @@ class ThermalVectors:
         )
         return 1 - 2 * np.unpackbits(octets)[: self.size].view(np.int8)
 
-    def _clenshaw(self, start: Array) -> Iterator[Array]:
-        """Yield each vector that K is applied to in Clenshaw's recurrence, and last the result."""
-        source, vector, older = (self._zeros() for _ in range(3))
-        source[:] = start
-        np.multiply(source, self._series[-1], out=vector)
-        for order in range(len(self._series) - 2, -1, -1):
-            if order == 0:
-                vector *= 0.5
-            yield vector
-            self._step(vector, older, self._series[order], source)
-            vector, older = older, vector
-        yield vector
-
     def cooled(self, start: Array) -> Array:
         """Return exp((K - top) / 2) start."""
-        return deque(self._clenshaw(start), maxlen=1)[0]
+        return np.asarray(self._cooling.cooled(start, _COLDEST)[0])
 
-    def _slope(self, start: Array, order_step: Callable[..., None]) -> Array:
-        """Return the derivative of `cooled(start)` as K gains a multiple of an order parameter."""
-        slope, older, push = (self._zeros() for _ in range(3))
-        steps = zip(range(len(self._series) - 2, -1, -1), self._clenshaw(start), strict=False)
-        for order, vector in steps:
-            if order == 0:
-                slope *= 0.5
-            push[:] = 0
-            order_step(vector, push)
-            self._step(slope, older, 1 / self._radius, push)
-            slope, older = older, slope
-        return slope
-
-    def _order_sums(self, start: Array, vector: Array, step: Callable[..., None]) -> list[Any]:
-        slope = self._slope(start, step)
+    def _order_sums(self, vector: Array, slope: Array, step: Step) -> list[Any]:
         once = self._product(step, vector)
         twice = self._product(step, once)
         pairs = (vector, once), (once, once), (once, twice), (twice, twice)
         return [*(lanczos.dot(*pair) for pair in pairs), 2 * lanczos.dot(slope, once)]
 
-    def measure(self, start: Array, vector: Array) -> Array:
-        """Return the unnormalised expectations in `vector`, which is `cooled(start)`."""
+    def _sums(self, vector: Array, factor: float, orders: Sequence[list[Any]]) -> Array:
         strings = self._observables.expectations(vector)
         below = self._product(self._depth_step, vector)
-        depths = lanczos.dot(vector, below), lanczos.dot(below, below)
-        del below
-        orders = [self._order_sums(start, vector, step) for step in self._order_steps]
+        depths = factor * lanczos.dot(vector, below), factor**2 * lanczos.dot(below, below)
         return np.concatenate([strings[-1], depths, orders, strings[:-1]], axis=None).real
+
+    def measure(self, start: Array, factors: Array, keep: Array | None = None) -> Array:
+        """Cool `start` by each of some rising factors of K, and return its sums in a row for each.
+
+        The coldest vector is left in `keep`.
+        """
+        rows = []
+        for batch in slices(len(factors), self._factors_at_once()):
+            vectors = self._cooling.cooled(start, factors[batch])
+            orders: list[list[list[Any]]] = [[] for _ in vectors]
+            for step in self._order_steps:
+                slopes = self._cooling.slopes(start, factors[batch], step)
+                for sums, vector, slope in zip(orders, vectors, slopes, strict=True):
+                    sums.append(self._order_sums(vector, slope, step))
+            rows += list(map(self._sums, vectors, factors[batch], orders))
+        if keep is not None:
+            keep[:] = vectors[-1]
+        return np.array(rows)
 
     def split(self, sums: Array) -> Sums:
         """Name the parts of rows that `measure` returned."""

@@ -1,0 +1,156 @@
+"""Sampling one model until its errors are small, at one temperature or along a curve."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._runtime import Array, TooLargeError, require_memory, thread_count
+from ...core import (
+    NEAREST_STOPS,
+    QBM,
+    Estimate,
+    Observables,
+    Outcome,
+    interpolated,
+    temperature_axis,
+)
+from .results import Evaluator, Result
+from .sampling import FEWEST_VECTORS, THREADED_PRODUCTS_FROM, TraceSampler, storable_vectors
+from .thermal_vectors import ThermalVectors
+
+MAX_QUBITS = 30
+ADVICE = "use Auto"
+_SETUP_VECTORS = 4
+# The spacing of the stops that usually suffices for this error.
+_USUAL_SPACING = 0.3
+_USUAL_ERROR = 3e-3
+
+
+class Job:
+    """One model and its observables, checked against the limits.
+
+    Measuring a vector costs more than cooling it further, so a long curve is measured at a few
+    stops and interpolated.
+
+    Args:
+        model: At its lowest temperature.
+        observables: What else to measure.
+        error: The standard error to aim for.
+        seed: Seeds the vectors.
+        hotter: The rising betas of any other temperatures.
+        binds_all: Whether `error` is for the correlations and the energy as well as m.
+    """
+
+    def __init__(
+        self,
+        model: QBM,
+        observables: Observables,
+        error: float,
+        seed: int | None,
+        hotter: Sequence[float] = (),
+        binds_all: bool = False,
+    ) -> None:
+        self.name = f"typicality on {model.num_qubits} qubits"
+        if model.num_qubits > MAX_QUBITS:
+            raise TooLargeError(f"{self.name} is past the limit of {MAX_QUBITS}; {ADVICE}")
+        self._models = [*map(model.with_beta, hotter), model]
+        self._factors = np.append(np.divide(hotter, model.beta), 1)
+        self._axis = temperature_axis(model)
+        self._error = error
+        self._seed = seed
+        self._evaluator = Evaluator(model, observables)
+        self._binds_all = binds_all
+        orders = list(observables.orders.values())
+        self.vectors = vectors = ThermalVectors(model, self._evaluator.strings, orders, error)
+        threads = 1 if vectors.size >= THREADED_PRODUCTS_FROM else thread_count()
+        held = threads * vectors.working_vectors(len(self._factors)) + storable_vectors(vectors)
+        require_memory(held * vectors.size * vectors.dtype.itemsize, self.name, ADVICE)
+        self.least_seconds = (FEWEST_VECTORS + _SETUP_VECTORS) * vectors.seconds
+        self._spent = 0.0
+
+    def _measured(self, sampler: TraceSampler) -> list[Result]:
+        return [
+            self._evaluator.result(self.vectors, sampler.traces(place), factor)
+            for place, factor in enumerate(sampler.factors)
+        ]
+
+    def _largest_error(self, result: Result) -> float:
+        return self._evaluator.largest_error(result, self._binds_all)
+
+    def _shortfalls(self, sampler: TraceSampler) -> Array:
+        """Return each stop's present error over the wanted one."""
+        errors = list(map(self._largest_error, self._measured(sampler)))
+        return np.asarray(np.divide(errors, self._error))
+
+    def _curve(self, sampler: TraceSampler) -> tuple[list[Estimate], float]:
+        """Return the estimate at each temperature, and the largest bias of any interpolation."""
+        models = dict(zip(self._factors.tolist(), self._models, strict=True))
+        coldest = self._models[-1]
+        known = {}
+        for factor, result, samples in zip(
+            sampler.factors.tolist(), self._measured(sampler), sampler.samples, strict=True
+        ):
+            model = models.get(factor) or coldest.with_beta(factor * coldest.beta)
+            known[model.beta] = self._described(
+                model, result, len(samples), len(sampler.low_states)
+            )
+        between = {
+            m.beta: interpolated(m, known, share_samples=True)
+            for m in self._models
+            if m.beta not in known
+        }
+        known |= {beta: each.estimate for beta, each in between.items()}
+        bias = max((each.largest_bias for each in between.values()), default=0.0)
+        return [known[model.beta] for model in self._models], bias
+
+    def _started(self, affordable: float) -> TraceSampler:
+        """Take the first samples, and again at closer stops while the curve bends between them."""
+        rng = np.random.default_rng(self._seed)
+        self.vectors.prepare(rng)
+        spacing = _USUAL_SPACING * min(self._error / _USUAL_ERROR, 1) ** (1 / NEAREST_STOPS)
+        fewest = NEAREST_STOPS
+        while True:
+            stops = self._axis.stops(self._factors, spacing, fewest)
+            sampler = TraceSampler(self.vectors, stops, rng, affordable)
+            sampler.start(lambda each: self._shortfalls(each).max())
+            if len(stops) == len(self._factors) or self._curve(sampler)[1] <= self._error:
+                return sampler
+            fewest = 2 * len(stops)
+
+    def estimates(self, budget: float) -> list[Estimate]:
+        """Sample until the error is reached, or the budget for the coldest alone is spent."""
+        affordable = min(budget / self.vectors.seconds, 1e9)
+        sampler = self._started(affordable - _SETUP_VECTORS)
+        while (ratios := self._shortfalls(sampler)).max() > 1 and sampler.left >= 1:
+            rough = np.flatnonzero(ratios > 1)
+            wanted = min(len(sampler.samples[k]) for k in rough) * min(ratios.max() ** 2 - 1, 1.0)
+            sampler.sample(min(max(math.ceil(wanted), 2), int(sampler.left)), rough)
+        self._spent = (affordable - sampler.left) * self.vectors.seconds
+        return self._curve(sampler)[0]
+
+    def run(self, budget: float) -> Outcome:
+        """Do as `estimates`, for `Auto`."""
+        *hotter, coldest = self.estimates(budget)
+        return Outcome(coldest, "typicality", self._spent, hotter=lambda: hotter)
+
+    def _described(self, model: QBM, result: Result, vectors: int, low_states: int) -> Estimate:
+        reached = self._largest_error(result)
+        details: dict[str, Any] = {
+            "vectors": vectors,
+            "low_states": low_states,
+            "precision": self.vectors.dtype.name,
+            "largest_standard_error": reached,
+            "reached": reached <= self._error,
+        }
+        notes = []
+        if reached > self._error:
+            notes.append(f"the budget ran out at a standard error of {reached:.1e}")
+            details["note"] = notes[0]
+        rounding = self.vectors.rounding
+        return self._evaluator.estimate(
+            model, result, rounding, notes=tuple(notes), details=details
+        )
