@@ -15,6 +15,7 @@ from .messages import acted_on, received, sent
 from .network import Edge, Network
 
 _SPARE_MODES = 3
+_MEASURED_MODES = 3
 # How much a qubit's own operators count beside what comes from afar.
 _LOCAL_SHARE = 0.05
 _SMALLEST_SHARE = 1e-11
@@ -34,15 +35,20 @@ def _strongest(rows: Array, count: int) -> Array:
     return np.asarray(np.linalg.eigh(rows @ rows.T)[1][:, -count:].T @ rows)
 
 
-def _passed_on(network: Network, sketches: Mapping[Edge, Array], count: int) -> dict[Edge, Array]:
-    """Carry the disturbances on every bond through one more tensor."""
+def _passed_on(
+    network: Network, sketches: Mapping[Edge, Array], count: int, operators: Array | None = None
+) -> dict[Edge, Array]:
+    """Carry the disturbances on every bond through one more tensor, with any operators on it."""
     result = {}
     for site, others in enumerate(network.neighbours):
         carried = {}
         for other in others:
             bond = len(network.weights[other, site])
             messages = sketches[other, site].reshape(-1, bond, bond)
-            carried[other] = received(network, (other, site), messages, network.tensors[site][None])
+            tensors = received(network, (other, site), messages, network.tensors[site][None])
+            if operators is not None:
+                tensors = np.concatenate([acted_on(operators, tensor) for tensor in tensors])
+            carried[other] = tensors
         for other in others:
             weights = network.weights[site, other]
             rows = [
@@ -53,6 +59,11 @@ def _passed_on(network: Network, sketches: Mapping[Edge, Array], count: int) -> 
             silence = np.zeros((1, len(weights) ** 2))
             result[site, other] = _strongest(np.concatenate(rows or [silence]), count)
     return result
+
+
+def _scaled(rows: Array, size: float, rounding: float) -> Array:
+    # Scaling up what is mere rounding would crowd out the true modes.
+    return size * rows / max(float(np.linalg.norm(rows)), rounding)
 
 
 def bond_modes(network: Network, count: int, distance: int) -> dict[Edge, Array]:
@@ -69,15 +80,16 @@ def bond_modes(network: Network, count: int, distance: int) -> dict[Edge, Array]
         sketches[edge] = _without_vacuum(noise, weights)
     for _ in range(distance):
         sketches = _passed_on(network, sketches, wanted)
-    for edge, far in sketches.items():
-        paulis = acted_on(network.basis.parts[1:], network.tensors[edge[0]])
-        local = _without_vacuum(sent(network, edge, paulis), network.weights[edge])
-        far_size = float(np.linalg.norm(far))
-        local_size = float(np.linalg.norm(local))
-        # Scaling up what is mere rounding would crowd out the true modes.
-        sketches[edge] = np.concatenate(
-            [far / max(far_size, 1e-13), _LOCAL_SHARE * local / max(local_size, 1e-9)]
-        )
+    paulis = network.basis.parts[1:]
+    far = {edge: _scaled(rows, 1, 1e-13) for edge, rows in sketches.items()}
+    # What goes round a loop may be seen only together with the operator that is measured.
+    strongest = {edge: _strongest(rows, _MEASURED_MODES) for edge, rows in far.items()}
+    measured = _passed_on(network, strongest, wanted, paulis)
+    for edge, weights in network.weights.items():
+        messages = sent(network, edge, acted_on(paulis, network.tensors[edge[0]]))
+        near = _without_vacuum(messages, weights), measured[edge]
+        scaled = (_scaled(rows, _LOCAL_SHARE, 1e-9) for rows in near)
+        sketches[edge] = np.concatenate([far[edge], *scaled])
 
     modes = {}
     for i, j in (edge for edge in network.weights if edge[0] < edge[1]):
