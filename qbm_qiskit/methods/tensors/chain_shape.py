@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 
@@ -18,9 +17,9 @@ from ..._runtime import (
     squaring_seconds,
     tangent_update_seconds,
 )
-from ...core import QBM, linked_pairs, sorted_edges
+from ...core import QBM, linked_pairs, local_scale, sorted_edges
 from .basis import ENTRY_BASIS, PAULI_BASIS, SiteBasis, is_real
-from .cooling import Cooled, Level, local_scale, separate_fields
+from .cooling import Cooled, Level, separate_fields
 from .messages import Signed
 from .network import Edge, Network
 from .operator_chain import operator_chain
@@ -45,7 +44,6 @@ _CUTOFF_SHARE = 0.02
 # Squaring divides by the early fields, and so amplifies errors by their exponential.
 _LARGEST_EARLY_FIELD = 1.0
 _SMALLEST_WEIGHT = 1e-9
-_THREADED_BOND = 48
 
 
 class ChainShape:
@@ -61,7 +59,7 @@ class ChainShape:
     is_banded = False
     least_share = 0.5
 
-    def __init__(self, model: QBM) -> None:
+    def __init__(self, model: QBM, is_scan: bool = False) -> None:
         n = model.num_qubits
         links = sorted_edges(linked_pairs(model), n)
         self.order = narrow_order(links, n)
@@ -85,8 +83,8 @@ class ChainShape:
                 f"{too_wide}: {width} qubits meet across one cut, with couplings of rank {rank}, "
                 f"and the limit is rank {most_rank}"
             )
-        self._scale = local_scale(separate_fields(model, _LARGEST_EARLY_FIELD)[1])
-        self._squarings = max(math.ceil(math.log2(self._scale / _LARGEST_SCALE)), 0)
+        self._most_early_field = 0 if is_scan else _LARGEST_EARLY_FIELD
+        self._scale = local_scale(separate_fields(model, self._most_early_field)[1])
         from_ends = np.minimum(np.arange(n + 1), np.arange(n + 1)[::-1])
         self._full_ranks = 4 ** np.minimum(from_ends, 15)
         self.least_bond = int(min(self._channels.max(), max(self._full_ranks.max(), 2)))
@@ -96,26 +94,38 @@ class ChainShape:
     def _bonds(self, level: Level) -> Array:
         return np.asarray(np.minimum(self._full_ranks, level.bond))
 
-    def _times(self, level: Level) -> list[float]:
-        """Return the steps before the first squaring.
+    def _squarings(self, level: Level) -> Array:
+        """Return how many each stop takes."""
+        excess = np.log2(self._scale * np.array(level.stops) / _LARGEST_SCALE)
+        return np.asarray(np.maximum(np.ceil(excess), 0), dtype=int)
 
-        The first are short, while the bonds turn toward what they are to hold.
+    def _times(self, level: Level) -> dict[int, list[float]]:
+        """Return the place of each stop in the order of cooling, and the steps that lead to it.
+
+        The first steps are short, while the bonds turn toward what they are to hold.
         """
         step = _step(level)
-        total = 0.5 / 2**self._squarings
-        usual = step * min(1 / self._scale, 0.6 * total)
-        times = [_FIRST_STEP * min(step, 1) * usual]
-        while times[-1] < usual and sum(times) < total:
-            times.append(min((1.4 + 0.7 * step) * times[-1], usual))
-        times += [usual] * math.ceil((total - sum(times)) / usual)
-        return list(np.array(times) * total / sum(times))
+        ends = 0.5 * np.array(level.stops) / 2.0 ** self._squarings(level)
+        usual = step * min(1 / self._scale, 0.6 * ends.max())
+        time = _FIRST_STEP * min(step, 1) * usual
+        order = np.argsort(ends)
+        legs = {}
+        for place, span in zip(order.tolist(), np.diff(ends[order], prepend=0), strict=True):
+            times: list[float] = []
+            while sum(times) < span - 1e-12 * ends.max():
+                times.append(time)
+                time = min((1.4 + 0.7 * step) * time, usual)
+            legs[place] = [each * span / sum(times) for each in times]
+        return legs
 
     def seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict the cooling."""
         bonds = self._bonds(level)
-        reaches = self._scale * np.array([*self._times(level), 0, 0])
+        times = [time for leg in self._times(level).values() for time in (*leg, 0, 0)]
+        reaches = self._scale * np.array(times)
         sweeps = tangent_update_seconds(bonds[:-1], bonds[1:], self._channels, reaches)
-        return sweeps + self._squarings * squaring_seconds(bonds[:-1], bonds[1:], self._is_real)
+        squaring = squaring_seconds(bonds[:-1], bonds[1:], self._is_real)
+        return sweeps + int(self._squarings(level).sum()) * squaring
 
     def message_seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict passing one message through one tensor."""
@@ -129,42 +139,59 @@ class ChainShape:
     def memory(self, level: Level, before: Network | None = None) -> float:
         """Predict the bytes of the tensors, their surroundings and a Krylov space."""
         squares = self._bonds(level)[1:] ** 2.0
-        cubes = squares**1.5 * (self._squarings > 0)
-        of_sweeps = squares @ (2 * self._channels + 20) + 200 * squares.max()
+        cubes = squares**1.5 * self._squarings(level).any()
+        of_sweeps = squares @ (2 * self._channels + 12 + 8 * len(level.stops)) + 200 * squares.max()
         return float(8 * of_sweeps + 16 * (cubes.sum() + 12 * cubes.max()))
 
-    def cool(self, model: QBM, level: Level) -> Cooled:
-        """Cool from infinite temperature."""
+    def cool(self, model: QBM, level: Level) -> list[Cooled]:
+        """Cool from infinite temperature, through each of the level's stops."""
         basis = _basis_for(model)
-        early, rest = separate_fields(model, _LARGEST_EARLY_FIELD)
+        early, rest = separate_fields(model, self._most_early_field)
         vectors, log_norm = basis.product_state(early)
         operators = operator_chain(rest, self.order, basis)
-        bonds = self._bonds(level)
-        times = self._times(level)
         tolerance = max(_LANCZOS_SHARE * level.precision, 1e-12)
-        with single_threaded_blas() if bonds.max() < _THREADED_BOND else nullcontext():
-            start = padded_product(vectors[self.order], operators, bonds.tolist())
+        legs = self._times(level)
+        longest = max(max(times, default=0) for times in legs.values())
+        results = {}
+        with single_threaded_blas():
+            start = padded_product(vectors[self.order], operators, self._bonds(level).tolist())
             sweeper = Sweeper(start, operators)
-            for time in progress(times, f"bond {level.bond}"):
-                sweeper.advance(time, tolerance, _CUTOFF_SHARE * level.precision * time / times[-1])
-            tensors = sweeper.tensors
-            log_norm += sweeper.log_norm
-            drift = 0.0
-            rules, log_factor = product_rules(basis, early[self.order])
-            for _ in progress(range(self._squarings), "squaring"):
-                left_out = self._truncation(self._network(basis, tensors, 0.0), level)
-                drift = 2 * (drift + level.bond / 2 * left_out**2)
-                tensors, gain = squared(tensors, rules)
-                log_norm = 2 * log_norm + log_factor + gain
-            network = self._network(basis, tensors, log_norm)
-        colder = partial(self._colder, model, basis, tensors)
+            for place, times in legs.items():
+                for time in progress(times, f"bond {level.bond}"):
+                    sweeper.advance(
+                        time, tolerance, _CUTOFF_SHARE * level.precision * time / longest
+                    )
+                results[place] = self._finished(model, level, place, sweeper, log_norm)
+        return [results[place] for place in sorted(results)]
+
+    def _finished(
+        self, model: QBM, level: Level, place: int, sweeper: Sweeper, log_norm: float
+    ) -> Cooled:
+        """Square the swept state as often as the stop at this place takes."""
+        basis = _basis_for(model)
+        squarings = int(self._squarings(level)[place])
+        tensors = list(sweeper.tensors)
+        log_norm += sweeper.log_norm
+        drift = 0.0
+        early = separate_fields(model, self._most_early_field)[0]
+        rules, log_factor = product_rules(basis, early[self.order])
+        for _ in progress(range(squarings), "squaring"):
+            left_out = self._truncation(self._network(basis, tensors, 0.0), level)
+            drift = 2 * (drift + level.bond / 2 * left_out**2)
+            tensors, gain = squared(tensors, rules)
+            log_norm = 2 * log_norm + log_factor + gain
+        network = self._network(basis, tensors, log_norm)
         truncation = self._truncation(network, level)
         of_steps = _ERROR_OF_A_UNIT_STEP * _step(level) ** 2
-        of_psi = 2 ** (1 + self._squarings) * sweeper.neglect / max(self._scale, 2)
-        least_error = of_steps + drift + _ERROR_PER_TRUNCATION * truncation
-        roughness = 4 * of_steps + truncation
         return Cooled(
-            network, colder, truncation, roughness, False, len(times), least_error, of_psi
+            network=network,
+            colder=partial(self._colder, model, tensors, level.stops[place]),
+            truncation=truncation,
+            roughness=4 * of_steps + truncation,
+            is_whole=False,
+            steps=sweeper.steps,
+            least_error=of_steps + drift + _ERROR_PER_TRUNCATION * truncation,
+            least_psi_error=2 ** (1 + squarings) * sweeper.neglect / max(self._scale, 2),
         )
 
     def _truncation(self, network: Network, level: Level) -> float:
@@ -174,9 +201,10 @@ class ChainShape:
         )
         return max((w[-1] for w, full_rank in bonds if full_rank > len(w) == level.bond), default=0)
 
-    def _colder(self, model: QBM, basis: SiteBasis, tensors: list[Array], share: float) -> Network:
+    def _colder(self, model: QBM, tensors: list[Array], stop: float, share: float) -> Network:
+        basis = _basis_for(model)
         sweeper = Sweeper(tensors, operator_chain(model, self.order, basis))
-        sweeper.advance(share / 2, tolerance=1e-12, cutoff=None)
+        sweeper.advance(stop * share / 2, tolerance=1e-12, cutoff=None)
         return self._network(basis, sweeper.tensors, 0.0)
 
     @property

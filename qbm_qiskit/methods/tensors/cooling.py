@@ -23,11 +23,13 @@ class Level(NamedTuple):
         bond: The largest bond dimension.
         precision: The error that the time step and the cutoff are chosen for.
         least_steps: The fewest time steps to take.
+        stops: The rising factors of K, ending with 1, at which to return a network.
     """
 
     bond: int
     precision: float
     least_steps: int = 1
+    stops: tuple[float, ...] = (1.0,)
 
 
 class Cooled(NamedTuple):
@@ -42,6 +44,7 @@ class Cooled(NamedTuple):
         steps: The number of time steps.
         least_error: Of any mean, from what the cooling is known to have neglected.
         least_psi_error: The same for psi, which keeps what was lost at every temperature.
+        winding_error: Of any mean, from what goes round a loop and no finer level would hold.
     """
 
     network: Network
@@ -52,6 +55,7 @@ class Cooled(NamedTuple):
     steps: int
     least_error: float
     least_psi_error: float
+    winding_error: float = 0.0
 
     @property
     def bond(self) -> int:
@@ -61,6 +65,8 @@ class Cooled(NamedTuple):
 
 class Shape(Protocol):
     """A way to cool one model, and any other that differs from it only in its fields.
+
+    A shape that is to stop on the way applies no field early, since its state would not be thermal.
 
     Attributes:
         name: "chain" or "graph".
@@ -100,16 +106,9 @@ class Shape(Protocol):
         """Predict the bytes that it takes."""
         ...
 
-    def cool(self, model: QBM, level: Level) -> Cooled:
-        """Cool from infinite temperature."""
+    def cool(self, model: QBM, level: Level) -> list[Cooled]:
+        """Cool from infinite temperature, through each of the level's stops."""
         ...
-
-
-def local_scale(model: QBM) -> float:
-    """Return the size of K on one qubit, which sets the time step. Strong qubits count most."""
-    strings = model.layout.strings
-    squares = np.bincount(strings.qubits, model.parameters[strings.owners] ** 2, model.num_qubits)
-    return float(np.sqrt(max(squares.mean(), squares.max() / 3, 1e-18)))
 
 
 def separate_fields(model: QBM, most: float = np.inf) -> tuple[Array, QBM]:

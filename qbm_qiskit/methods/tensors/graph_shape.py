@@ -24,9 +24,17 @@ from ..._runtime import (
     progress,
     single_threaded_blas,
 )
-from ...core import QBM, PauliStrings, coupled_edges, edge_layers, spanning_forest
+from ...core import (
+    QBM,
+    PauliStrings,
+    coupled_edges,
+    edge_layers,
+    local_scale,
+    part_labels,
+    spanning_forest,
+)
 from .basis import PAULI_BASIS
-from .cooling import Cooled, Level, local_scale, separate_fields
+from .cooling import Cooled, Level, separate_fields
 from .loops import Loops
 from .messages import Signed
 from .network import Edge, Network
@@ -55,6 +63,7 @@ _MOST_GAUGE_SWEEPS = 20
 _SHORTEST_LOOP = 6
 _SHORTEST_GOOD_LOOP = 8
 _SHORTEST_GOOD_RING = 12
+_NOTICEABLE_ERROR = 3e-4
 _BOND_GROWTH = 1.4
 
 
@@ -64,7 +73,7 @@ class GraphShape:
     name = "graph"
     least_bond = 2
 
-    def __init__(self, model: QBM) -> None:
+    def __init__(self, model: QBM, is_scan: bool = False) -> None:
         n = model.num_qubits
         self._is_coupled = model.w.any(axis=(1, 2))
         self._ends = ends = coupled_edges(model)
@@ -73,7 +82,8 @@ class GraphShape:
         self._edges: list[Edge] = [(i, j) for i, j in ends.tolist()]
         self.neighbours = neighbour_lists(ends, n)
         self._degrees = np.bincount(ends.ravel(), minlength=n)
-        self._scale = local_scale(separate_fields(model)[1])
+        self._most_early_field = 0 if is_scan else np.inf
+        self._scale = local_scale(separate_fields(model, self._most_early_field)[1])
         self.positions = np.argsort(narrow_order(ends, n))
         # From a root in the middle, a sweep has several bonds to update at once.
         order, parents = spanning_forest(ends, -np.abs(self.positions - n / 2))
@@ -94,10 +104,22 @@ class GraphShape:
         self._is_chain = is_chain = self._degrees.max() <= 2
         # A ring makes a narrow chain, so it has to be longer for this shape to do better.
         good_loop = _SHORTEST_GOOD_RING if is_chain else _SHORTEST_GOOD_LOOP
-        self.has_short_loops = self.loops is not None and self.loops.girth < good_loop
+        self._girth: float = math.inf if self.loops is None else self.loops.girth
+        if is_chain and self.loops is not None:
+            self._girth = _shortest_ring(ends, n)
+        is_wound = is_chain and self._winding_error(1) > _NOTICEABLE_ERROR
+        self.has_short_loops = self._girth < good_loop or is_wound
         self.least_share = 0.5 if self.has_loops else 0.03
         self.first_bond = 10 if is_chain else 5
         self.likely_bond = 24 if is_chain else 12
+
+    def _winding_error(self, stop: float) -> float:
+        """Return what the truncation may miss once an excitation has time to go round a loop.
+
+        No single bond shows that weight, at any bond dimension. It is the finite-size effect of a
+        cold ring, which goes as the inverse square of its length.
+        """
+        return float(np.clip(stop * self._scale / self._girth - 1, 0, 1) / self._girth**2)
 
     def _largest_ranks(self, order: Array, parents: Array) -> Array:
         """Bound each bond of a tree by the space of the qubits below it."""
@@ -123,9 +145,11 @@ class GraphShape:
                     'covers a loop; use shape="chain"'
                 )
 
-    def _steps(self, level: Level) -> int:
+    def _steps(self, level: Level) -> Array:
+        """Return the number of time steps up to each stop from the one before."""
         step = _STEP_FACTOR * level.precision**0.25
-        return max(math.ceil(self._scale / step), level.least_steps)
+        counts = np.ceil(self._scale * np.diff(level.stops, prepend=0) / step).astype(int)
+        return np.asarray(np.maximum(counts, level.least_steps if len(counts) == 1 else 1))
 
     def _sizes(self, level: Level, before: Network | None) -> tuple[Array, Array]:
         """Predict each bond's dimension, and the product of each qubit's."""
@@ -141,11 +165,12 @@ class GraphShape:
         bonds, products = self._sizes(level, before)
         sweep = gate_sweep_seconds(bonds, products[self._ends] / bonds[:, None], len(self._layers))
         per_step = len(_STAGES) * (1 - 1 / max(len(self._layers), 2)) + 1
-        cooling = (per_step * self._steps(level) + 4) * sweep + 2 * gauge_sweep_seconds(len(bonds))
-        if self.loops is None:
-            return float(cooling)
-        gauging = _MOST_GAUGE_SWEEPS / 2 * sweep
-        return float(cooling + gauging + 2 * self.loops.seconds(level.bond, products))
+        per_stop = 4 * sweep + 2 * gauge_sweep_seconds(len(bonds))
+        if self.loops is not None:
+            per_stop += _MOST_GAUGE_SWEEPS / 2 * sweep + 2 * self.loops.seconds(
+                level.bond, products
+            )
+        return float(per_step * self._steps(level).sum() * sweep + len(level.stops) * per_stop)
 
     def message_seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict passing one message through one tensor, and through the frontiers."""
@@ -158,10 +183,12 @@ class GraphShape:
         return ([], []) if self.loops is None else self.loops.corrections(network, level.bond)
 
     def memory(self, level: Level, before: Network | None = None) -> float:
-        """Predict the bytes of two networks, and of the work on the largest tensor."""
+        """Predict the bytes of the networks, and of the work on the largest tensor."""
         products = self._sizes(level, before)[1]
         of_loops = 0 if self.loops is None else self.loops.memory(level.bond, products)
-        return float(32 * (2 * products.sum() + 40 * products.max()) + of_loops)
+        return float(
+            32 * ((1 + len(level.stops)) * products.sum() + 40 * products.max()) + of_loops
+        )
 
     def _schedule(self, steps: int) -> Iterator[tuple[int, float]]:
         """Yield each layer's turns, with the share of K that each applies."""
@@ -192,60 +219,90 @@ class GraphShape:
                 break
         return network
 
-    def cool(self, model: QBM, level: Level) -> Cooled:
-        """Cool from infinite temperature."""
-        early, rest = separate_fields(model)
-        vectors, log_norm = PAULI_BASIS.product_state(early)
+    def cool(self, model: QBM, level: Level) -> list[Cooled]:
+        """Cool from infinite temperature, through each of the level's stops."""
+        early, rest = separate_fields(model, self._most_early_field)
+        vectors, log_norm = PAULI_BASIS.product_state(early * (self._degrees > 0)[:, None])
         tensors = [v.reshape(4, *[1] * d) for v, d in zip(vectors, self._degrees, strict=True)]
         weights = {(i, j): np.ones(1) for i, others in enumerate(self.neighbours) for j in others}
         network = Network(PAULI_BASIS, self.neighbours, tensors, weights, log_norm)
         values, eigenvectors = self._spectra(rest)
-        steps = self._steps(level)
-        step = self._scale / steps
-        # What a step adds below the cutoff is lost for good, so short steps need a low one.
-        cutoff = _CUTOFF_FACTOR * level.precision * min(step, 1)
-        cutoff = max(
-            min(cutoff, _LARGEST_CUTOFF), _SMALLEST_CUTOFF if self._is_chain else GRAM_CUTOFF
-        )
+        counts = self._steps(level)
+        spans = np.diff(level.stops, prepend=0)
+        steps = self._scale * spans / counts
+        loss = Loss()
+        results = []
+        for place, stop in enumerate(level.stops):
+            # What a step adds below the cutoff is lost for good, so short steps need a low one.
+            cutoff = _CUTOFF_FACTOR * level.precision * min(steps[place], 1)
+            cutoff = max(
+                min(cutoff, _LARGEST_CUTOFF), _SMALLEST_CUTOFF if self._is_chain else GRAM_CUTOFF
+            )
+            spectra = spans[place] * values, eigenvectors
+            with single_threaded_blas():
+                loss = loss.plus(self._advance(network, spectra, counts[place], level.bond, cutoff))
+                self._settle(network)
+            step = steps[: place + 1].max()
+            of_cutoff = cutoff / (2 * min(steps[place], 1))
+            # A step longer than 1 is too long for the error to follow its fourth power.
+            of_step = min(step, step**0.5) ** 4 / _STEP_FACTOR**4
+            least_error = 0 if loss.is_rounding else of_cutoff
+            if len(level.stops) > 1:
+                # Stops that are close fix the step, so that no change of level shows its error.
+                least_error += (step / _STEP_FACTOR) ** 4 + cutoff
+            cooled = Cooled(
+                network=self._with_lone_qubits(network, stop * model.h),
+                colder=partial(self._colder, model, network.copy(), stop),
+                truncation=loss.truncation,
+                roughness=of_step + of_cutoff + _ERROR_PER_TRUNCATION * loss.truncation,
+                is_whole=loss.is_rounding,
+                steps=int(counts[: place + 1].sum()),
+                least_error=least_error,
+                least_psi_error=loss.discarded,
+                winding_error=0 if loss.is_rounding else self._winding_error(stop),
+            )
+            results.append(cooled)
+        return results
+
+    def _advance(
+        self, network: Network, spectra: tuple[Array, Array], steps: int, bond: int, cutoff: float
+    ) -> Loss:
+        """Apply the bonds' terms, which have these spectra, in so many steps."""
+        values, eigenvectors = spectra
         turns = list(self._schedule(steps))
         loss = Loss()
-        with single_threaded_blas():
-            for turn, (layer, share) in enumerate(progress(turns, f"bond {level.bond}"), 1):
-                chosen = self._layers[layer]
-                gates = _gates(values[chosen], eigenvectors[chosen], share)
-                edges = self._layer_edges[layer]
-                loss = loss.plus(apply_layer(network, edges, gates, level.bond, cutoff))
-                if turn % (len(turns) // steps or 1) == 0 and turn < len(turns) - 1:
-                    for edges in self._layer_edges:
-                        regauge_layer(network, edges)
-            self._settle(network)
-        colder = partial(self._colder, model, network)
-        of_cutoff = cutoff / (2 * min(step, 1))
-        least_error = 0 if loss.is_rounding else of_cutoff
-        # A step longer than 1 is too long for the error to follow its fourth power.
-        roughness = min(step, step**0.5) ** 4 / _STEP_FACTOR**4 + of_cutoff
-        roughness += _ERROR_PER_TRUNCATION * loss.truncation
-        return Cooled(
-            network,
-            colder,
-            loss.truncation,
-            roughness,
-            loss.is_rounding,
-            steps,
-            least_error,
-            loss.discarded,
-        )
+        for turn, (layer, share) in enumerate(progress(turns, f"bond {bond}"), 1):
+            chosen = self._layers[layer]
+            gates = _gates(values[chosen], eigenvectors[chosen], share)
+            loss = loss.plus(apply_layer(network, self._layer_edges[layer], gates, bond, cutoff))
+            if turn % (len(turns) // steps or 1) == 0 and turn < len(turns) - 1:
+                for edges in self._layer_edges:
+                    regauge_layer(network, edges)
+        return loss
 
-    def _colder(self, model: QBM, network: Network, share: float) -> Network:
+    def _with_lone_qubits(self, network: Network, fields: Array) -> Network:
+        """Return a copy in which the qubits without a coupling feel these fields."""
         network = network.copy()
-        gates = _gates(*self._spectra(model), share)
-        for layer, edges in zip(self._layers, self._layer_edges, strict=True):
-            apply_layer(network, edges, gates[layer], bond=None)
         lone = np.flatnonzero(self._degrees == 0)
-        vectors = PAULI_BASIS.product_state((1 + share) * model.h[lone])[0]
+        vectors, log_norm = PAULI_BASIS.product_state(fields[lone])
+        network.log_norm += log_norm - PAULI_BASIS.product_state(0 * fields[lone])[1]
         for site, vector in zip(lone, vectors, strict=True):
             network.tensors[site] = vector
+        return network
+
+    def _colder(self, model: QBM, network: Network, stop: float, share: float) -> Network:
+        network = self._with_lone_qubits(network, stop * (1 + share) * model.h)
+        gates = _gates(*self._spectra(model), stop * share)
+        for layer, edges in zip(self._layers, self._layer_edges, strict=True):
+            apply_layer(network, edges, gates[layer], bond=None)
         return self._settle(network)
+
+
+def _shortest_ring(edges: Array, num_qubits: int) -> int:
+    """Return its length, in a graph of rings and lines."""
+    labels = part_labels(edges, num_qubits)
+    sizes = np.bincount(labels)
+    return int(sizes[np.bincount(labels[edges[:, 0]], minlength=len(sizes)) == sizes].min())
 
 
 def _waves(edges: list[Edge], num_qubits: int) -> list[list[Edge]]:

@@ -9,19 +9,27 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._runtime import Array, ConvergenceError, UnsupportedError, checks, require_memory
+from ..._runtime import (
+    Array,
+    ConvergenceError,
+    UnsupportedError,
+    checks,
+    or_refusal,
+    require_memory,
+)
 from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
     WHOLE_ENERGY_UNITS,
     Control,
+    Curve,
     Estimate,
     Goal,
     Observables,
-    ObservingMethod,
     Offer,
     Outcome,
+    ScanningMethod,
     coupled_edges,
     part_labels,
     read_bases,
@@ -38,7 +46,7 @@ _LARGEST_DEFAULT_BUDGET = 1800.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensorNetwork(ObservingMethod):
+class TensorNetwork(ScanningMethod):
     """exp(K / 2) as a tensor network, for any couplings at any temperature on a narrow graph.
 
     It is cooled several times, with a rising bond dimension and a shrinking time step. The errors
@@ -79,7 +87,9 @@ class TensorNetwork(ObservingMethod):
     def name(self) -> str:
         return "tensor-network"
 
-    def _plan(self, model: QBM, observables: Observables | None = None) -> tuple[Plan, float]:
+    def _plan(
+        self, model: QBM, observables: Observables | None = None, hotter: Sequence[float] = ()
+    ) -> tuple[Plan, float]:
         """Return the plan and its budget."""
         self.require_applicable(model)
         plan = Plan(
@@ -88,6 +98,7 @@ class TensorNetwork(ObservingMethod):
             SHAPES if self.shape is None else (self.shape,),
             Aims(self.error or SERIES_TOLERANCE, self.bond),
             self.budget or _LARGEST_DEFAULT_BUDGET,
+            hotter,
         )
         usual = _BUDGET_FOR_A_NAMED_ERROR if self.error or self.bond else _USUAL_BUDGET
         budget = min(max(usual, 4 * plan.least_seconds), _LARGEST_DEFAULT_BUDGET)
@@ -104,16 +115,21 @@ class TensorNetwork(ObservingMethod):
         if goal.tolerance is not None:
             # A tolerance binds the energy more tightly than `error` does.
             aims = Aims(goal.tolerance / WHOLE_ENERGY_UNITS)
-        plan = Plan(model, goal.observables, SHAPES, aims, goal.budget)
+        plan = Plan(model, goal.observables, SHAPES, aims, goal.budget, goal.hotter)
 
         def run(seconds: float) -> Outcome:
-            return Outcome(plan.result(seconds).estimate, self.name, plan.spent)
+            *hotter, coldest = plan.result(seconds).estimates
+            return Outcome(plan.usable(coldest), self.name, plan.spent, hotter=lambda: hotter)
 
         return Offer(plan.least_seconds, run, likely_seconds=plan.likely_seconds, can_resume=True)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         plan, budget = self._plan(model, observables)
-        return plan.result(budget).estimate
+        return plan.usable(plan.result(budget).estimates[0])
+
+    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+        plan, budget = self._plan(model, observables, hotter)
+        return [or_refusal(plan.usable, each) for each in plan.result(budget).estimates]
 
     def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
         """Draw independent bit strings from the thermal state, in the chain shape.
@@ -142,11 +158,12 @@ class TensorNetwork(ObservingMethod):
             method = replace(self, shape="chain")
         plan, budget = method._plan(model)
         result = plan.result(budget)
+        estimate = plan.usable(result.estimates[0])
         # Bits carry no error, so the network's must hide in their noise.
         if result.error > max(self.error or 0, _SAMPLE_ERROR, 0.5 / math.sqrt(shots)):
             raise ConvergenceError(
                 f"the means of these samples may be off by {result.error:.2g}, since "
-                f"{result.estimate.notes[0]}; raise `budget`, or name a larger `error`"
+                f"{estimate.notes[0]}; raise `budget`, or name a larger `error`"
             )
         return draw(result.network, axes, shots, np.random.default_rng(self.seed))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from ..._runtime import (
@@ -16,12 +16,14 @@ from ..._runtime import (
 from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
+    Estimate,
     Observables,
     refusal_error,
     require_two_local,
 )
 from .chain_shape import ChainShape
 from .cooling import Shape
+from .curves import CurveReader
 from .graph_shape import GraphShape
 from .readings import Reader
 from .refinement import Aims, Refinement, Result
@@ -43,6 +45,7 @@ class Plan:
         shapes: The names of those that may be used.
         aims: When to stop.
         limit: The most predicted seconds that the roughest result may take.
+        hotter: The rising betas of any temperatures to read on the way.
 
     Raises:
         TooLargeError: No shape fits.
@@ -56,11 +59,13 @@ class Plan:
         shapes: tuple[str, ...],
         aims: Aims,
         limit: float,
+        hotter: Sequence[float] = (),
     ) -> None:
         self._model = model
         self._observables = observables
         self._aims = aims
         self._limit = limit
+        self._hotter = hotter
         self._job = f"tensor-network on {model.num_qubits} qubits"
         require_budget(least_network_seconds(model.num_qubits), limit, self._job, _ADVICE)
         self._refusals: list[Exception] = []
@@ -88,9 +93,9 @@ class Plan:
 
     def _shape(self, name: str) -> Shape:
         if name == "chain":
-            return ChainShape(self._model)
+            return ChainShape(self._model, bool(self._hotter))
         require_two_local(self._model, "a graph-shaped network", 'use shape="chain"')
-        shape = GraphShape(self._model)
+        shape = GraphShape(self._model, bool(self._hotter))
         shape.require_measurable(self._observables.strings)
         return shape
 
@@ -104,8 +109,9 @@ class Plan:
                         "term of this model; raise `bond`"
                     )
                 reader = Reader(shape, self._model, self._observables)
-                refinement = Refinement(reader, self._aims)
-                require_budget(refinement.least_seconds, self._limit, self._job, _ADVICE)
+                refinement = Refinement(CurveReader(reader, self._hotter), self._aims)
+                job = f"a {name}-shaped network of {self._model.num_qubits} qubits"
+                require_budget(refinement.least_seconds, self._limit, job, _ADVICE)
                 refinement.require_room()
             except (TooLargeError, UnsupportedError) as error:
                 self._refusals.append(error)
@@ -136,7 +142,7 @@ class Plan:
         """Return the better result that so many predicted seconds give.
 
         Raises:
-            ConvergenceError: Even that is too rough to be of use.
+            ConvergenceError: Every shape broke down.
         """
         untried: Iterator[Refinement] = chain(self._planned, self._unplanned)
         self._run(next(untried), budget, pause=_TRIAL_SHARE * budget)
@@ -153,11 +159,14 @@ class Plan:
                 break
         if not self._results:
             raise ConvergenceError(f"{self._job} failed: {self._refusals[-1]}; {_ADVICE}")
-        best = min(self._results.values(), key=lambda result: result.error)
-        estimate = best.estimate
+        return min(self._results.values(), key=lambda result: result.error)
+
+    def usable(self, estimate: Estimate) -> Estimate:
+        """Return one of a result's estimates, or raise `ConvergenceError` if it is too rough."""
         if not refusal_error(estimate, self._model) <= _LARGEST_ERROR:
             raise ConvergenceError(
-                f"{self._job} is too rough to use: {estimate.notes[0]}; {_ADVICE}",
+                f"{self._job} is too rough to use: {estimate.notes[0]}; "
+                f"raise whichever option limits it, or {_ADVICE}",
                 estimate.magnetization,
             )
-        return best
+        return estimate

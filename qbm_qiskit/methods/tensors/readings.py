@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime import Array, single_threaded_blas
-from ...core import QBM, Observables, Order, PauliStrings, Symmetries, moment_rows
+from ...core import QBM, Observables, PauliStrings, Symmetries, moment_rows, rms
 from .branches import lost_branch_errors
 from .cooling import Cooled, Level, Shape
-from .messages import Contraction, Factors, PathContraction, Signed
+from .expectations import generating_factors, order_powers, string_means
+from .messages import PathContraction, Signed
+from .network import Network
+from .responses import BIAS_PER_PRECISION, susceptibilities
 
-_FACTORIALS = np.array([1, 1, 2, 6, 24])
 _ROUNDING = 3e-17
+_NOISE_PER_CORRECTION = 1e-5
 _SMALLEST_SHARE = 1e-6
 _LARGEST_SHARE = 1e-2
 # Of a correction that leaves out the longest loops, or whose loops are too short for a few modes
@@ -47,49 +51,46 @@ class Values(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """The `values` at one level, and the `errors` that no comparison of levels would show."""
+    """The `values` at one level, and the `errors` that no comparison of levels would show.
 
+    Attributes:
+        model: At the temperature of this reading.
+        gaps: Between the stops of a scan, the errors of the interpolation.
+    """
+
+    model: QBM
     level: Level
     cooled: Cooled
     values: Values
     errors: Values
     may_lack_a_branch: bool
+    gaps: Values | None = None
 
 
-def string_means(contraction: Contraction, strings: PauliStrings) -> Array:
-    """Return the mean of each string."""
-    means = np.empty(len(strings))
-    for places, letters in strings.by_weight():
-        qubits, axes = np.divmod(letters, 3)
-        if len(letters) == 1:
-            means[places] = contraction.magnetization()[qubits[0], axes[0]]
-        elif len(letters) == 2:
-            pairs, rows = np.unique(qubits.T, axis=0, return_inverse=True)
-            means[places] = contraction.correlations(pairs)[rows, axes[0], axes[1]]
-        else:
-            for place, sites, paulis in zip(places, qubits.T, np.eye(4)[1 + axes.T], strict=True):
-                factors = dict(zip(sites.tolist(), paulis[:, None], strict=True))
-                means[place] = contraction.product(factors)[0]
-    return means
+class Stop(NamedTuple):
+    """A reading, and the values a small `share` colder, which give their slopes."""
+
+    reading: Reading
+    share: float
+    colder: Values
 
 
-def generating_factors(fields: Array) -> Factors:
-    """Return exp(t M) to fourth order in t, where M has these fields of shape (n, 3)."""
-    factors = {}
-    for site in np.flatnonzero(fields.any(axis=1)).tolist():
-        size = np.linalg.norm(fields[site])
-        series = np.zeros((5, 4))
-        series[::2, 0] = 1
-        series[1::2, 1:] = fields[site] / size
-        factors[site] = series * (size ** np.arange(5) / _FACTORIALS)[:, None]
-    return factors
+def _exponents(model: QBM, linear: Array) -> Array:
+    return np.asarray(linear[:, 1 : 1 + len(model.layout)] @ model.parameters)
 
 
-def _powers(contraction: Contraction, order: Order) -> Array:
-    """Return <M> to <M^4>."""
-    if not order.shares.any():
-        return np.zeros(4)
-    return np.asarray(contraction.product(generating_factors(order.fields)) * _FACTORIALS)[1:]
+def _rounding(model: QBM, linear: Array) -> float:
+    """Where the loops nearly cancel, as round a frustrated ring, rounding grows as they do."""
+    return _ROUNDING * model.num_qubits * math.exp(min(-linear[0, 0], 50))
+
+
+def _slope_share(model: QBM, linear: Array) -> float:
+    """Return the step for a slope such as the heat capacity, which weighs bias against noise."""
+    best, rougher, plain = linear[:, 1 : 1 + len(model.layout)]
+    noise = (
+        rms(best - rougher) + _NOISE_PER_CORRECTION * rms(best - plain) + _rounding(model, linear)
+    )
+    return float(np.clip(math.sqrt(noise), _SMALLEST_SHARE, _LARGEST_SHARE))
 
 
 class Reader:
@@ -109,6 +110,8 @@ class Reader:
         orders = len(self.observables.orders)
         messages = 2 * self._messages(self.model.layout.strings) + 20 * orders * n
         messages += self._messages(self.observables.strings)
+        if len(level.stops) > 1:
+            messages *= 1.5 * len(level.stops)
         cooling = (1 + 2 * orders) * self.shape.seconds(level, network)
         return cooling + messages * self.shape.message_seconds(level, network)
 
@@ -124,93 +127,92 @@ class Reader:
         np.maximum.at(reaches, strings.qubits[starts[is_pair]], spans[is_pair])
         return float(6 * reaches.sum() + 4 * spans[~is_pair].sum())
 
-    def _linear_values(self, signed: Signed) -> Array:
+    def _linear_values(self, signed: Signed, has_observables: bool = True) -> Array:
         """Return ln of the norm, the strings' means and the orders' powers, end to end."""
-        total = np.zeros(1 + len(self._strings) + 4 * len(self.observables.orders))
+        orders = self.observables.orders.values()
+        total = np.zeros(1 + len(self._strings) + 4 * len(orders))
+        strings = self._strings if has_observables else self.model.layout.strings
         for sign, contraction in signed:
-            powers = [_powers(contraction, order) for order in self.observables.orders.values()]
-            means = string_means(contraction, self._strings)
-            total += sign * np.concatenate([[contraction.log_norm], means, *powers])
+            powers = [order_powers(contraction, order) for order in orders if has_observables]
+            row = np.concatenate(
+                [[contraction.log_norm], string_means(contraction, strings), *powers]
+            )
+            total[: len(row)] += sign * row
         return total
 
-    def _mean_exponent(self, signed: Signed) -> float:
-        used = np.flatnonzero(self.model.parameters)
-        strings = self.model.layout.strings.select(used)
-        means = sum((sign * string_means(each, strings) for sign, each in signed), 0.0 * used)
-        return float(self.model.parameters[used] @ means)
+    def _corrected(self, network: Network, level: Level, has_observables: bool = True) -> Array:
+        """Return linear values with the loop correction, with a rougher one, and without."""
+        corrections: list[Signed] = [*self.shape.corrections(network, level), []]
+        plain = self._linear_values([(1, PathContraction(network))], has_observables)
+        changes = [self._linear_values(each, has_observables) for each in corrections]
+        return np.asarray(plain + changes)
 
-    def read(self, level: Level) -> Reading:
-        """Cool at this level and measure."""
-        model = self.model
-        shape = self.shape
-        cooled = shape.cool(model, level)
+    def read(self, level: Level) -> list[Stop]:
+        """Cool at this level, and measure at each of its stops."""
         with single_threaded_blas():
-            paths = PathContraction(cooled.network)
-            plain = self._linear_values([(1, paths)])
-            corrections = shape.corrections(cooled.network, level)
-            linear = plain + np.array(
-                [self._linear_values(signed) for signed in (*corrections, [])]
+            cooled = self.shape.cool(self.model, level)
+            linear = [self._corrected(each.network, level) for each in cooled]
+            models = [self.model.with_beta(stop * self.model.beta) for stop in level.stops]
+            shares = list(map(_slope_share, models, linear))
+            powers = np.array([rows[0, 1 + len(self._strings) :].reshape(-1, 4) for rows in linear])
+            responses = susceptibilities(
+                self.shape, self.model, self.observables, level, powers, shares
             )
-            exponents = linear[:, 1 : 1 + len(model.layout)] @ model.parameters
-            # Where the loops nearly cancel, as round a frustrated ring, rounding grows as they do.
-            rounding = _ROUNDING * model.num_qubits * math.exp(min(-linear[0, 0], 50))
-            # The heat capacity is a slope, whose step balances its bias against the loops' noise.
-            noise = abs(exponents[0] - exponents[1]) / model.num_qubits + rounding
-            share = float(np.clip(math.sqrt(noise), _SMALLEST_SHARE, _LARGEST_SHARE))
-            colder = cooled.colder(share)
-            changes = [self._mean_exponent(signed) for signed in shape.corrections(colder, level)]
-            colder_exponents = self._mean_exponent([(1, PathContraction(colder))]) + np.append(
-                changes, 0
-            )
-        capacities = (colder_exponents - exponents) / share
-        responses = self._susceptibilities(level, linear[0])
+            return list(map(partial(self._stop, level), models, cooled, linear, responses))
+
+    def _stop(
+        self, level: Level, model: QBM, cooled: Cooled, linear: Array, responses: Array
+    ) -> Stop:
+        """Join one stop's linear values, and the susceptibilities there and a little colder."""
+        shape = self.shape
+        share = _slope_share(model, linear)
+        colder = self._corrected(cooled.colder(share), level, has_observables=len(level.stops) > 1)
+        exponents = _exponents(model, linear)
+        capacities = (_exponents(model, colder) - exponents) / share
+        log_norm = 2 * cooled.network.log_norm
         values, rougher, uncorrected = (
-            self._values(cooled, row, capacity, responses)
+            self._values(model, log_norm + row[0], row, capacity, responses[0])
             for row, capacity in zip(linear, capacities, strict=True)
         )
         errors = values.distance(rougher)
+        rounding = _rounding(model, linear)
         errors.means[:] += rounding
         errors.sums[:] += rounding * np.array([1, abs(exponents[0]), abs(exponents[0]) / share])
-        errors.moments[:, 5] += 4 * level.precision * np.abs(responses)
+        errors.moments[:, 5] += BIAS_PER_PRECISION * level.precision * np.abs(responses[0])
         errors.sums[2] += 3 * share * abs(values.sums[2])
         has_junctions = max(map(len, cooled.network.neighbours)) > 2
         if shape.is_banded or (shape.has_short_loops and has_junctions and not cooled.is_whole):
             errors = errors.plus(values.distance(uncorrected, _UNKNOWN_SHARE))
-        if not shape.has_loops or (cooled.is_whole and not shape.is_banded):
-            return Reading(level, cooled, values, errors, False)
-        of_branches = self._branch_errors(paths, values)
-        may_lack_a_branch = bool(of_branches.means.max() > errors.means.max())
-        return Reading(level, cooled, values, errors.plus(of_branches), may_lack_a_branch)
+        if cooled.winding_error:
+            errors = errors.plus(self._of_each_mean(model, values, cooled.winding_error))
+        may_lack_a_branch = False
+        if shape.has_loops and (shape.is_banded or not cooled.is_whole):
+            of_branches = self._branch_errors(model, PathContraction(cooled.network), values)
+            may_lack_a_branch = bool(of_branches.means.max() > errors.means.max())
+            errors = errors.plus(of_branches)
+        psi = float(values.sums @ [1, share, share**2 / 2])
+        colder_values = self._values(model, psi, colder[0], capacities[0], responses[1])
+        reading = Reading(model, level, cooled, values, errors, may_lack_a_branch)
+        return Stop(reading, share, colder_values)
 
-    def _values(self, cooled: Cooled, linear: Array, capacity: float, responses: Array) -> Values:
-        model = self.model
+    def _values(
+        self, model: QBM, psi: float, linear: Array, capacity: float, responses: Array
+    ) -> Values:
         sections = np.cumsum([1, len(model.layout), len(self.observables.strings)])
-        log_norm, means, strings, powers = np.split(linear, sections)
+        _, means, strings, powers = np.split(linear, sections)
         moments = moment_rows(powers.reshape(-1, 4), responses, self.observables.free_squares)
-        psi = 2 * cooled.network.log_norm + log_norm[0]
         means = self._symmetries.average_means(model.layout, means)
         return Values(means, strings, moments, np.array([psi, model.parameters @ means, capacity]))
 
-    def _susceptibilities(self, level: Level, linear: Array) -> Array:
-        """Cool again in a small field along each order parameter, and in its reverse."""
-        model = self.model
-        powers = linear[1 + len(self._strings) :].reshape(-1, 4)
-        variances = np.maximum(powers[:, 1] - powers[:, 0] ** 2, self.observables.free_squares)
-        responses = np.zeros(len(powers))
-        for number, order in enumerate(self.observables.orders.values()):
-            push = 2 * math.sqrt(level.precision) / math.sqrt(variances[number] or 1)
-            for sign in (1, -1):
-                fields = model.h + sign * push * order.fields
-                pushed = QBM(fields, model.edges, model.w, long_terms=model.long_terms)
-                network = self.shape.cool(pushed, level).network
-                signed = [(1, PathContraction(network)), *self.shape.corrections(network, level)[0]]
-                m = sum(each_sign * each.magnetization() for each_sign, each in signed)
-                responses[number] += sign * np.vdot(order.fields, m) / (2 * push)
-        return model.beta * model.num_qubits * responses
+    def _of_each_mean(self, model: QBM, values: Values, error: float) -> Values:
+        """Return the errors that go with this one in every spin and bond."""
+        strings = error * self.observables.strings.weights**2.0
+        moments = 4 * error * np.abs(values.moments)
+        of_terms = _UNKNOWN_SHARE * error * np.abs(model.parameters).sum()
+        return Values(np.full(len(values.means), error), strings, moments, np.full(3, of_terms))
 
-    def _branch_errors(self, paths: PathContraction, values: Values) -> Values:
+    def _branch_errors(self, model: QBM, paths: PathContraction, values: Values) -> Values:
         """Widen everything that a branch would move, which the truncation may have lost."""
-        model = self.model
 
         def spread_of(fields: Array) -> float:
             _, mean, half_square, *_ = paths.product(generating_factors(fields))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from ..._runtime import ConvergenceError, fits_in_memory, largest, require_memor
 from ...core import WHOLE_ENERGY_UNITS, Estimate, energy_scale, estimate_at, with_observables
 from .convergence import convergence_errors
 from .cooling import Level
+from .curves import CurveReader
 from .network import Network
-from .readings import Reader, Reading, Values
+from .readings import Reading, Values
 
 _FIRST_PRECISION = 2e-3
 _FIRST_MARGIN = 50
@@ -31,16 +32,25 @@ _LAST_GROWTH = 2.2
 # An error falls about as this power of the bond dimension.
 _FALL = 5
 _PRECISION_PER_TRUNCATION = 0.01
+_MANY_QUBITS = 1000
 _LONG_WAIT = 8.0
 _LEAPS = 30.0, 1.0
 
 
 class Result(NamedTuple):
-    """An estimate, the largest of the errors that the aim binds, and the network behind it."""
+    """The estimates, hottest first, the largest error that the aim binds, and the last network."""
 
-    estimate: Estimate
+    estimates: list[Estimate]
     error: float
     network: Network
+
+
+class _Verdict(NamedTuple):
+    """A reading's errors, the largest that the aim binds, and whether no level would lower it."""
+
+    errors: Values
+    error: float
+    is_stuck: bool
 
 
 class Aims(NamedTuple):
@@ -61,20 +71,21 @@ class Refinement:
     """Raises the bond dimension and shortens the time step until the results stand still.
 
     Args:
-        reader: The shape, the model and the observables.
+        curve: The shape, the model, the observables and the temperatures.
         aims: When to stop.
 
     Attributes:
         spent: The predicted seconds so far.
     """
 
-    def __init__(self, reader: Reader, aims: Aims) -> None:
-        self.reader = reader
+    def __init__(self, curve: CurveReader, aims: Aims) -> None:
+        self._curve = curve
+        self.reader = reader = curve.reader
         self._aim = aims.error
         self._good_error = aims.good_error
         self._largest_bond = aims.bond or 2**20
         self.spent = 0.0
-        self._readings: tuple[Reading, ...] = ()
+        self._readings: tuple[list[Reading], ...] = ()
         bond = min(reader.shape.first_bond, int(self._largest_bond / _USUAL_GROWTH))
         precision = min(_FIRST_PRECISION, _FIRST_MARGIN * aims.error)
         self._first = Level(bond, max(precision, _FINEST_FIRST_PRECISION))
@@ -84,35 +95,39 @@ class Refinement:
     @property
     def least_seconds(self) -> float:
         """The predicted work of the two coolings that any error rests on."""
-        return self.reader.seconds(self._first) + self.reader.seconds(self._second)
+        return self._curve.seconds(self._first) + self._curve.seconds(self._second)
 
     @property
     def likely_seconds(self) -> float:
         """A guess of the work for three or four digits."""
         bond = min(self.reader.shape.likely_bond, self._largest_bond)
-        return self.least_seconds + 1.5 * self.reader.seconds(Level(bond, 1e-4))
+        return self.least_seconds + 1.5 * self._curve.seconds(Level(bond, 1e-4))
 
     def require_room(self) -> None:
         """Raise `TooLargeError` unless the first coolings fit in memory."""
         job = f"a {self.reader.shape.name}-shaped network"
-        require_memory(self.reader.shape.memory(self._second), job, "use Auto")
+        require_memory(self._curve.memory(self._second), job, "use Auto")
 
-    def _read(self, level: Level) -> Reading:
+    def _read(self, level: Level) -> list[Reading]:
         try:
-            reading = self.reader.read(level)
+            readings = self._curve.read(level)
         except np.linalg.LinAlgError as error:
             raise ConvergenceError(f"the network broke down ({error})") from error
-        self.spent += self.reader.seconds(level._replace(bond=reading.cooled.bond), reading)
-        if not np.isfinite(reading.values.means).all():
+        self.spent += self._curve.seconds(
+            level._replace(bond=readings[-1].cooled.bond), readings[-1]
+        )
+        if not all(np.isfinite(each.values.means).all() for each in readings):
             raise ConvergenceError("the network overflowed")
-        return reading
+        return readings
 
     def _level_after(self, last: Reading, bond: int, leap: float = 1.0) -> Level:
         """Return a finer level, whose precision goes at most `leap` times further than it must."""
         gain = _LEAST_GAIN if last.cooled.truncation > self._aim else _USUAL_GAIN
         least = last.level.precision / gain
+        # The worst of very many qubits is worse, and would otherwise cost one more cooling.
+        margin = 2 * max(self.reader.model.num_qubits / _MANY_QUBITS, 1) ** 0.4
         wanted = max(
-            self._aim / 2, _PRECISION_PER_TRUNCATION * last.cooled.truncation, least / leap
+            self._aim / margin, _PRECISION_PER_TRUNCATION * last.cooled.truncation, least / leap
         )
         return Level(bond, min(least, wanted), last.cooled.steps + 1)
 
@@ -132,8 +147,8 @@ class Refinement:
     def _next_level(self, last: Reading, error: float, budget: float) -> Level | None:
         for bond, leap in product(self._bonds(last, error), _LEAPS):
             level = self._level_after(last, bond, leap)
-            seconds = self.reader.seconds(level, last)
-            memory = self.reader.shape.memory(level, last.cooled.network)
+            seconds = self._curve.seconds(level, last)
+            memory = self._curve.memory(level, last.cooled.network)
             if self.spent + seconds <= budget and fits_in_memory(memory):
                 return level if level.precision >= _FINEST_PRECISION else None
         return None
@@ -145,22 +160,32 @@ class Refinement:
         """
         if not self._readings:
             first = self._read(self._first)
-            level = self._next_level(first, math.inf, budget)
-            self._readings = first, self._read(level or self._level_after(first, self._second.bond))
+            level = self._next_level(first[-1], math.inf, budget)
+            level = level or self._level_after(first[-1], self._second.bond)
+            self._readings = first, self._read(level)
         while True:
             before, last = self._readings
-            errors = convergence_errors(self.reader, last, before).plus(last.errors)
-            error = self._largest(last.values, errors)
-            own_error = self._largest(last.values, last.errors)
-            is_stuck = own_error > 0.7 * max(error, self._largest(last.values, before.errors))
-            level = self._next_level(last, error, budget)
-            is_slow = level is None or self.reader.seconds(level, last) > _LONG_WAIT
-            is_met = error <= self._aim or (is_slow and error <= self._good_error)
-            if is_met or is_stuck or level is None or self.spent > pause:
-                notes = () if is_met else (self._shortfall(last, error, is_stuck),)
-                estimate = replace(self._described(last, errors, error), notes=notes)
-                return Result(estimate, error, last.cooled.network)
+            changes = convergence_errors(self.reader, last, before)
+            verdicts = list(map(self._verdict, last, before, changes))
+            open_errors = [each.error for each in verdicts if not each.is_stuck]
+            error = max(open_errors or [each.error for each in verdicts])
+            widest = max(reversed(last), key=lambda each: each.cooled.truncation)
+            level = self._next_level(widest, error, budget)
+            is_slow = level is None or self._curve.seconds(level, widest) > _LONG_WAIT
+            enough = max(self._aim, self._good_error if is_slow else 0)
+            if error <= enough or not open_errors or level is None or self.spent > pause:
+                estimates = list(map(partial(self._described, enough=enough), last, verdicts))
+                largest_error = max(each.error for each in verdicts)
+                return Result(estimates, largest_error, last[-1].cooled.network)
             self._readings = last, self._read(level)
+
+    def _verdict(self, last: Reading, before: Reading, changes: Values) -> _Verdict:
+        errors = changes.plus(last.errors)
+        error = self._largest(last, errors)
+        own_error = self._largest(last, last.errors)
+        return _Verdict(
+            errors, error, own_error > 0.7 * max(error, self._largest(last, before.errors))
+        )
 
     def _shortfall(self, last: Reading, error: float, is_stuck: bool) -> str:
         """Say why the aim was not met."""
@@ -177,17 +202,18 @@ class Refinement:
             reason = "`bond` keeps" if is_capped else "the budget keeps"
         return f"{reason} its largest error at {error:.1e}"
 
-    def _largest(self, values: Values, errors: Values) -> float:
+    def _largest(self, reading: Reading, errors: Values) -> float:
         """Return the error that the aim binds: of any mean, the energy or an observable."""
-        model = self.reader.model
+        model = reading.model
         observables = self.reader.observables
         of_energy = errors.sums[1] / (WHOLE_ENERGY_UNITS * model.beta * energy_scale(model) or 1)
         of_operators = observables.errors(errors.strings)
-        scaled = observables.scaled_error(of_operators, values.moments, errors.moments)
+        scaled = observables.scaled_error(of_operators, reading.values.moments, errors.moments)
         return float(max(largest(errors.means), of_energy, scaled))
 
-    def _described(self, reading: Reading, errors: Values, error: float) -> Estimate:
-        model = self.reader.model
+    def _described(self, reading: Reading, verdict: _Verdict, enough: float) -> Estimate:
+        errors, error, is_stuck = verdict
+        model = reading.model
         observables = self.reader.observables
         values = reading.values
         psi, exponent, capacity = values.sums
@@ -204,12 +230,14 @@ class Refinement:
                 "entropy": float(errors.sums[0] + errors.sums[1]),
                 "heat_capacity": float(errors.sums[2]),
             },
+            notes=() if error <= enough else (self._shortfall(reading, error, is_stuck),),
             details={
                 "shape": self.reader.shape.name,
                 "bond": reading.cooled.bond,
                 "steps": reading.cooled.steps,
                 "largest_error": error,
                 "reached": error <= self._aim,
+                **({} if reading.gaps is None else {"interpolated": True}),
             },
         )
         return with_observables(

@@ -96,12 +96,14 @@ class Sweeper:
     Attributes:
         log_norm: ln of what the state has grown by.
         neglect: The time integral of the squared part of K X that the bonds could not hold.
+        steps: How many it has taken.
     """
 
     def __init__(self, tensors: list[Array], operators: list[Array]) -> None:
         self.tensors = list(tensors)
         self.log_norm = 0.0
         self.neglect = 0.0
+        self.steps = 0
         forward = _as_matrices(operators)
         backward = _as_matrices([each.swapaxes(0, 1) for each in reversed(operators)])
         self._forward = forward
@@ -118,6 +120,7 @@ class Sweeper:
 
         With a `cutoff`, each bond is renewed on the way, and weights below it count as noise.
         """
+        self.steps += 1
         for _ in range(2):
             self._sweep(time / 2, tolerance, cutoff)
             self.tensors = mirrored(self.tensors)

@@ -234,3 +234,26 @@ def test_the_graph_shape_refuses_what_a_few_modes_cannot_carry():
     model = models.transverse_ising(models.heavy_hex(1, 2))
     with pytest.raises(qq.UnsupportedError, match="covers a loop"):
         qq.solve(model, method, {"parity": "X" * model.num_qubits})
+
+
+def test_a_loop_that_is_seen_only_through_the_measured_operator():
+    model = models.transverse_ising(models.chain(12, periodic=True), 1, 1, 0.1, beta=1.6)
+    estimate = qq.TensorNetwork(error=1e-6, shape="graph").solve(model)
+    truth = qq.solve(model, "exact")
+    slow.assert_within_errors(estimate, truth, 2)
+    assert np.abs(estimate.correlations - truth.correlations).max() < 1e-6
+    assert estimate.heat_capacity == pytest.approx(truth.heat_capacity, rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [None, "graph"])
+def test_tunnelling_round_a_cold_ring_is_held_or_admitted(shape):
+    model = models.transverse_ising(models.chain(12, periodic=True), 1, 0.8, beta=40)
+    estimate = qq.TensorNetwork(error=2e-3, shape=shape, budget=10).solve(model)
+    assert estimate.details["shape"] == (shape or "chain")
+    slow.assert_within_errors(estimate, qq.solve(model, "exact"), 2)
+
+
+def test_no_binder_cumulant_where_the_square_is_not_resolved():
+    model = models.xyz(models.chain(8), -1, -1, -1, beta=12)
+    estimate = qq.solve(model, qq.TensorNetwork(error=0.01, bond=12), {"m": qq.OrderParameter()})
+    assert estimate.observables["m"].binder is None

@@ -1,0 +1,72 @@
+"""Susceptibilities, by cooling again in a small field either way along each order parameter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._runtime import Array
+from ...core import QBM, Observables
+from .cooling import Level, Shape
+from .messages import PathContraction
+from .network import Network
+
+# The field's size makes a susceptibility's relative bias at most this many times the precision.
+BIAS_PER_PRECISION = 4
+# One field serves the stops whose sensitivity to it lies within this factor.
+_RANGE_OF_A_FIELD = 4
+_LEAST_SENSITIVITY = 1e-6
+
+
+def susceptibilities(
+    shape: Shape,
+    model: QBM,
+    observables: Observables,
+    level: Level,
+    powers: Array,
+    shares: Sequence[float],
+) -> Array:
+    """Return those at each of the level's stops and, in a scan, those a little colder.
+
+    Args:
+        shape: Cools the model.
+        model: At the last stop.
+        observables: Their order parameters are pushed.
+        level: How carefully, and where to stop.
+        powers: <M> to <M^4>, shape (stops, order parameters, 4).
+        shares: How much colder, for each stop.
+
+    Returns:
+        Shape (stops, 2, order parameters).
+    """
+    variances = np.maximum(powers[..., 1] - powers[..., 0] ** 2, observables.free_squares)
+    sensitivities = np.maximum.accumulate(np.array(level.stops)[:, None] * np.sqrt(variances))
+    responses = np.zeros((len(shares), 2, len(observables.orders)))
+    for number, order in enumerate(observables.orders.values()):
+        own = np.maximum(sensitivities[:, number], _LEAST_SENSITIVITY * sensitivities[-1, number])
+        # A field that is small enough for the coldest stop is lost in the noise of hot ones.
+        end = len(shares) if own[-1] else 0
+        while end:
+            first = int(np.searchsorted(own, own[end - 1] / _RANGE_OF_A_FIELD))
+            size = math.sqrt(BIAS_PER_PRECISION * level.precision) / own[end - 1]
+            up_to_end = level._replace(stops=level.stops[:end])
+            for push in (size, -size):
+                fields = model.h + push * order.fields
+                pushed = QBM(fields, model.edges, model.w, long_terms=model.long_terms)
+                for place, cooled in enumerate(shape.cool(pushed, up_to_end)[first:], first):
+                    networks = [cooled.network]
+                    if len(shares) > 1:
+                        networks.append(cooled.colder(shares[place]))
+                    means = [
+                        np.vdot(order.fields, _magnetization(shape, n, level)) for n in networks
+                    ]
+                    responses[place, :, number] += np.divide(means, 2 * push)
+            end = first
+    return model.beta * model.num_qubits * responses
+
+
+def _magnetization(shape: Shape, network: Network, level: Level) -> Array:
+    signed = [(1, PathContraction(network)), *shape.corrections(network, level)[0]]
+    return np.asarray(sum(sign * each.magnetization() for sign, each in signed))
