@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..._runtime import (
     chain_seconds,
     checks,
     cluster_sweep_seconds,
+    or_refusal,
     progress,
     require_budget,
     require_memory,
@@ -25,16 +27,19 @@ from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
     Control,
+    Curve,
     Estimate,
     Goal,
     Observables,
-    ObservingMethod,
     Offer,
+    Outcome,
+    ScanningMethod,
     Symmetries,
     read_bases,
     require_model,
 )
 from .chains import Chains
+from .curves import CurveSampler
 from .engine import class_sizes
 from .problem import Problem
 from .runs import CHAINS, Run
@@ -50,7 +55,7 @@ _LARGEST_AUTOCORRELATION = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonteCarlo(ObservingMethod):
+class MonteCarlo(ScanningMethod):
     """Quantum Monte Carlo in continuous imaginary time, for models with no sign problem.
 
     It takes two classes, about any axes and with each qubit turned in any way: Ising couplings of
@@ -115,11 +120,34 @@ class MonteCarlo(ObservingMethod):
         twins = np.median(class_sizes(run.engine))
         first_error = _FIRST_ERROR / max(float(twins) / _TWINS_OF_A_SQUARE, 1) ** 0.25
         likely = _likely_seconds(run, first_error, method.error)
-        return Offer(run.least_seconds, run.outcome, run.is_complete, first_error, likely)
+
+        def outcome(seconds: float) -> Outcome:
+            coldest = run.outcome(seconds)
+            prepare = partial(replace(method, budget=goal.budget)._hotter_run, goal.observables)
+            curve = CurveSampler(model, run, coldest.estimate, method.error, prepare)
+            return coldest._replace(hotter=partial(curve.results, goal.hotter))
+
+        return Offer(run.least_seconds, outcome, run.is_complete, first_error, likely)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:
         run, budget = self._own_run(model, observables)
         return run.outcome(budget).estimate
+
+    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+        run, budget = self._own_run(model, observables)
+        coldest = or_refusal(lambda: run.outcome(budget).estimate)
+        curve = CurveSampler(
+            model, run, coldest, self.error, partial(self._hotter_run, observables)
+        )
+        return [*curve.results(hotter), coldest]
+
+    def _hotter_run(
+        self, observables: Observables, model: QBM, number: int, lacks_psi: bool
+    ) -> tuple[Run, float]:
+        # The same random numbers would correlate the temperatures' noise.
+        seed = None if self.seed is None else int(self.seed) + (number << 64)
+        method = replace(self, seed=seed, log_partition=self.log_partition and lacks_psi)
+        return method._own_run(model, observables)
 
     def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
         """Draw bit strings from the thermal state, measured along the coupled axis.

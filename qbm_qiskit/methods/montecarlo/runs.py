@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from ..._numerics import jackknife_error
@@ -30,6 +33,7 @@ class Run:
         is_complete: Whether every moment of every order parameter is measured.
         least_seconds: The predicted work for the shortest usable run.
         spent: The predicted work so far.
+        integral_to: Once it has psi, gives that at any smaller factor of K.
     """
 
     def __init__(self, problem: Problem, error: float, seed: int | None, wants_psi: bool) -> None:
@@ -46,6 +50,7 @@ class Run:
         self._summary_seconds = summary_seconds(CHAINS, len(problem.widened.layout))
         self.least_seconds += self._integral_seconds + self._summary_seconds
         self.spent = 0.0
+        self.integral_to: Callable[[float], Integral] | None = None
         model = problem.model
         self._psi_error = error * max(model.num_qubits, model.beta * energy_scale(model)) / 3
 
@@ -107,10 +112,10 @@ class Run:
         require_mixed(summary, "raise `budget`")
         return chains, summary
 
-    def _integral(self, ladder: Ladder, chains: Chains, budget: float) -> Integral:
-        """Integrate over the tempered chains' own ladder, or over new chains."""
+    def _chains_on(self, ladder: Ladder, chains: Chains, budget: float) -> Chains:
+        """Return the tempered chains on their own ladder, or new ones that settle psi."""
         if len(chains.factors) > 1:
-            return Integral.of(chains, ladder)
+            return chains
         chains = self._new_chains(ladder.factors, None)
         while True:
             integral = Integral.of(chains, ladder)
@@ -118,17 +123,18 @@ class Run:
             is_mixed = unmixedness(blocks, self._psi_error / 100) <= 1
             is_done = is_mixed and jackknife_error(integral.rows) <= self._psi_error
             if is_done or not self._extend(chains, budget):
-                return integral
+                return chains
 
-    def outcome(self, budget: float) -> Outcome:
-        """Do all the work."""
+    def outcome(self, budget: float, integral: Integral | None = None) -> Outcome:
+        """Do all the work. A colder run may already have given the `integral`."""
         chains, summary = self.mixed_chains(budget)
-        integral = None
         if self._ladder is not None:
             allowed = min(
                 budget, self.spent + max(self._integral_seconds, _INTEGRAL_SHARE * budget)
             )
-            integral = self._integral(self._ladder, chains, allowed)
+            on_ladder = self._chains_on(self._ladder, chains, allowed)
+            self.integral_to = partial(Integral.of, on_ladder, self._ladder)
+            integral = self.integral_to(1)
         is_reached = summary.largest_error <= self._error
         note = f"the budget ran out at a standard error of {summary.largest_error:.1e}"
         details = {

@@ -14,11 +14,11 @@ from .arrays import ACTION, CONTROL, EVENTS, SCORE_SQUARE
 from .chains import Chains
 from .mixing import frozenness, remaining_bias, unmixedness
 from .problem import Problem
-from .temperatures import Ladder
+from .temperatures import Ladder, pulls
 
 _FEWEST_CHAINS_TO_REGRESS = 16
 _ROUNDING = 1e-12
-_LEAST_SHARE = 0.4
+_LEAST_SHARE = 0.6
 
 
 def _jackknifed(chain_means: Array) -> Array:
@@ -46,9 +46,9 @@ class Integral(NamedTuple):
     bias: float
 
     @classmethod
-    def of(cls, chains: Chains, ladder: Ladder) -> Integral:
-        """Integrate over the temperatures of these chains."""
-        blocks, coarsening = ladder.integrals(chains.kept().tallies)
+    def of(cls, chains: Chains, ladder: Ladder, end: float = 1.0) -> Integral:
+        """Integrate over the temperatures of these chains, up to the factor `end`."""
+        blocks, coarsening = ladder.integrals(chains.kept().tallies, end)
         change = _jackknifed(coarsening.mean(axis=1))
         quadrature = math.sqrt(max(change[0] ** 2 - 4 * jackknife_error(change) ** 2, 0)) / 3
         rows = len(chains.engine.form.frames) * math.log(2) + _jackknifed(blocks.mean(axis=1))
@@ -177,6 +177,13 @@ class Summary:
         floors = layout.join(*unsigned.to_model_axes(on_sites, on_edges))[0]
         return np.asarray(np.maximum(self._noise, floors) + _ROUNDING)
 
+    def _unseen_excitation(self) -> float:
+        """Return what one flipped spin, too rare to have been sampled, could add to <K>."""
+        form = self._chains.engine.form
+        # One that costs more is far rarer than one in all the samples.
+        rarest = math.log(len(form.frames) * self.samples) + 2
+        return min(2 * largest(pulls(form)), rarest) / self.samples
+
     def _scalars(self, integral: Integral | None) -> dict[str, tuple[float, float]]:
         """Return the heat capacity and any psi and entropy, each with its error."""
         model = self._problem.model
@@ -184,7 +191,7 @@ class Summary:
         tallies[-1] += self._visit.tallies[-1]
         squared_mean = (tallies[:, ACTION] + tallies[:, EVENTS]) ** 2
         capacities = tallies[:, SCORE_SQUARE] - squared_mean - tallies[:, EVENTS]
-        unseen = (1 + largest(model.parameters)) / self.samples
+        unseen = max((1 + largest(model.parameters)) / self.samples, self._unseen_excitation())
         floor = self.samples * unseen**2 + 1e-13 * squared_mean[0]
         scalars = {
             "heat_capacity": (max(capacities[0], 0.0), max(jackknife_error(capacities), floor))
@@ -209,7 +216,11 @@ class Summary:
         errors = self._errors()
         scalars = self._scalars(integral)
         unit = model.with_beta(1).parameters
-        energy_error = max(jackknife_error(self._rows[:, own] @ unit), largest(unit) / self.samples)
+        energy_error = max(
+            jackknife_error(self._rows[:, own] @ unit),
+            largest(unit) / self.samples,
+            self._unseen_excitation() / (model.beta or 1),
+        )
         estimate = estimate_at(
             model,
             self._rows[0, own],

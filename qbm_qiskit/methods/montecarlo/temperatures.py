@@ -32,27 +32,33 @@ class Ladder(NamedTuple):
     factors: Array
     unit: float
 
-    def _weights(self, keep: slice) -> Array:
+    def _weights(self, keep: slice, end: float) -> Array:
         """Integrate a cubic spline through some of the nodes, and through <K> = 0 at f = 0."""
         places = np.arcsinh(np.append(0, self.factors[keep]) / self.unit)
-        halves = np.diff(places)[:, None] / 2
-        points = (places[:-1, None] + halves * (1 + _GAUSS_NODES)).ravel()
+        limits = np.minimum(places, math.asinh(end / self.unit))
+        halves = np.diff(limits)[:, None] / 2
+        points = (limits[:-1, None] + halves * (1 + _GAUSS_NODES)).ravel()
         widths = (halves * _GAUSS_WEIGHTS).ravel() * self.unit * np.cosh(points)
         weights = np.zeros(len(self.factors))
         weights[keep] = (widths @ CubicSpline(places, np.eye(len(places)))(points))[1:]
         return weights
 
-    def integrals(self, tallies: Array) -> tuple[Array, Array]:
-        """Return psi - n ln 2 from tallies, and its change on leaving out every second node."""
+    def integrals(self, tallies: Array, end: float = 1.0) -> tuple[Array, Array]:
+        """Return psi - n ln 2 at the factor `end`, and its change without every second node."""
         means = tallies[..., ACTION] + tallies[..., EVENTS] / self.factors
-        weights = self._weights(slice(None))
-        return means @ weights, means @ (weights - self._weights(slice(1, None, 2)))
+        weights = self._weights(slice(None), end)
+        return means @ weights, means @ (weights - self._weights(slice(1, None, 2), end))
+
+
+def pulls(form: SpinForm) -> Array:
+    """Return the sum of the sizes of the terms of K on each qubit."""
+    on_edges = np.repeat(2 * form.exchange + np.abs(form.ising), 2)
+    by_bonds = np.bincount(form.edges.ravel(), on_edges, len(form.transverse))
+    return np.asarray(by_bonds + np.hypot(form.transverse, form.longitudinal))
 
 
 def _unit(form: SpinForm) -> float:
-    on_edges = np.repeat(2 * form.exchange + np.abs(form.ising), 2)
-    pulls = np.bincount(form.edges.ravel(), on_edges, len(form.transverse))
-    return 2 / max((pulls + np.hypot(form.transverse, form.longitudinal)).max(), 1e-3)
+    return 2 / max(float(pulls(form).max()), 1e-3)
 
 
 def _ladder(unit: float, density: Callable[[Array], Array]) -> Ladder:

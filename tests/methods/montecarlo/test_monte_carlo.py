@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
@@ -183,3 +184,17 @@ def test_error_bars_allow_for_the_rare_phase_of_a_metamagnet(seed):
     truth = qq.solve(model, "exact")
     assert (np.abs(found.magnetization - truth.magnetization) <= 4 * found.error).all()
     assert abs(found.energy - truth.energy) <= 4 * found.other_errors["energy"]
+
+
+@pytest.mark.parametrize("beta", [4.7, 5.8])
+def test_the_error_allows_for_a_flipped_spin_that_was_never_sampled(beta):
+    n = 40
+    edges = np.column_stack(np.triu_indices(n, 1))
+    model = models.transverse_ising(edges, 1 / n, 0, 0.01, beta=beta)
+    total = np.arange(-n, n + 1, 2)
+    energies = -(total**2 - n) / (2 * n) - 0.01 * total
+    weights = special.binom(n, np.arange(n + 1)) * np.exp(-beta * energies)
+    for seed in range(3):
+        estimate = qq.MonteCarlo(error=0.01, seed=seed, log_partition=False).solve(model)
+        gap = estimate.energy - np.average(energies, weights=weights)
+        assert abs(gap) < 4 * estimate.other_errors["energy"]
