@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,16 +21,20 @@ from ..._runtime import (
     duration,
     largest,
     mean_field_seconds,
+    or_refusal,
     overlap_seconds,
     plefka_seconds,
+    progress,
     require_memory,
 )
 from ...core import (
     QBM,
     BuiltInMethod,
     Control,
+    Curve,
     Estimate,
     Goal,
+    Observables,
     Offer,
     Outcome,
     Responder,
@@ -77,6 +83,34 @@ class _Iterated(BuiltInMethod):
     def starting_from(self, estimate: Estimate) -> Self:
         """Return the same method, set to continue from this estimate."""
         return replace(self, initial=estimate)
+
+    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+        """Solve at rising betas. Users call `qq.temperature_scan` for this.
+
+        Each temperature has its own search, and also continues from the solutions on either side.
+        The highest psi wins, and a tie goes to the neighbour, so a curve keeps to one of two twins.
+        """
+        self.require_applicable(model)
+        require_held(model.layout, observables.strings)
+        starts = self._starts_along(model, betas) if self.initial is None else {}
+
+        def solve(beta: float) -> Estimate:
+            method = replace(self, initial=starts.get(beta, self.initial))
+            return with_held_observables(method.solve(model.with_beta(beta)), observables)
+
+        return [or_refusal(solve, beta) for beta in progress(betas, "scan")]
+
+    def _starts_along(self, model: QBM, betas: Sequence[float]) -> dict[float, Array]:
+        starts = {}
+        for beta in progress(betas, "searching"):
+            with suppress(ConvergenceError):
+                landscape = mean_field_landscape(model.with_beta(beta))
+                starts[beta] = self._mean_field(landscape, 1e-6).point.state.m
+        for before, beta in (*pairwise(starts), *pairwise(reversed(starts))):
+            landscape = mean_field_landscape(model.with_beta(beta))
+            steps = min(self.max_iterations, 200)
+            starts[beta] = search.followed(landscape, starts[beta], starts[before], steps)
+        return starts
 
     def responder(self, model: QBM) -> tuple[Array, Responder] | None:
         """Return m and the map from small extra fields to the change in m, if that is analytic."""

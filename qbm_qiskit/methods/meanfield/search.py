@@ -213,3 +213,13 @@ def distinct_solutions(
         if is_new(solution.point.state):
             seen.append(solution.point.state.m)
             yield solution
+
+
+def followed(landscape: Landscape, m: Array, neighbour: Array, max_iterations: int) -> Array:
+    """Continue from a neighbouring temperature's solution, except where `m` has the larger psi."""
+    own = ProductState(landscape.fields_for(m))
+    try:
+        warm = climb(landscape, landscape.fields_for(neighbour), 1e-6, max_iterations).point.state
+    except ConvergenceError:
+        return m
+    return _best_of_both(landscape, warm, own).m
