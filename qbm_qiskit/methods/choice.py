@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from .._runtime import ConvergenceError, TooLargeError, UnsupportedError, require_budget
+from .._runtime import REFUSALS, ConvergenceError, TooLargeError, UnsupportedError, require_budget
 from ..core import (
     QBM,
     SAMPLING_TOLERANCE,
@@ -31,7 +31,7 @@ _GOOD_ERROR = 2 * SAMPLING_TOLERANCE
 _LIKELY_GAIN = 4.0
 _FIRST_LOOK_SHARE = 0.08
 _POOR_ERROR = 0.02
-_REFUSALS = (UnsupportedError, TooLargeError, ConvergenceError)
+_FEWEST_TO_SHARE = 3
 
 
 class Choice:
@@ -68,7 +68,7 @@ class Choice:
                 require_budget(offer.seconds, allowed, name, "use MeanField")
                 self._offers[name] = offer
                 self._controls[name] = method.control
-        except _REFUSALS as error:
+        except REFUSALS as error:
             self._refusals[name] = error
 
     @property
@@ -90,7 +90,7 @@ class Choice:
         allowed = self._spent.get(name, 0) + seconds
         try:
             outcome = offer.run(allowed)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             self._refusals[name] = error
             is_series = self._controls[name] == Control.SERIES
             self._spent[name] = min(allowed, offer.seconds) if is_series else allowed
@@ -180,14 +180,17 @@ class Choice:
         return min(finished, key=self._error_of, default=None)
 
     def _beats_any_series(self, name: str) -> bool:
-        """Tell whether an offer is exact and quick, or gives moments that a series lacks."""
+        """Tell whether an offer is exact and quick, serves a whole curve, or gives more moments."""
         offer = self._offers[name]
+        is_scan = len(self._goal.hotter) >= _FEWEST_TO_SHARE
+        if is_scan and offer.expected_seconds <= self._goal.budget:
+            return True
         if self._controls[name] == Control.EXACT and offer.seconds < _QUICK_SECONDS:
             return True
         return bool(self._goal.observables.orders) and offer.is_complete
 
-    def best(self) -> Estimate:
-        """Return the chosen estimate, with the choice and its reason in `details`."""
+    def best(self) -> Outcome:
+        """Return the chosen outcome, with the choice and its reason in `details`."""
         series = self._with_control(Control.SERIES)
         controlled = self._with_control(Control.EXACT, Control.CONTROLLED)
         fallback = self._offers[controlled[0]] if controlled else None
@@ -209,7 +212,7 @@ class Choice:
     def _error_of(self, name: str) -> float:
         return worst_error(self._outcomes[name].estimate, self._model)
 
-    def _controlled_or_sharper(self, name: str) -> Estimate:
+    def _controlled_or_sharper(self, name: str) -> Outcome:
         """Take the controlled result, unless it bears out a sharper series that is not in doubt."""
         checked = self._outcomes[name].estimate
         for other, outcome in self._outcomes.items():
@@ -245,10 +248,11 @@ class Choice:
             return UnsupportedError(f"{message}; {advice}")
         return TooLargeError(f"{message}; raise `budget`, or use MeanField")
 
-    def _labelled(self, name: str, why: str) -> Estimate:
+    def _labelled(self, name: str, why: str) -> Outcome:
         outcome = self._outcomes[name]
         estimate = labelled(outcome.estimate, outcome.label, why)
-        return replace(estimate, details={**estimate.details, "tried": self._reasons()})
+        details = {**estimate.details, "tried": self._reasons()}
+        return outcome._replace(estimate=replace(estimate, details=details))
 
 
 def labelled(estimate: Estimate, label: str, why: str) -> Estimate:
