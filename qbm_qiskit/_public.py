@@ -27,6 +27,8 @@ from .methods.measured.preparation import GibbsCircuit as GibbsCircuit
 from .methods.measured.preparation import train_gibbs_circuit as train_gibbs_circuit
 from .methods.registry import *
 from .studies import Comparison as Comparison
+from .studies import Scan as Scan
 from .studies import compare as compare
+from .studies import temperature_scan as temperature_scan
 from .studies.sweeps import SweepTable as SweepTable
 from .studies.sweeps import sweep as sweep

@@ -7,16 +7,27 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from ._runtime import TooLargeError
-from .core import QBM
+import numpy as np
+
+from ._runtime import TooLargeError, failure_reason, or_refusal
+from .core import AXES, QBM, OrderParameter
 from .files import read_hamiltonian, require_writable
-from .methods import METHOD_NAMES
-from .studies import DEFAULT_METHODS, compare, picture_format, printable, save_figure
+from .methods import METHOD_NAMES, named_methods
+from .studies import (
+    DEFAULT_METHODS,
+    MAX_TEMPERATURES,
+    compare,
+    picture_format,
+    printable,
+    read_betas,
+    save_figure,
+    temperature_scan,
+)
 from .studies.sweeps import dask_cluster, sweep
 
 _NO_RESULT = 1
@@ -60,6 +71,27 @@ def _parser() -> argparse.ArgumentParser:
         help="skip a method that would take longer (default: 60)",
     )
 
+    summary = "solve one Hamiltonian along a temperature curve, by one method or several"
+    command = commands.add_parser("scan", help=summary, description=summary)
+    command.set_defaults(run=_scan)
+    command.add_argument(
+        "--beta",
+        type=_betas,
+        nargs="+",
+        required=True,
+        metavar="B",
+        help="inverse temperatures, each a number or START:STOP:COUNT",
+    )
+    _add_shared_options(command, "auto")
+    command.add_argument(
+        "--order",
+        nargs="+",
+        choices=tuple(AXES),
+        default=(),
+        help="also give the moments, Binder cumulant and susceptibility of these mean spins",
+    )
+    command.add_argument("--csv", metavar="OUT", help="write every method's rows as CSV")
+
     summary = "solve one Hamiltonian at many temperatures, resuming from the results file"
     command = commands.add_parser("sweep", help=summary, description=summary)
     command.set_defaults(run=_sweep)
@@ -76,6 +108,18 @@ def _parser() -> argparse.ArgumentParser:
     )
     place.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     return parser
+
+
+def _betas(text: str) -> list[float]:
+    with suppress(ValueError):
+        if ":" not in text:
+            return [float(text)]
+        start, stop, count = text.split(":")
+        if 0 < int(count) <= MAX_TEMPERATURES:
+            return list(np.linspace(float(start), float(stop), int(count)).tolist())
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is neither a number nor START:STOP:COUNT with a COUNT up to {MAX_TEMPERATURES}"
+    )
 
 
 def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) -> None:
@@ -114,6 +158,29 @@ def _compare(options: argparse.Namespace) -> int:
     if options.plot is not None and report.estimates:
         save_figure(report.plot(), options.plot)
     return 0 if report.estimates else _NO_RESULT
+
+
+def _scan(options: argparse.Namespace) -> int:
+    _check_outputs(options.file, options.csv, options.plot)
+    betas = read_betas([beta for listed in options.beta for beta in listed])
+    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), betas.max())
+    observables = {axis.lower(): OrderParameter(axis) for axis in options.order}
+    methods = named_methods(list(dict.fromkeys(options.methods or ["auto"])), options.seed)
+    scans = []
+    for name, method in methods.items():
+        scan = or_refusal(temperature_scan, model, betas, method, observables)
+        if isinstance(scan, Exception):
+            print(f"{name}: no result: {printable(failure_reason(scan))}", end="\n\n", flush=True)
+        else:
+            print(scan, end="\n\n", flush=True)
+            scans.append(scan)
+    if not scans:
+        return _NO_RESULT
+    if options.csv is not None:
+        scans[0].to_csv(options.csv, others=scans[1:])
+    if options.plot is not None:
+        save_figure(scans[0].plot(*scans[1:]), options.plot)
+    return 0
 
 
 def _sweep(options: argparse.Namespace) -> int:

@@ -1,4 +1,6 @@
+import csv
 import json
+import math
 
 import pytest
 
@@ -63,3 +65,20 @@ def test_sweep_resumes_and_keeps_to_its_own_file(tmp_path, capsys, monkeypatch):
     assert main([*command[:-1], "7"]) == 2
     assert "another model" in capsys.readouterr().err
     assert (tmp_path / "out.csv").read_text() == after
+
+
+def test_scan_puts_methods_side_by_side(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "h.txt").write_text("-1 [Z0 Z1 Z2]")
+    methods = ["--methods", "exact", "monte-carlo", "mean-field"]
+    outputs = ["--csv", "out.csv", "--plot", "out.png", "--order", "Z"]
+    assert main(["scan", "h.txt", "--beta", "0.5:1.5:3", "4", *methods, *outputs]) == 0
+    assert "monte-carlo: no result" in capsys.readouterr().out
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["method"] for row in rows] == ["exact"] * 4 + ["mean-field"] * 4
+    energies = [-math.tanh(beta) for beta in (0.5, 1, 1.5, 4)]
+    assert [float(row["energy"]) for row in rows[:4]] == pytest.approx(energies)
+    assert float(rows[0]["z_square"]) == pytest.approx(1 / 3)
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["scan", "h.txt", "--beta", "1:2"]) == 2
+    assert "START:STOP:COUNT" in capsys.readouterr().err

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(columns: int, width: float = 4.8, height: float = 4.2) -> tuple[Figure, Any]:
-    """Return a figure that needs no display and is not kept by pyplot, with its row of axes."""
+def new_figure(
+    columns: int, width: float = 4.8, height: float = 4.2, rows: int = 1
+) -> tuple[Figure, Any]:
+    """Return a figure that needs no display and is not kept by pyplot, and its axes in one row."""
     from matplotlib.figure import Figure
 
     class NotebookFigure(Figure):
@@ -18,8 +20,8 @@ def new_figure(columns: int, width: float = 4.8, height: float = 4.2) -> tuple[F
             self.savefig(buffer := io.BytesIO(), format="png")
             return buffer.getvalue()
 
-    figure = NotebookFigure(figsize=(width * columns, height), dpi=120, layout="constrained")
-    return figure, figure.subplots(1, columns, squeeze=False)[0]
+    figure = NotebookFigure(figsize=(width * columns, height * rows), dpi=120, layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
 def literal(text: str) -> str:

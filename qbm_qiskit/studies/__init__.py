@@ -3,6 +3,19 @@
 from .comparing import DEFAULT_METHODS, compare
 from .comparison import Comparison
 from .plots import picture_format, save_figure
+from .scan import Scan
+from .scanning import MAX_TEMPERATURES, read_betas, temperature_scan
 from .tables import printable
 
-__all__ = ["DEFAULT_METHODS", "Comparison", "compare", "picture_format", "printable", "save_figure"]
+__all__ = [
+    "DEFAULT_METHODS",
+    "MAX_TEMPERATURES",
+    "Comparison",
+    "Scan",
+    "compare",
+    "picture_format",
+    "printable",
+    "read_betas",
+    "save_figure",
+    "temperature_scan",
+]
