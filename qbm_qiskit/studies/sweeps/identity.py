@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from qiskit.providers import BackendV2
 
-from ...core import QBM, Estimate
+from ...core import QBM, Estimate, Observable, OrderParameter, read_terms
 from ...methods.measured import is_noise_model
 
 _DEEPEST = 10
@@ -83,6 +83,20 @@ def former_fingerprint(method: object) -> str:
     named = _differing(method, _defaults(method))
     changed = {name: value for name, value in _first_defaults(method).items() if name not in named}
     return fingerprint(replace(method, **changed)) if changed else fingerprint(method)  # type: ignore[type-var]
+
+
+def with_observed(method: object, observables: Mapping[Any, Observable] | None) -> object:
+    """Return what a row's options are: the method, and any observables in a plain form."""
+
+    def plain(observable: Observable) -> list[object]:
+        if isinstance(observable, OrderParameter):
+            return [observable.axis, observable.weights]
+        terms = read_terms(observable).merged()
+        return [terms.strings.boundaries, terms.strings.letters, terms.coefficients]
+
+    if not observables:
+        return method
+    return [method, {str(name): plain(each) for name, each in observables.items()}]
 
 
 def _described(value: Any) -> Any:

@@ -7,15 +7,17 @@ import csv
 import os
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from ...files import PathLike, require_writable
+from ..quantities import SCALARS, Row
 from ..tables import csv_text
-from .points import RESULTS, Row
+from .points import RESULTS
 
 _KEY = re.compile(r"v1(?:-[0-9a-f]{16}){4}")
 # A file of version 0.1.0 lacks these, and goes on without them.
-_OPTIONAL_COLUMNS = ("correlation_error",)
+_OPTIONAL_COLUMNS = ("correlation_error", "heat_capacity", *(f"{name}_error" for name in SCALARS))
 
 
 class Key(NamedTuple):
@@ -37,9 +39,12 @@ class Journal:
         rows: What the file held, by key.
     """
 
-    def __init__(self, path: PathLike, parameters: tuple[str, ...]) -> None:
+    def __init__(
+        self, path: PathLike, parameters: Sequence[str], observed: Sequence[str] = ()
+    ) -> None:
         require_writable(path)
-        self.path, self._columns = path, [*parameters, "seed", "method", *RESULTS, "key"]
+        self.path = path
+        self._columns = [*parameters, "seed", "method", *RESULTS, *observed, "key"]
         self._file: BinaryIO = open(path, "a+b")  # noqa: SIM115
         try:
             self._lock()
@@ -61,14 +66,15 @@ class Journal:
         """Return the rows, the length of the part to keep, and what must precede a new row."""
         header = csv_text([self._columns]).encode()
         self._file.seek(0)
-        first = self._file.readline(len(header) + 1000)
+        first = self._file.readline(len(header) + 100_000)
         if header.startswith(first) and first != header:
             return {}, 0, header
         names = next(csv.reader([first.decode("utf-8-sig", "replace").strip()]), [])
+        names = [name.removeprefix("'") for name in names]
         absent = [name for name in _OPTIONAL_COLUMNS if name not in names]
         if sorted([*names, *absent]) != sorted(self._columns) or names[-1] != "key":
             raise ValueError(
-                f"{self.path} is not the results of a sweep over these parameters; "
+                f"{self.path} is not the results of a sweep over these parameters and observables; "
                 "choose another file"
             )
         self._columns, rows, whole, last = names, {}, len(first), first

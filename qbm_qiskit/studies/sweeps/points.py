@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import inspect
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime import checks, failure_reason, single_threaded
-from ...core import QBM, Method, flat_errors, require_model, rms
-from ...methods import solve
+from ...core import QBM, Estimate, Method, Observable, flat_errors, require_model, rms
+from ..quantities import SCALARS, ObservableColumns, Row, mean_cells, scalar_cells
+from ..scanning import curve_of
 
-Row = dict[str, Any]
 QUANTITIES = (
     "mean_x",
     "mean_y",
@@ -23,12 +24,14 @@ QUANTITIES = (
     "energy",
     "entropy",
     "log_partition",
+    "heat_capacity",
     "error",
     "standard_error",
     "correlation_error",
+    *(f"{name}_error" for name in SCALARS),
 )
 RESULTS = ("num_qubits", *QUANTITIES, "seconds", "reason")
-_RESERVED = ("seed", "method", *RESULTS, "key", "count", "failed")
+RESERVED = ("seed", "method", *RESULTS, "key", "count", "failed")
 
 
 class Grid:
@@ -72,6 +75,18 @@ class Grid:
         for values in product(*self._values.values(), self._seeds):
             yield dict(zip((*self.parameters, "seed"), values, strict=True))
 
+    def curves(self) -> Iterator[list[tuple[int, Row]]]:
+        """Yield the points that differ only in beta together, each with its place in the grid."""
+        names = *self.parameters, "seed"
+        columns = [*self._values.values(), self._seeds]
+        count = len(self._values.get("beta", [None]))
+        after = names.index("beta") + 1 if "beta" in names else len(names)
+        stride = math.prod(map(len, columns[after:]))
+        for start in range(0, len(self), count * stride):
+            for first in range(start, start + stride):
+                places = range(first, first + count * stride, stride)
+                yield [(place, _point_at(place, names, columns)) for place in places]
+
     def model(self, point: Row) -> QBM:
         """Build the model of one point."""
         model = self._source
@@ -82,8 +97,13 @@ class Grid:
         return model.with_beta(point["beta"]) if sets_beta else model
 
 
+def _point_at(place: int, names: Sequence[str], columns: Sequence[list[Any]]) -> Row:
+    indices = np.unravel_index(place, [len(values) for values in columns])
+    return {name: values[k] for name, values, k in zip(names, columns, indices, strict=True)}
+
+
 def _plain_values(name: str, values: Any) -> list[Any]:
-    if not isinstance(name, str) or not name.isidentifier() or name in _RESERVED:
+    if not isinstance(name, str) or not name.isidentifier() or name in RESERVED:
         raise ValueError(
             f"a parameter cannot be called {name!r}" + "; give `seeds`" * (name == "seed")
         )
@@ -101,28 +121,43 @@ def _plain_values(name: str, values: Any) -> list[Any]:
 
 def failed(error: Exception) -> Row:
     """Return the results of a point that has none."""
-    return dict.fromkeys(RESULTS) | {"reason": failure_reason(error)}
+    return {"reason": failure_reason(error)}
 
 
-def solve_point(model: QBM, method: Method) -> Row:
+class Work(NamedTuple):
+    """One model to solve at these betas, by one method."""
+
+    model: QBM
+    betas: list[float]
+    method: Method
+    observables: Mapping[Any, Observable] | None
+    columns: ObservableColumns
+
+
+def _results(estimate: Estimate, columns: ObservableColumns) -> Row:
+    on_pairs = flat_errors(estimate)[estimate.magnetization.size :]
+    is_stated = len(on_pairs) > 0 and np.isfinite(on_pairs).all()
+    stated = {
+        "error": estimate.error,
+        "standard_error": estimate.standard_error,
+        "correlation_error": on_pairs if is_stated else None,
+    }
+    row: Row = {name: None if each is None else rms(each) for name, each in stated.items()}
+    row["q"] = estimate.spin_glass_order()
+    return mean_cells(estimate) | row | scalar_cells(estimate) | columns.cells(estimate)
+
+
+def solve_points(work: Work) -> list[Row]:
     """Solve on one thread, so that neither the digits nor the load depend on the workers."""
+    model, betas, method, observables, columns = work
     start = time.perf_counter()
     try:
         with single_threaded():
-            estimate = solve(model, method)
+            curve = curve_of(model, betas, method, observables)
     except Exception as error:  # One point's failure must not end the night's work.
-        row = failed(error)
-    else:
-        on_pairs = flat_errors(estimate)[estimate.magnetization.size :]
-        is_stated = len(on_pairs) > 0 and np.isfinite(on_pairs).all()
-        stated = estimate.error, estimate.standard_error, on_pairs if is_stated else None
-        errors = (None if each is None else rms(each) for each in stated)
-        scalars = (
-            estimate.spin_glass_order(),
-            estimate.energy,
-            estimate.entropy,
-            estimate.log_partition,
-        )
-        values = *estimate.magnetization.mean(axis=0).tolist(), *scalars, *errors
-        row = dict(zip(QUANTITIES, values, strict=True)) | {"reason": None}
-    return row | {"num_qubits": model.num_qubits, "seconds": time.perf_counter() - start}
+        curve = [error] * len(betas)
+    shared = {"num_qubits": model.num_qubits, "seconds": (time.perf_counter() - start) / len(betas)}
+    return [
+        (failed(each) if isinstance(each, Exception) else _results(each, columns)) | shared
+        for each in curve
+    ]

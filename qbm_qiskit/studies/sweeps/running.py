@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import Any
 
 from ..._runtime import checks, progress
-from ...core import QBM, Method, reseeded
+from ...core import QBM, Method, Observable, Observables
 from ...files import PathLike
 from ...methods import MethodLike, named_methods
+from ..quantities import Row, with_errors
+from .agenda import Agenda, built_at, model_print
 from .identity import fingerprint, former_fingerprint
 from .journal import Journal, Key
-from .points import RESULTS, Grid, Row, failed
+from .points import Grid
 from .table import SweepTable
-from .workers import Job, results
+from .workers import results
 
 MAX_POINTS = 10_000_000
-
-
-def _built(grid: Grid, point: Row) -> QBM | Exception:
-    try:
-        return grid.model(point)
-    except Exception as error:  # It becomes the point's reason.
-        return error
-
-
-def _model_print(model: QBM | Exception) -> str:
-    return fingerprint(None if isinstance(model, Exception) else model)
 
 
 def _under_todays_keys(rows: dict[Key, Row], methods: dict[str, Method]) -> dict[Key, Row]:
@@ -52,7 +43,7 @@ def _require_same_study(journal: Journal, grid: Grid, options: dict[str, str]) -
             point = points.get(key.point) or {
                 name: row[name] for name in (*grid.parameters, "seed")
             }
-            checked[key.point] = point, _model_print(_built(grid, point))
+            checked[key.point] = point, model_print(built_at(grid, point))
         point, model = checked[key.point]
         if model != key.model:
             raise ValueError(
@@ -61,8 +52,8 @@ def _require_same_study(journal: Journal, grid: Grid, options: dict[str, str]) -
             )
         if options.get(key.label, key.options) != key.options:
             raise ValueError(
-                f"{journal.path} has results of {row['method']!r} with other options; choose a new "
-                "file, or give the method a new label"
+                f"{journal.path} has results of {row['method']!r} with other options or "
+                "observables; choose a new file, or give the method a new label"
             )
 
 
@@ -71,6 +62,7 @@ def sweep(
     grid: Mapping[str, Any],
     methods: MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike] = "auto",
     *,
+    observables: Mapping[Any, Observable] | None = None,
     seeds: int | Iterable[int] | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
@@ -83,6 +75,7 @@ def sweep(
         grid: The values of each parameter. A "beta" that the function does not take sets the
             temperature of what it returns.
         methods: As for `compare`.
+        observables: As for `solve`. Each gets columns for its results and their errors.
         seeds: The seeds, or how many. Each goes to the function and to the methods.
         out: A CSV that takes each result as it comes. A rerun does only what it lacks.
         executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
@@ -100,38 +93,21 @@ def sweep(
         checks.integer("workers", workers, 1)
     if (total := len(points) * len(chosen)) > MAX_POINTS:
         raise ValueError(f"the sweep has {total:,} points; the limit is {MAX_POINTS:,}")
-    prints = {label: (fingerprint(label), fingerprint(method)) for label, method in chosen.items()}
-    rows: list[Row] = []
+    if isinstance(model, QBM):
+        Observables.read(observables, model.num_qubits)
+    elif not isinstance(observables, Mapping | None):
+        raise TypeError("observables must map names to observables, as for solve")
+    agenda = Agenda(points, chosen, observables)
     with ExitStack() as stack:
-        journal = None
         if out is not None:
-            journal = stack.enter_context(closing(Journal(out, points.parameters)))
+            observed = with_errors(agenda.columns.names)
+            journal = stack.enter_context(closing(Journal(out, points.parameters, observed)))
             journal.rows = _under_todays_keys(journal.rows, chosen)
-            _require_same_study(journal, points, dict(prints.values()))
+            _require_same_study(journal, points, dict(agenda.prints.values()))
             journal.begin()
-        done = {} if journal is None else journal.rows
-
-        def file(key: Key, row: Row, outcome: Row) -> None:
-            row.update({name: outcome[name] for name in RESULTS})
-            if journal is not None and key not in done:
-                journal.append(key, row)
-
-        def jobs() -> Iterator[Job]:
-            for point in points:
-                built = _built(points, point)
-                place = fingerprint(point), _model_print(built)
-                for label, method in chosen.items():
-                    row = {**point, "method": label}
-                    rows.append(row)
-                    key = Key(*place, *prints[label])
-                    if key in done:
-                        file(key, row, done[key])
-                    elif isinstance(built, Exception):
-                        file(key, row, failed(built))
-                    else:
-                        yield Job((key, row), built, reseeded(method, point["seed"]))
-
-        stream = stack.enter_context(closing(results(jobs(), executor, workers)))
-        for (key, row), outcome in progress(stream, "sweep", max(total - len(done), 1)):
-            file(key, row, outcome)
-    return SweepTable(points.parameters, rows)
+            agenda.journal = journal
+        stream = stack.enter_context(closing(results(agenda.jobs(), executor, workers)))
+        for (key, row), outcome in progress(stream, "sweep", max(total - len(agenda.done), 1)):
+            agenda.file(key, row, outcome)
+    rows = [agenda.rows[place] for place in range(total)]
+    return SweepTable(points.parameters, rows, tuple(agenda.columns.names))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from ..._runtime import Array, checks, literal, new_figure
 from ...files import PathLike, also_write
 from .. import tables
-from .points import QUANTITIES, Row
+from ..quantities import Row, with_errors
+from .points import QUANTITIES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +24,7 @@ _SHOWN_QUANTITIES = (
     "mean_y",
     "mean_z",
     "energy",
+    "heat_capacity",
     "log_partition",
     "error",
     "correlation_error",
@@ -40,13 +42,19 @@ class SweepTable:
         parameters: The names of the grid's parameters.
         rows: Dictionaries of the parameters, `seed`, `method`, `num_qubits`, the quantities,
             `seconds`, and the `reason` for a failure. The quantities are the mean magnetisations
-            `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy` and
-            `log_partition`; and the RMS of the estimate's own errors, in `error`,
-            `standard_error` and `correlation_error`.
+            `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy`,
+            `log_partition` and `heat_capacity`, each with its `<name>_error`; and the RMS of the
+            estimate's own errors, in `error`, `standard_error` and `correlation_error`.
+        observed: The further columns of the observables. Each also has its `<name>_error`.
     """
 
     parameters: tuple[str, ...]
     rows: list[Row]
+    observed: tuple[str, ...] = ()
+
+    @property
+    def _quantities(self) -> tuple[str, ...]:
+        return (*QUANTITIES, *with_errors(self.observed))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,13 +84,13 @@ class SweepTable:
         rows = [row for row in self.rows if all(row[name] == wanted[name] for name in wanted)]
         if not rows:
             raise ValueError(f"no row has {wanted}")
-        return SweepTable(self.parameters, rows)
+        return replace(self, rows=rows)
 
     def _groups(self, names: list[str]) -> dict[tuple[Any, ...], SweepTable]:
         groups: dict[tuple[Any, ...], list[Row]] = {}
         for row in self.rows:
             groups.setdefault(tuple(row[name] for name in names), []).append(row)
-        return {values: SweepTable(self.parameters, rows) for values, rows in groups.items()}
+        return {values: replace(self, rows=rows) for values, rows in groups.items()}
 
     def _varying_besides(self, *excluded: str) -> list[str]:
         """Return the other parameters that take more than one value."""
@@ -106,10 +114,10 @@ class SweepTable:
             row = dict(zip(names, values, strict=True))
             row["count"] = len(group) - failures
             row["failed"] = failures
-            for name in QUANTITIES:
+            for name in self._quantities:
                 row[name], row[f"{name}_sem"] = _mean_and_standard_error(group[name])
             rows.append(row)
-        return SweepTable(self.parameters, rows)
+        return replace(self, rows=rows)
 
     def to_csv(self, path: PathLike | None = None) -> str:
         """Format the table as CSV. Text that a spreadsheet would run gets a leading apostrophe.
@@ -128,18 +136,19 @@ class SweepTable:
         """Return the header, rows and caption to display."""
         candidates = (*self.parameters, "seed", "method", "count", "failed")
         labels = [name for name in candidates if self.rows[0].get(name) is not None]
+        shown = *_SHOWN_QUANTITIES, *self.observed
         rows = []
         for row in self.rows[:_SHOWN_ROWS]:
             cells = [_label_text(row[name]) for name in labels]
             if row.get("reason"):
                 cells.append(f"no result: {row['reason']}")
             else:
-                cells.extend(_quantity_text(row, name) for name in _SHOWN_QUANTITIES)
+                cells.extend(_quantity_text(row, name) for name in shown)
             rows.append(cells)
         caption = f"{len(self)} rows"
         if len(self) > _SHOWN_ROWS:
             caption += f", of which the first {_SHOWN_ROWS} are shown"
-        return [*labels, *_SHOWN_QUANTITIES], rows, caption
+        return [*labels, *shown], rows, caption
 
     def __repr__(self) -> str:
         header, rows, caption = self._cells()
@@ -152,7 +161,13 @@ class SweepTable:
         for name in axes:
             checks.choice("an axis", name, self.parameters)
         for name in quantities:
-            checks.choice("a quantity", name, QUANTITIES)
+            checks.choice("a quantity", name, self._quantities)
+
+    def _error_bars(self, name: str) -> Array:
+        """Return an average's standard errors, or for a single seed the errors that it states."""
+        stated = self[f"{name}_error"] if f"{name}_error" in self.rows[0] else 0
+        spreads = self[f"{name}_sem"]
+        return np.asarray(np.nan_to_num(np.where(np.isnan(spreads), stated, spreads)))
 
     def plot(self, x: str | None = None, y: str | list[str] | None = None) -> Figure:
         """Draw disorder averages, with their standard errors, against one parameter.
@@ -175,12 +190,14 @@ class SweepTable:
         others = self._varying_besides(x)
         figure, panels = new_figure(len(quantities), 4.2, 3.6)
         for (method, *values), curve in table._groups(["method", *others]).items():
+            if not curve["count"].any():
+                continue
             settings = [f"{name} = {value}" for name, value in zip(others, values, strict=True)]
             label = ", ".join([method, *settings])
             places = _axis_values(curve[x])
             order = np.argsort(places, kind="stable")
             for axes, name in zip(panels, quantities, strict=True):
-                errors = np.nan_to_num(curve[f"{name}_sem"][order])
+                errors = curve._error_bars(name)[order]
                 axes.errorbar(
                     places[order],
                     curve[name][order],
@@ -189,8 +206,9 @@ class SweepTable:
                     markersize=3,
                     label=literal(label),
                 )
-                axes.set(xlabel=x, ylabel=name)
-        panels[0].legend(frameon=False, fontsize=8)
+                axes.set(xlabel=x, ylabel=literal(name))
+        if panels[0].containers:
+            panels[0].legend(frameon=False, fontsize=8)
         return figure
 
     def phase_diagram(self, x: str, y: str, color: str = "q") -> Figure:
@@ -226,7 +244,7 @@ class SweepTable:
                 xs, ys, cells, shading="nearest", vmin=np.nanmin(values), vmax=np.nanmax(values)
             )
             axes.set(xlabel=x, ylabel=y, title=literal(method))
-        figure.colorbar(mesh, ax=panels, label=color)
+        figure.colorbar(mesh, ax=panels, label=literal(color))
         return figure
 
 

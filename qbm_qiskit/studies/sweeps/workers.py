@@ -11,8 +11,9 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ..._runtime import require_extra, single_threaded_blas, thread_count
-from ...core import QBM, Costed, Method
-from .points import Row, solve_point
+from ...core import Costed
+from ..quantities import Row
+from .points import Work, solve_points
 
 # Starting workers takes about this long, so a shorter sweep stays in this process.
 _START_SECONDS = 2.0
@@ -28,11 +29,14 @@ _THREAD_SETTINGS = (
 
 
 class Job(NamedTuple):
-    """One point to solve, and what its result is to be filed under."""
+    """Some work, and what the result at each of its betas is to be filed under, or None."""
 
-    tag: Any
-    model: QBM
-    method: Method
+    tags: list[Any]
+    work: Work
+
+    def filed(self, rows: list[Row]) -> list[tuple[Any, Row]]:
+        """Pair the rows that are wanted with their tags."""
+        return [(tag, row) for tag, row in zip(self.tags, rows, strict=True) if tag is not None]
 
 
 @contextmanager
@@ -58,26 +62,28 @@ def dask_cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _looks_long(job: Job) -> bool:
-    if not isinstance(job.method, Costed):
-        return job.model.num_qubits > _ALWAYS_QUICK_QUBITS
+def _looks_long(work: Work) -> bool:
+    if not isinstance(work.method, Costed):
+        return work.model.num_qubits > _ALWAYS_QUICK_QUBITS
     with suppress(Exception):  # A refusal is quick, and solving reports it.
-        return job.method.cost(job.model) > _START_SECONDS
+        return work.method.cost(work.model) > _START_SECONDS
     return False
 
 
 def results(
     jobs: Iterator[Job], executor: Executor | None, workers: int | None
 ) -> Generator[tuple[Any, Row], None, None]:
-    """Yield each job's tag and row as soon as it is finished."""
+    """Yield each tag and row as soon as its job is finished."""
     if executor is None and (workers is None or workers == 1):
         start = time.perf_counter()
         may_spread = workers is None and thread_count() > 1
         for job in jobs:
-            if may_spread and (time.perf_counter() - start > _START_SECONDS or _looks_long(job)):
+            if may_spread and (
+                time.perf_counter() - start > _START_SECONDS or _looks_long(job.work)
+            ):
                 jobs = chain([job], jobs)
                 break
-            yield job.tag, solve_point(job.model, job.method)
+            yield from job.filed(solve_points(job.work))
         else:
             return
     with ExitStack() as stack:
@@ -89,17 +95,18 @@ def results(
 
 
 def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]]:
-    pending: dict[Future[Row], Any] = {}
-    done: SimpleQueue[Future[Row]] = SimpleQueue()
+    pending: dict[Future[list[Row]], Job] = {}
+    done: SimpleQueue[Future[list[Row]]] = SimpleQueue()
 
     def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
         while len(pending) > most_pending or not done.empty():
             future = done.get()
-            yield pending.pop(future), future.result()
+            yield from pending.pop(future).filed(future.result())
 
     try:
-        for tag, model, method in jobs:
-            pending[future := executor.submit(solve_point, model, method)] = tag
+        for job in jobs:
+            model = job.work.model
+            pending[future := executor.submit(solve_points, job.work)] = job
             future.add_done_callback(done.put)
             fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
             yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))

@@ -195,3 +195,43 @@ def test_text_stays_text(tmp_path):
 def test_bad_grids(grid, message):
     with pytest.raises(ValueError, match=message):
         qq.sweep(SPIN, grid)
+
+
+def test_observables_and_the_heat_capacity_have_columns_that_resume(tmp_path):
+    out = tmp_path / "out.csv"
+    observables = {"=z": "Z", "m": qq.OrderParameter("X")}
+    betas = np.array([0.5, 1])
+    table = qq.sweep(SPIN, {"beta": betas}, observables=observables, out=out)
+    assert_allclose(table["=z"], np.tanh(betas))
+    assert_allclose(table["m_susceptibility"], np.tanh(betas))
+    assert_allclose(table.average()["heat_capacity"], (betas / np.cosh(betas)) ** 2)
+    assert ",'=z," in (text := out.read_text())
+    assert qq.sweep(SPIN, {"beta": betas}, observables=observables, out=out).rows == table.rows
+    with pytest.raises(ValueError, match="other options or observables"):
+        qq.sweep(SPIN, {"beta": betas}, observables=observables | {"=z": "X"}, out=out)
+    assert out.read_text() == text
+
+
+def test_exact_temperatures_are_scanned_together_and_resume_to_the_same_digits(tmp_path):
+    def chain(field):
+        return models.transverse_ising(models.chain(8), 1, field)
+
+    out = tmp_path / "out.csv"
+    grid = {"beta": [2, 0.5, 1], "field": [1, 2]}
+    whole = qq.sweep(chain, grid, ["exact", "mean-field"], out=out, workers=1)
+    assert whole["beta"].tolist() == [2] * 4 + [0.5] * 4 + [1] * 4
+    assert len(set(whole.where(method="exact", field=1)["seconds"])) == 1
+    for row in whole:
+        alone = qq.solve(chain(row["field"]).with_beta(row["beta"]), row["method"])
+        assert row["energy"] == pytest.approx(alone.energy, abs=1e-10)
+    out.write_text("".join(out.read_text().splitlines(keepends=True)[:5]))
+    resumed = qq.sweep(chain, grid, ["exact", "mean-field"], out=out, workers=1)
+    assert timeless(resumed) == timeless(whole)
+    assert len(out.read_text().splitlines()) == 13
+
+
+def test_a_model_that_changes_with_beta_is_not_scanned():
+    def spin(beta):
+        return qq.QBM([[0, 0, beta]], [], []).with_beta(beta)
+
+    assert_allclose(qq.sweep(spin, {"beta": [0.5, 1, 2]})["mean_z"], np.tanh([0.25, 1, 4]))
