@@ -35,6 +35,8 @@ def ring(n, fields):
         # The Boolean functions of four bits, up to negating and permuting inputs and the output.
         (models.transverse_ising(models.lattice(4, 4, periodic=True)), 222),
         (models.transverse_ising(list(combinations(range(9), 2)), 1, 1, 0.2), 10),
+        # By Burnside's lemma, for the 32 symmetries of a closed ladder and the flip.
+        (models.transverse_ising(models.lattice(2, 8, periodic=True)), 1211),
         (models.random_generic(models.chain(6), seed=0), 64),
     ],
 )

@@ -8,6 +8,7 @@ and so solves linear equations modulo 2.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ from .permutations import random_symmetries, value_labels
 
 # Coefficients that are further apart than this share differ by more than rounding.
 _ROUNDING = 8e-15
-_DRAWS = 10
+# So many random elements nearly always generate a lattice's whole group.
+_DRAWS = 14
+_MOST_FAILURES = 12
 _MOST_TERMS = 20_000
 
 
@@ -81,13 +84,7 @@ class Group(NamedTuple):
     @classmethod
     def of(cls, operator: PauliSum, order: PauliSum | None = None) -> Group:
         """Find the symmetries that also keep any `order` parameter, or reverse it."""
-        terms = _Terms(operator, order)
-        identity = np.arange(operator.num_qubits)
-        generators = terms.flips()
-        for images in dict.fromkeys(map(tuple, terms.permutations())):
-            if not np.array_equal(images, identity):
-                generators += terms.with_signs(np.array(images))
-        return cls(tuple(generators))
+        return _group_of(_Terms(operator, order))
 
     @property
     def reverses_order(self) -> bool:
@@ -202,6 +199,16 @@ class _Terms:
             for (x, z), is_order in zip(masks, self._is_order.tolist(), strict=True)
         ]
 
+    @property
+    def _content(self) -> tuple[object, ...]:
+        return self._n, *self._equations, self._terms.coefficients.tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Terms) and self._content == other._content
+
     def _symmetry(self, images: Array, solution: int) -> Symmetry:
         z, x = divmod(solution >> 3, 1 << self._n)
         return Symmetry(images, x, z, bool(solution & 4), bool(solution & 2))
@@ -214,7 +221,7 @@ class _Terms:
         solutions = (_null_vector(basis, bit) for bit in bits if bit not in fixed)
         return [self._symmetry(np.arange(self._n), solution) for solution in solutions]
 
-    def permutations(self) -> Iterator[list[int]]:
+    def permutations(self) -> Iterator[tuple[int, ...]]:
         """Yield some that keep each coefficient, and then some that keep only its size."""
         n = self._n
         terms = self._terms
@@ -231,9 +238,12 @@ class _Terms:
             kinds.pop()
         for labels in kinds:
             nodes = np.append(np.zeros(n, dtype=np.int64), 1 + labels)
-            for images in islice(random_symmetries(nodes, edges, axes[order]), _DRAWS):
-                if images is not None:
-                    yield images[:n].tolist()
+            tries = random_symmetries(nodes, edges, axes[order])
+            for _ in range(_DRAWS):
+                found = (each for each in islice(tries, _MOST_FAILURES) if each is not None)
+                if (images := next(found, None)) is None:
+                    break
+                yield tuple(images[:n].tolist())
 
     def with_signs(self, images: Array) -> list[Symmetry]:
         """Complete a permutation to a symmetry, if that can be done."""
@@ -247,3 +257,13 @@ class _Terms:
         changes = zip(self._equations, (ratios < 0).tolist(), strict=True)
         basis = flip_basis(equation | is_negated for equation, is_negated in changes)
         return [] if 1 in basis else [self._symmetry(images, _null_vector(basis, 0))]
+
+
+# A job is planned for its cost before it is planned for its work.
+@lru_cache(maxsize=8)
+def _group_of(terms: _Terms) -> Group:
+    generators = terms.flips()
+    for images in dict.fromkeys(terms.permutations()):
+        if images != tuple(sorted(images)):
+            generators += terms.with_signs(np.array(images))
+    return Group(tuple(generators))
