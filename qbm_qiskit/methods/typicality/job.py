@@ -116,9 +116,11 @@ class Job:
         while True:
             stops = self._axis.stops(self._factors, spacing, fewest)
             sampler = TraceSampler(self.vectors, stops, rng, affordable)
-            sampler.start(lambda each: self._shortfalls(each).max())
+            store = sampler.start()
             if len(stops) == len(self._factors) or self._curve(sampler)[1] <= self._error:
+                sampler.deflate(store, self._shortfalls(sampler))
                 return sampler
+            del store
             fewest = 2 * len(stops)
 
     def estimates(self, budget: float) -> list[Estimate]:

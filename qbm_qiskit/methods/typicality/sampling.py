@@ -17,6 +17,7 @@ THREADED_PRODUCTS_FROM = 2**23
 _MOST_LOW_STATES = 96
 _LOW_STATE_BYTES = 3 * 2**30
 _MOST_GROUPS = 200
+_FEW_STATES = 0.5
 
 
 def storable_vectors(vectors: ThermalVectors) -> int:
@@ -39,7 +40,7 @@ class TraceSampler:
     ) -> None:
         self._vectors = vectors
         self._rng = rng
-        self._exact = np.zeros((len(factors), 1))
+        self._exact: dict[int, Array] = {}
         self.factors = factors
         self.left = left
         self.samples: list[list[Array]] = [[] for _ in factors]
@@ -76,16 +77,23 @@ class TraceSampler:
             for place, row in zip(places, rows, strict=True):
                 self.samples[place].append(row)
 
-    def start(self, shortfall: Callable[[TraceSampler], float]) -> None:
-        """Take the first samples, and set the lowest states aside if few of them matter.
+    def start(self) -> Array:
+        """Take the first samples, and return a store that begins with their cooled vectors."""
+        vectors = self._vectors
+        store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
+        self.sample(int(np.clip(self.left / 8, FEWEST_VECTORS, 2 * FEWEST_VECTORS)), store=store)
+        return store
 
-        `shortfall` returns the present error over the wanted one.
+    def deflate(self, store: Array, shortfalls: Array) -> None:
+        """Set the lowest states aside if few of them matter.
+
+        Args:
+            store: From `start`.
+            shortfalls: At each factor, the present error over the wanted one.
         """
         vectors = self._vectors
-        first = int(np.clip(self.left / 8, FEWEST_VECTORS, 2 * FEWEST_VECTORS))
-        store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
+        first = len(self.samples[-1])
         kept = min(first, len(store))
-        self.sample(first, store=store)
         if kept < 2:
             return
         # Two thermal vectors overlap by the state's purity, the inverse of its effective rank.
@@ -93,7 +101,7 @@ class TraceSampler:
         apart = ~np.eye(kept, dtype=bool)
         norms = np.outer(gram.diagonal(), gram.diagonal()).real
         rank = norms[apart].sum() / (np.abs(gram[apart]) ** 2).sum()
-        needed = first * shortfall(self) ** 2
+        needed = first * shortfalls.max() ** 2
         count = int(min(len(store), max(kept, 4 * rank + 4), (self.left - first + kept) / 3))
         if count < 2 or rank > 2 * count or (rank > 4 and needed < 4 * count):
             return
@@ -106,20 +114,25 @@ class TraceSampler:
         self._each(refresh, range(kept, count))
         count = len(orthonormalized(store[:count]))
         self._each(refresh, range(count))
-        self._use_low_states(orthonormalized(store[:count]), first)
+        # A weight that scatters widely also shows that few states carry it.
+        weights: Array = np.array(self.samples)[:, :, 0]
+        is_helped = (shortfalls > 1) | (weights.std(axis=1) > _FEW_STATES * weights.mean(axis=1))
+        is_helped[-1] = True
+        self._use_low_states(orthonormalized(store[:count]), first, np.flatnonzero(is_helped))
 
-    def _use_low_states(self, basis: Array, samples: int) -> None:
-        """Trace exactly over orthonormal rows, and start sampling what is left afresh.
+    def _use_low_states(self, basis: Array, samples: int, places: Array) -> None:
+        """Trace exactly over orthonormal rows, and sample the rest afresh, at some of the factors.
 
         Any rows leave the estimate unbiased. The nearer they are to the lowest states, the less
         noise remains.
         """
         vectors = self._vectors
-        traces = self._each(lambda row: vectors.measure(row, self.factors), list(basis))
-        self._exact = np.sum(traces, axis=0)
+        traces = self._each(lambda row: vectors.measure(row, self.factors[places]), list(basis))
+        self._exact = dict(zip(places.tolist(), np.sum(traces, axis=0), strict=True))
         self.low_states = basis
-        self.samples = [[] for _ in self.factors]
-        self.sample(samples)
+        for place in places:
+            self.samples[place] = []
+        self.sample(samples, places)
 
     def traces(self, place: int) -> Array:
         """Return the traces at one factor from all samples, and then without each group of them."""
@@ -127,4 +140,4 @@ class TraceSampler:
         starts = group_starts(len(samples), _MOST_GROUPS)
         sizes = np.diff(starts, append=len(samples))
         sampled = jackknife_means(np.add.reduceat(samples, starts), sizes)
-        return np.asarray(self._exact[place] + sampled)
+        return np.asarray(self._exact.get(place, 0) + sampled)
