@@ -83,9 +83,9 @@ def by_quspin(side: int, field: float) -> tuple[np.ndarray, float, float]:
             ky=(np.roll(sites, 1, axis=1).ravel(), ky),
             flip=(-1 - sites.ravel(), parity),
         )
+        matrix = hamiltonian(terms, [], basis=basis, **unchecked).toarray()
         is_real = 2 * kx % side == 2 * ky % side == 0
-        dtype = np.float64 if is_real else np.complex128
-        levels.append(hamiltonian(terms, [], basis=basis, dtype=dtype, **unchecked).eigvalsh())
+        levels.append(np.linalg.eigvalsh(matrix.real if is_real else matrix))
         seconds = time.perf_counter() - start
         total += seconds
         distinct += seconds * (kx <= ky <= side // 2)

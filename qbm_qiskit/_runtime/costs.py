@@ -34,12 +34,15 @@ def diagonalization_seconds(size: float, is_real: bool) -> float:
     return (1.1e-10 if is_real else 5.5e-10) * size**3 + (6e-8 if is_real else 1e-7) * size**2
 
 
-def series_seconds(band_products: float, size: float, vectors: float, is_real: bool) -> float:
-    """Predict so many products of one band of a matrix of this size with so many vectors."""
+def series_seconds(
+    steps: int, band_products: float, size: float, vectors: float, is_real: bool
+) -> float:
+    """Predict a series with so many products of one band of a matrix with so many vectors."""
     each = 4.5e-11 if is_real else 8e-11
     # Past the cache, the blocks stream from memory.
     streaming = 1 if size < 2**15 else 1.5
-    return 0.02 + each * streaming * band_products * size * max(vectors, 32)
+    calls = steps * (4e-4 + 1e-6 * vectors + 2e-8 * steps)
+    return 0.01 + calls + each * streaming * band_products * size * max(vectors, 32)
 
 
 def level_sum_seconds(flips: int, size: float, is_real: bool) -> float:

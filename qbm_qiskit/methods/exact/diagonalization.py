@@ -32,6 +32,11 @@ class Eigensystems(NamedTuple):
     gaps: Array
     vectors: Array
 
+    def above(self, depth: float) -> Eigensystems:
+        """Drop the levels that lie deeper than this in every sector."""
+        first = (self.gaps < depth).any(axis=0).argmax()
+        return Eigensystems(self.top, self.gaps[:, first:], self.vectors[:, :, first:])
+
     def diagonal_sums(self, values: Array) -> Array:
         """Sum diagonal operators, shape (sectors, operators, size), in each eigenvector."""
         return np.asarray(values @ np.abs(self.vectors) ** 2)
@@ -59,11 +64,10 @@ def trace_by_diagonalizing(
     operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array, weights: Array
 ) -> PartialTrace:
     """Sum over the states in the rows of `group`, each row a sector, with these weights."""
-    systems = eigensystems(operator, sectors, group)
+    systems = eigensystems(operator, sectors, group).above(_NEGLIGIBLE_DEPTH)
     states = group.ravel()
-    kept = (systems.gaps < _NEGLIGIBLE_DEPTH).any(axis=0).argmax()
-    gaps = systems.gaps[:, None, kept:]
-    roots = systems.vectors[:, :, kept:] * np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps / 2), 0)
+    gaps = systems.gaps[:, None]
+    roots = systems.vectors * np.where(gaps < _NEGLIGIBLE_DEPTH, np.exp(-gaps / 2), 0)
     rho = (roots @ roots.conj().swapaxes(1, 2)).reshape(len(states), -1)
     partners = sectors.partners(observables.flips, states)
     bands = rho[np.arange(len(states)), partners] * (partners >= 0) * weights.ravel()
@@ -72,12 +76,17 @@ def trace_by_diagonalizing(
 
 
 def spectrum_by_diagonalizing(
-    operator: PauliSum, observables: PauliSum, sectors: Sectors, group: Array, weights: Array
+    operator: PauliSum,
+    observables: PauliSum,
+    sectors: Sectors,
+    group: Array,
+    weights: Array,
+    hottest: float,
 ) -> Spectrum:
-    """Do as `trace_by_diagonalizing`, for every temperature."""
-    systems = eigensystems(operator, sectors, group)
+    """Do as `trace_by_diagonalizing`, for every factor of `operator` from `hottest` up."""
+    systems = eigensystems(operator, sectors, group).above(_NEGLIGIBLE_DEPTH / float(hottest))
     count, size = group.shape
-    values = np.zeros((count, len(observables.x), size))
+    values = np.zeros((count, len(observables.x), systems.gaps.shape[1]))
     for flip, terms in observables.by_flip():
         partners = sectors.partners(np.array([flip]), group.ravel()).reshape(group.shape)
         if partners.max() < 0:

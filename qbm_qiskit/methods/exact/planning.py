@@ -25,7 +25,7 @@ from . import diagonalization, enumeration, series_traces
 MAX_QUANTUM_QUBITS = 20
 DEFAULT_BUDGET = 1800.0
 ADVICE = "use Auto, Typicality or Plefka"
-_WORTH_A_SEARCH_SECONDS = 0.04
+_WORTH_A_SEARCH_SECONDS = 0.06
 
 
 def require_size(num_qubits: int, is_diagonal: bool = True) -> None:

@@ -32,7 +32,7 @@ from ..._runtime import Array, checkpoint, series_seconds, thread_count, threade
 from ...core import Sectors
 
 _LINE_BYTES = 8 * BLOCK_WIDTH
-_MOMENT_TOLERANCE = 1e-14
+_MOMENT_TOLERANCE = 1e-13
 ROUNDING_PER_STATE = 5e-16
 Reader: TypeAlias = Callable[[Array], Callable[[Array], Array]]
 
@@ -41,11 +41,9 @@ def chebyshev_cost(
     operator: PauliSum, size: int, vectors: int, observed_flips: int, is_scan: bool
 ) -> float:
     """Predict the seconds for so many start vectors in one sector."""
-    radius = typical_radius(operator)
-    products = degree(radius) * (len(operator.flips) + 2) + 2 * observed_flips
-    if is_scan:
-        products = degree(2.5 * radius) * (len(operator.flips) + 2)
-    return series_seconds(products, float(size), float(vectors), operator.is_real)
+    steps = degree(typical_radius(operator) * (2.5 if is_scan else 1))
+    products = steps * (len(operator.flips) + 2) + (0 if is_scan else 2 * observed_flips)
+    return series_seconds(steps, products, float(size), float(vectors), operator.is_real)
 
 
 def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:

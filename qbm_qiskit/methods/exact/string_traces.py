@@ -64,5 +64,6 @@ class StringPlan(Plan):
     def _trace_by_diagonalizing(self, group: Array, weights: Array) -> list[PartialTrace]:
         inputs = self.operator, self._measured, self.sectors, group, weights
         if self.request.is_scan:
-            return diagonalization.spectrum_by_diagonalizing(*inputs).at(self.request.factors)
+            factors = self.request.factors
+            return diagonalization.spectrum_by_diagonalizing(*inputs, factors[0]).at(factors)
         return [diagonalization.trace_by_diagonalizing(*inputs)]
