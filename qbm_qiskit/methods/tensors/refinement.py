@@ -34,7 +34,7 @@ _FALL = 5
 _PRECISION_PER_TRUNCATION = 0.01
 _MANY_QUBITS = 1000
 _LONG_WAIT = 8.0
-_LEAPS = 30.0, 1.0
+_LEAP = 30.0
 
 
 class Result(NamedTuple):
@@ -84,6 +84,8 @@ class Refinement:
         self._aim = aims.error
         self._good_error = aims.good_error
         self._largest_bond = aims.bond or 2**20
+        # The worst of very many qubits is worse, and would otherwise cost one more cooling.
+        self._margin = max(reader.model.num_qubits / _MANY_QUBITS, 1) ** 0.4
         self.spent = 0.0
         self._readings: tuple[list[Reading], ...] = ()
         bond = min(reader.shape.first_bond, int(self._largest_bond / _USUAL_GROWTH))
@@ -124,10 +126,10 @@ class Refinement:
         """Return a finer level, whose precision goes at most `leap` times further than it must."""
         gain = _LEAST_GAIN if last.cooled.truncation > self._aim else _USUAL_GAIN
         least = last.level.precision / gain
-        # The worst of very many qubits is worse, and would otherwise cost one more cooling.
-        margin = 2 * max(self.reader.model.num_qubits / _MANY_QUBITS, 1) ** 0.4
         wanted = max(
-            self._aim / margin, _PRECISION_PER_TRUNCATION * last.cooled.truncation, least / leap
+            self._aim / 2 / self._margin,
+            _PRECISION_PER_TRUNCATION * last.cooled.truncation,
+            least / leap,
         )
         return Level(bond, min(least, wanted), last.cooled.steps + 1)
 
@@ -145,7 +147,7 @@ class Refinement:
         return range(wanted, math.ceil(_LEAST_GROWTH * bond) - 1, -1 - bond // 30)
 
     def _next_level(self, last: Reading, error: float, budget: float) -> Level | None:
-        for bond, leap in product(self._bonds(last, error), _LEAPS):
+        for bond, leap in product(self._bonds(last, error), (_LEAP * self._margin, 1.0)):
             level = self._level_after(last, bond, leap)
             seconds = self._curve.seconds(level, last)
             memory = self._curve.memory(level, last.cooled.network)
