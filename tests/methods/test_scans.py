@@ -208,7 +208,8 @@ def test_typicality_resolves_a_sharp_crossover(seed):
 )
 def test_extreme_grids(method, betas):
     model = models.transverse_ising(models.chain(6), 1, 1, 0.1)
-    assert_curve_within_errors(qq.temperature_scan(model, betas, method, ORDER), 4.5)
+    # Error bars from 16 vectors have heavy tails.
+    assert_curve_within_errors(qq.temperature_scan(model, betas, method, ORDER), 6)
 
 
 def test_a_susceptibility_does_not_depend_on_how_cold_the_scan_goes():

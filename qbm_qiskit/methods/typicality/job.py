@@ -86,7 +86,7 @@ class Job:
         errors = list(map(self._largest_error, self._measured(sampler)))
         return np.asarray(np.divide(errors, self._error))
 
-    def _curve(self, sampler: TraceSampler) -> tuple[list[Estimate], float]:
+    def _curve(self, sampler: TraceSampler, share_samples: bool) -> tuple[list[Estimate], float]:
         """Return the estimate at each temperature, and the largest bias of any interpolation."""
         models = dict(zip(self._factors.tolist(), self._models, strict=True))
         coldest = self._models[-1]
@@ -99,7 +99,7 @@ class Job:
                 model, result, len(samples), len(sampler.low_states)
             )
         between = {
-            m.beta: interpolated(m, known, share_samples=True)
+            m.beta: interpolated(m, known, share_samples)
             for m in self._models
             if m.beta not in known
         }
@@ -117,7 +117,10 @@ class Job:
             stops = self._axis.stops(self._factors, spacing, fewest)
             sampler = TraceSampler(self.vectors, stops, rng, affordable)
             store = sampler.start()
-            if len(stops) == len(self._factors) or self._curve(sampler)[1] <= self._error:
+            if (
+                len(stops) == len(self._factors)
+                or self._curve(sampler, share_samples=True)[1] <= self._error
+            ):
                 sampler.deflate(store, self._shortfalls(sampler))
                 return sampler
             del store
@@ -132,7 +135,7 @@ class Job:
             wanted = min(len(sampler.samples[k]) for k in rough) * min(ratios.max() ** 2 - 1, 1.0)
             sampler.sample(min(max(math.ceil(wanted), 2), int(sampler.left)), rough)
         self._spent = (affordable - sampler.left) * self.vectors.seconds
-        return self._curve(sampler)[0]
+        return self._curve(sampler, share_samples=False)[0]
 
     def run(self, budget: float) -> Outcome:
         """Do as `estimates`, for `Auto`."""
