@@ -16,7 +16,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--quick", action="store_true", help="tiny lattices and rough sampling")
 parser.add_argument("--out", type=Path, default=Path(), help="the folder for the picture")
 options = parser.parse_args()
-sides, count, error = ((3, 4), 5, 0.05) if options.quick else ((8, 12, 24), 11, 3e-3)
+# The crossing drifts down as the lattices grow, and that of 12 and 24 is over 1% too high.
+sides, count, error = ((3, 4), 4, 0.05) if options.quick else ((12, 24, 48), 7, 3e-3)
 
 order = {"m": qq.OrderParameter("Z")}
 sampler = qq.MonteCarlo(error=error, log_partition=False)
@@ -27,18 +28,18 @@ def torus(side: int) -> qq.QBM:
 
 
 def crossing(small: qq.Scan, large: qq.Scan, rng: np.random.Generator) -> float:
-    """Return where a cubic through the difference is zero, with its errors added as noise."""
+    """Return where a parabola through the difference is zero, with its errors added as noise."""
     temperatures = small["temperature"]
     errors = np.hypot(small["m_binder_error"], large["m_binder_error"])
     difference = large["m_binder"] - small["m_binder"] + rng.normal(0, errors)
-    roots = Polynomial.fit(temperatures, difference, 3, w=1 / errors).roots()
+    roots = Polynomial.fit(temperatures, difference, 2, w=1 / errors).roots()
     return roots[np.abs(roots - temperatures.mean()).argmin()].real
 
 
 figure = Figure(figsize=(9.6, 3.8), layout="constrained")
 left, right = figure.subplots(1, 2)
 
-betas = 1 / np.linspace(1.18, 1.38, count)
+betas = 1 / np.linspace(1.22, 1.34, count)
 scans = [qq.temperature_scan(torus(side), betas, sampler, order) for side in sides]
 rng = np.random.default_rng(0)
 draws = [crossing(*scans[-2:], rng) for _ in range(400)]
@@ -49,16 +50,21 @@ for side, scan in zip(sides, scans, strict=True):
     left.errorbar(*curve, marker="o", markersize=3, label=f"{side} x {side}")
 left.set(xlabel="temperature", ylabel="Binder cumulant", title=f"Crossing at {found}")
 
-betas = 1 / np.linspace(0.6, 3.8, 3 * count)
-scan = qq.temperature_scan(torus(sides[1]), betas, sampler, order)
-label = f"Monte Carlo, root of <m²>, {sides[1]} x {sides[1]}"
+betas = 1 / np.linspace(0.6, 3.8, 4 * count)
+scan = qq.temperature_scan(torus(sides[0]), betas, sampler, order)
+label = f"Monte Carlo, root of <m²>, {sides[0]} x {sides[0]}"
 right.plot(scan["temperature"], np.sqrt(scan["m_square"]), "o-", markersize=3, label=label)
 for label, method in {"mean field": "mean-field", "Plefka 2": "plefka2"}.items():
-    scan = qq.temperature_scan(torus(sides[1]), betas, method)
+    scan = qq.temperature_scan(torus(sides[0]), betas, method)
     right.plot(scan["temperature"], np.abs(scan["mean_z"]), "s--", markersize=3, label=label)
-right.set(xlabel="temperature", ylabel="order along Z", title="The approximations order too soon")
+right.set(
+    xlabel="temperature",
+    ylabel="order along Z",
+    title="Beside the approximations",
+    ylim=(-0.03, 1.1),
+)
 
 for axes in (left, right):
     axes.axvline(PUBLISHED, color="0.6", linestyle=":", label="published transition")
-    axes.legend(frameon=False, fontsize=8)
+    axes.legend(frameon=False, fontsize=8, loc="upper right")
 figure.savefig(options.out / "binder_crossing.png", dpi=100)
