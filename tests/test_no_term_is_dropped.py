@@ -11,6 +11,7 @@ from qiskit.transpiler.passes import HLSConfig
 
 import qbm_qiskit as qq
 from qbm_qiskit import classical, geometry, learn
+from qbm_qiskit.core import Scanning
 from qbm_qiskit.methods import METHOD_NAMES, as_method
 
 import slow
@@ -52,6 +53,13 @@ CALLS = {
     **{
         f"susceptibility {name}": lambda model, name=name: qq.susceptibility(model, name, [0])
         for name in ("exact", "mean-field", "plefka2", "plefka3", "clusters")
+    },
+    **{
+        f"temperature_scan {name}": lambda model, name=name: qq.temperature_scan(
+            model, [1, 2], name
+        )["mean_z"]
+        for name in METHOD_NAMES
+        if isinstance(as_method(name), Scanning)
     },
     "pair_correlations": lambda model: qq.pair_correlations(model, "mean-field", [(0, 2)]),
     "solve": lambda model: qq.solve(model, None, {"m": qq.OrderParameter()}).observables["m"].mean,
@@ -115,10 +123,11 @@ def test_the_term_changes_the_result_or_is_refused(name, tmp_path, monkeypatch):
 
 
 def test_that_list_has_everything_that_takes_a_model():
-    # These only predict, or are reached through `solve` and `susceptibility`.
+    # These only predict, or are reached through `solve`, `susceptibility` and the scans.
     indirect = {"cost", "offer", "observe", "responder", "fixed_point", "require_applicable"}
+    indirect |= {"scan", "scans_exactly"}
     covered = {name.split()[0] for name in CALLS} | {"Method.solve", "Comparison", "Fit"}
-    covered.add("GibbsCircuit")
+    covered |= {"GibbsCircuit", "Scan"}
     missing = []
     for module in (qq, qq.models, geometry, learn, classical):
         for name in module.__all__:

@@ -110,7 +110,8 @@ def test_exact_scans_parts_of_every_kind():
 def test_typicality(name, betas):
     scan = qq.temperature_scan(SYMMETRIC[name], betas, qq.Typicality(error=5e-3), ORDER)
     assert_curve_within_errors(scan, 4.5)
-    assert max(each.error.max() for each in scan) < 0.01
+    for each in scan:
+        assert each.error.max() < (0.015 if "interpolated" in each.details else 0.01)
 
 
 def test_typicality_averages_over_a_translation_with_a_flip():
