@@ -2,7 +2,7 @@
 
 from .atomic import PathLike, also_write, replacing, require_writable
 from .hamiltonians import read_hamiltonian
-from .storage import load, save
+from .storage import load, save, stored_as
 
 __all__ = [
     "PathLike",
@@ -12,4 +12,5 @@ __all__ = [
     "replacing",
     "require_writable",
     "save",
+    "stored_as",
 ]

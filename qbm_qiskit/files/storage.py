@@ -1,25 +1,83 @@
-"""Models and estimates on disk: a NumPy .npz archive with a JSON header, and no pickle."""
+"""Models, estimates and plans on disk: a NumPy .npz archive with a JSON header, and no pickle."""
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from qiskit import QuantumCircuit, qpy
+from qiskit.exceptions import QiskitError
+from scipy import sparse
 
 from .._runtime import Array, TooLargeError, require_memory
-from ..core import QBM, Estimate, OrderMoments, PauliStrings, Shots, Terms
+from ..core import QBM, Estimate, Observables, Order, OrderMoments, PauliStrings, Shots, Terms
 from .atomic import PathLike, replacing
 
 FORMAT = "qbm_qiskit"
 VERSION = 2
 MAX_STORED_BYTES = 16 * 2**30
 _SEQUENCES = {"list": list, "tuple": tuple}
-_RECORDS: dict[str, Any] = {"moments": OrderMoments, "strings": PauliStrings, "terms": Terms}
+# The oldest form that every supported Qiskit reads.
+_QPY_VERSION = 13
+_RECORDS: dict[str, Any] = {
+    "estimate": Estimate,
+    "moments": OrderMoments,
+    "observables": Observables,
+    "order": Order,
+    "shots": Shots,
+    "strings": PauliStrings,
+    "terms": Terms,
+}
+_WHOLE_FILES = ("model", "estimate", "plan")
+_Record = TypeVar("_Record")
+
+
+def stored_as(kind: str) -> Callable[[type[_Record]], type[_Record]]:
+    """Let `save` keep a dataclass. This name and its fields' names become part of the format."""
+
+    def register(record: type[_Record]) -> type[_Record]:
+        _RECORDS[kind] = record
+        return record
+
+    return register
+
+
+def _record(value: Any) -> tuple[str, dict[str, Any]] | None:
+    """Return the kind and the named parts of an object that the format knows."""
+    if isinstance(value, QBM):
+        offset, h, edges, w = value.per_beta
+        parts = {"h": h, "edges": edges, "w": w, "offset": offset, "beta": value.beta}
+        long = {"long_terms": value.with_beta(1).long_terms} if value.long_terms else {}
+        return "model", parts | long
+    if isinstance(value, QuantumCircuit):
+        file = io.BytesIO()
+        qpy.dump(value, file, version=_QPY_VERSION)
+        return "circuit", {"qpy": np.frombuffer(file.getvalue(), dtype=np.uint8)}
+    if isinstance(value, sparse.csr_array):
+        return "sparse", {"arrays": (value.data, value.indices, value.indptr), "shape": value.shape}
+    for kind, record in _RECORDS.items():
+        if isinstance(value, record):
+            names = record._fields if issubclass(record, tuple) else [f.name for f in fields(value)]
+            return kind, {name: getattr(value, name) for name in names}
+    return None
+
+
+def _rebuilt(kind: str, parts: dict[str, Any]) -> Any:
+    if kind == "model":
+        beta = parts.pop("beta")
+        return QBM(**parts).with_beta(beta)
+    if kind == "circuit":
+        return qpy.load(io.BytesIO(parts["qpy"].tobytes()))[0]
+    if kind == "sparse":
+        return sparse.csr_array(parts["arrays"], shape=parts["shape"])
+    return _RECORDS[kind](**parts)
 
 
 def _encode(value: object, arrays: list[Array]) -> object:
@@ -33,15 +91,13 @@ def _encode(value: object, arrays: list[Array]) -> object:
         place = next((k for k, known in enumerate(arrays) if known is value), len(arrays))
         arrays[place : place + 1] = [value]
         return ["array", place]
-    if isinstance(value, Shots):
-        return ["shots", _encode(value._asdict(), arrays)]
+    if record := _record(value):
+        kind, parts = record
+        return [kind, _encode(parts, arrays)]
     if isinstance(value, dict):
         return ["dict", [[_encode(part, arrays) for part in item] for item in value.items()]]
     if isinstance(value, list | tuple):
         return ["list" if isinstance(value, list) else "tuple", [_encode(v, arrays) for v in value]]
-    for kind, record in _RECORDS.items():
-        if isinstance(value, record):
-            return [kind, _encode({f.name: getattr(value, f.name) for f in fields(value)}, arrays)]
     raise TypeError(f"cannot save a {type(value).__name__}: details must be plain data")
 
 
@@ -53,9 +109,9 @@ def _decode(value: Any, array_at: Callable[[int], Array]) -> Any:
         return array_at(content)
     if kind == "dict":
         return {_decode(key, array_at): _decode(item, array_at) for key, item in content}
-    if kind == "shots" or kind in _RECORDS:
-        return _RECORDS.get(kind, Shots)(**_decode(content, array_at))
-    return _SEQUENCES[kind](_decode(item, array_at) for item in content)
+    if kind in _SEQUENCES:
+        return _SEQUENCES[kind](_decode(item, array_at) for item in content)
+    return _rebuilt(kind, _decode(content, array_at))
 
 
 def _require_size(size: int, path: PathLike) -> None:
@@ -65,28 +121,23 @@ def _require_size(size: int, path: PathLike) -> None:
         )
 
 
-def save(path: PathLike, item: QBM | Estimate) -> None:
-    """Write a model or an estimate, whole or not at all, in a form that later releases read.
+def save(path: PathLike, item: object) -> None:
+    """Write a model, an estimate or a plan, whole or not at all, for any later release to read.
 
     Args:
         path: The file, which gets no added ending.
-        item: What to keep. An estimate's `details` must be plain data.
+        item: A `QBM`, an `Estimate` or a `MeasurementPlan`. An estimate's `details` must be
+            plain data.
 
     Raises:
         TooLargeError: The file would hold over 16 GiB.
     """
-    content: dict[str, Any]
-    if isinstance(item, QBM):
-        kind = "model"
-        offset, h, edges, w = item.per_beta
-        content = {"h": h, "edges": edges, "w": w, "offset": offset, "beta": item.beta}
-        if item.long_terms:
-            content["long_terms"] = item.with_beta(1).long_terms
-    elif isinstance(item, Estimate):
-        kind = "estimate"
-        content = {field.name: getattr(item, field.name) for field in fields(item)}
-    else:
-        raise TypeError(f"save(path, item) takes a QBM or an Estimate, not {type(item).__name__}")
+    kind, content = _record(item) or ("", {})
+    if kind not in _WHOLE_FILES:
+        raise TypeError(
+            "save(path, item) takes a QBM, an Estimate or a MeasurementPlan, "
+            f"not {type(item).__name__}"
+        )
     arrays: list[Array] = []
     header = json.dumps(
         {"format": FORMAT, "version": VERSION, "kind": kind, "content": _encode(content, arrays)}
@@ -97,7 +148,7 @@ def save(path: PathLike, item: QBM | Estimate) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read the model or estimate that `save` wrote, in this or any earlier release.
+    """Read the model, estimate or plan that `save` wrote, in this or any earlier release.
 
     Args:
         path: The file.
@@ -118,7 +169,11 @@ def load(path: PathLike) -> Any:
                 raise ValueError("it has another format")
             if header["version"] <= VERSION:
                 content = _decode(header["content"], cache(lambda k: archive[f"arr_{k}"]))
-                return _build(header["kind"], header["version"], content)
+                if header["version"] == 1 and header["kind"] == "estimate":
+                    content |= _fields_from_details(content["details"])
+                return _rebuilt(header["kind"], content)
+        except TooLargeError:
+            raise
         except (
             zipfile.BadZipFile,
             KeyError,
@@ -127,22 +182,15 @@ def load(path: PathLike) -> Any:
             EOFError,
             OSError,
             MemoryError,
-            NotImplementedError,
-            RecursionError,
+            QiskitError,
+            RuntimeError,
+            zlib.error,
         ) as error:
             raise ValueError(f"{path} is damaged, or was not written by qq.save: {error}") from None
     raise ValueError(
         f"{path} has format version {header['version']}, "
         f"and this release reads up to {VERSION}; upgrade qbm-qiskit"
     )
-
-
-def _build(kind: str, version: int, content: dict[str, Any]) -> QBM | Estimate:
-    if kind == "estimate":
-        added = _fields_from_details(content["details"]) if version == 1 else {}
-        return Estimate(**content, **added)
-    beta = content.pop("beta")
-    return QBM(**content).with_beta(beta)
 
 
 def _fields_from_details(details: dict[str, Any]) -> dict[str, Any]:
