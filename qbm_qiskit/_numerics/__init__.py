@@ -25,10 +25,11 @@ from .ensemble import (
 )
 from .interpolation import TemperatureAxis, neighbouring_stops
 from .pauli_sum import PauliSum, all_pairs, signs
-from .resampling import group_starts, jackknife_error, jackknife_means
+from .resampling import JACKKNIFE_GROUPS, group_starts, jackknife_error, jackknife_means
 
 __all__ = [
     "BLOCK_WIDTH",
+    "JACKKNIFE_GROUPS",
     "LINE",
     "LINE_BITS",
     "Adam",

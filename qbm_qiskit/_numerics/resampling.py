@@ -8,6 +8,9 @@ import numpy as np
 
 from .._runtime import Array
 
+# How many groups a measurement cuts its shots into.
+JACKKNIFE_GROUPS = 200
+
 
 def jackknife_means(sums: Array, sizes: Array) -> Array:
     """Return the mean of all samples, followed by the means without each group of them.

@@ -11,6 +11,7 @@ from .costs import (
     cluster_response_seconds,
     cluster_seconds,
     cluster_sweep_seconds,
+    contraction_seconds,
     density_gate_seconds,
     diagonalization_seconds,
     duration,
@@ -39,6 +40,7 @@ from .costs import (
     tangent_update_seconds,
     third_cumulant_seconds,
     training_step_seconds,
+    typical_table_seconds,
     vector_product_seconds,
 )
 from .errors import (
@@ -78,6 +80,7 @@ __all__ = [
     "cluster_response_seconds",
     "cluster_seconds",
     "cluster_sweep_seconds",
+    "contraction_seconds",
     "density_gate_seconds",
     "diagonalization_seconds",
     "duration",
@@ -121,5 +124,6 @@ __all__ = [
     "thread_count",
     "threaded_map",
     "training_step_seconds",
+    "typical_table_seconds",
     "vector_product_seconds",
 ]

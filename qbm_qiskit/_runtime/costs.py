@@ -124,9 +124,20 @@ def density_gate_seconds(num_qubits: int) -> float:
     return 4e-5 + 6e-10 * 4.0**num_qubits
 
 
-def shot_seconds(shots: int, bits: int) -> float:
-    """Predict one Aer job's start, and its shots."""
-    return 0.01 + shots * (2e-7 + 8e-8 * bits)
+def contraction_seconds(products: float, entries: float, tensors: int) -> float:
+    """Predict a light cone's network, from its multiplications and the entries that it moves."""
+    return 2e-10 * products + 6e-9 * entries + 4e-4 * tensors
+
+
+def shot_seconds(shots: float, letters: float) -> float:
+    """Predict drawing shots and analysing strings with so many letters in all."""
+    return shots * (1e-7 + 1e-8 * letters)
+
+
+def typical_table_seconds(size: int, clusters: float, distinct: float, is_drawn: bool) -> float:
+    """Predict the typical states of clusters of one size, and trial draws from their sum."""
+    solving = distinct * (1e-4 + 1.2e-7 * size**2 * 4.0**size)
+    return float(solving + clusters * size * (3e-4 if is_drawn else 2e-5))
 
 
 def training_step_seconds(tensor_entries: float, gates: int) -> float:

@@ -16,7 +16,7 @@ from .estimate import (
     rms,
     rounding_errors,
 )
-from .frames import SpinForm, ising_form, xxz_form
+from .frames import SpinForm, coupling_axes, ising_form, xxz_form
 from .graphs import (
     GraphLike,
     adjacency,
@@ -146,6 +146,7 @@ __all__ = [
     "colors",
     "connected_parts",
     "coupled_edges",
+    "coupling_axes",
     "cumulants_of",
     "cut_out",
     "describe_size",

@@ -83,16 +83,22 @@ def _require_room(model: QBM) -> None:
     require_memory(size, f"finding the axes of {model.num_qubits} qubits", "use MeanField")
 
 
+def coupling_axes(model: QBM) -> Array:
+    """Return the axis along which each qubit is coupled most."""
+    ends, products = _end_products(model)
+    totals = np.zeros((model.num_qubits, 3, 3))
+    np.add.at(totals, ends, products)
+    return _main_axes(totals)
+
+
 def ising_form(model: QBM) -> SpinForm | None:
     """Find axes in which every coupling is ZZ, and every field has only X and Z parts."""
     _require_room(model)
-    ends, products = _end_products(model)
+    products = _end_products(model)[1]
     traces = np.einsum("ess->e", products)
     if model.long_terms or (traces**2 - (products**2).sum(axis=(1, 2)) > 1e-9).any():
         return None
-    totals = np.zeros((model.num_qubits, 3, 3))
-    np.add.at(totals, ends, products)
-    z = _main_axes(totals)
+    z = coupling_axes(model)
     across = model.h - z * row_dot(z, model.h)[:, None]
     is_tilted = _sizes(across) > _ROUNDING * _sizes(model.h)
     x = ProductState(z).frames()[:, 0]

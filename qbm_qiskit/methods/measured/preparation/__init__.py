@@ -1,7 +1,25 @@
 """Shallow circuits that prepare thermal states."""
 
-from .distributions import MarkovChains
+from .ansatz import bond_strengths, strongest_paths
+from .distributions import MarkovChains, Table
 from .gibbs_circuit import GibbsCircuit
+from .protocol import Preparation
 from .training import Trainer, require_trainable, train_gibbs_circuit
+from .typical_expansion import Moments, Predicted, TypicalExpansion
+from .typical_states import TypicalStates
 
-__all__ = ["GibbsCircuit", "MarkovChains", "Trainer", "require_trainable", "train_gibbs_circuit"]
+__all__ = [
+    "GibbsCircuit",
+    "MarkovChains",
+    "Moments",
+    "Predicted",
+    "Preparation",
+    "Table",
+    "Trainer",
+    "TypicalExpansion",
+    "TypicalStates",
+    "bond_strengths",
+    "require_trainable",
+    "strongest_paths",
+    "train_gibbs_circuit",
+]

@@ -6,6 +6,7 @@ transfer matrix R[a, b] = Tr(P_a U P_b U^+) / dimension, which is real.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -64,7 +65,7 @@ class Symmetry:
     """What the gates must keep.
 
     Attributes:
-        parities: The axes a for which the product of all sigma_a commutes with K.
+        parities: Axes a for which the product of all sigma_a commutes with K.
         is_real: Whether K is a real matrix. Real gates need two CZ where others need three.
     """
 
@@ -79,6 +80,10 @@ class Symmetry:
         np.add.at(counts, (strings.owners, strings.axes), 1)
         is_odd = (strings.weights[:, None] - counts) % 2 == 1
         parities = tuple(np.flatnonzero(~is_odd.any(axis=0)).tolist())
+        weights = np.sqrt(np.einsum("ess,ess->s", model.w, model.w))
+        # No real gate keeps all three parities. Where exchange matters, singlets are worth two.
+        if len(parities) == 3 and np.median(weights) > weights.max() / 2:
+            parities = (0,) if weights[0] > weights[2] else (2,)
         return cls(parities, is_real=not (counts[:, 1] % 2).any())
 
     def generators(self, width: int) -> Array:
@@ -102,23 +107,27 @@ def _odd_under(axis: int) -> Array:
 _IMAGINARY = _odd([2])
 
 
-def _bonds_by_strength(model: QBM) -> list[tuple[int, int]]:
+def bond_strengths(model: QBM) -> dict[tuple[int, int], float]:
     """Return the coupled pairs, strongest first. A long term ties its neighbouring letters."""
     long = model.long_terms
     pairs = np.concatenate([model.edges, long.strings.links()])
     on_edges = np.einsum("est,est->e", model.w, model.w)
     on_links = np.repeat(long.coefficients**2, long.strings.weights - 1)
     pairs, which = np.unique(pairs, axis=0, return_inverse=True)
-    strengths = np.bincount(which.ravel(), np.append(on_edges, on_links))
+    strengths = np.sqrt(np.bincount(which.ravel(), np.append(on_edges, on_links)))
     order = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
-    return [(i, j) for i, j in pairs[order].tolist()]
+    return dict(zip(map(tuple, pairs[order].tolist()), strengths[order].tolist(), strict=True))
 
 
-def strongest_paths(model: QBM) -> list[list[int]]:
-    """Cover the qubits with paths along the strongest couplings. Paths fit any device."""
+def strongest_paths(
+    model: QBM, couplers: Collection[tuple[int, int]] | None = None
+) -> list[list[int]]:
+    """Cover the qubits with paths along the strongest couplings, among any given `couplers`."""
     neighbours: list[list[int]] = [[] for _ in range(model.num_qubits)]
     joined = DisjointSet(range(model.num_qubits))
-    for i, j in _bonds_by_strength(model):
+    for i, j in bond_strengths(model):
+        if couplers is not None and (i, j) not in couplers:
+            continue
         if len(neighbours[i]) < 2 and len(neighbours[j]) < 2 and joined.merge(i, j):
             neighbours[i].append(j)
             neighbours[j].append(i)
@@ -137,7 +146,7 @@ def strongest_paths(model: QBM) -> list[list[int]]:
 def brick_rows(model: QBM, paths: list[list[int]], rings: bool) -> list[list[tuple[int, int]]]:
     """Return one layer, as rows of disjoint bonds. With `rings`, coupled path ends get one too."""
     rows: list[list[tuple[int, int]]] = [[], [], []]
-    coupled = set(_bonds_by_strength(model)) if rings else set()
+    coupled = bond_strengths(model) if rings else {}
     for path in paths:
         for place in range(len(path) - 1):
             rows[place % 2].append((path[place], path[place + 1]))

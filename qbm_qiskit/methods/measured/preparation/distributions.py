@@ -5,9 +5,9 @@ In a marginal over some qubits, the first qubit is the high bit.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -15,7 +15,10 @@ from scipy.sparse.linalg import SuperLU, splu
 
 from ...._runtime import Array
 from ....core import bit_rows
+from ....files import stored_as
 
+# Up to so many qubits, the probability of every string is listed.
+LARGEST_TABLE = 12
 _FLOOR = 1e-14
 
 
@@ -24,6 +27,7 @@ def _index(bits: Array) -> Array:
     return index
 
 
+@stored_as("table")
 @dataclass(frozen=True, eq=False)
 class Table:
     """Any distribution, as probabilities with one axis for each qubit."""
@@ -41,6 +45,7 @@ class Table:
         return bit_rows(self.probabilities.ndim).astype(np.uint8)[draws]
 
 
+@stored_as("markov_chains")
 @dataclass(frozen=True, eq=False)
 class MarkovChains:
     """A distribution in which each bit depends on at most one other.
@@ -57,6 +62,10 @@ class MarkovChains:
     parents: Array
     chances: Array
     flip: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The cached factorisation cannot be pickled.
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     @cached_property
     def _recursion(self) -> SuperLU:

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import DensityMatrix
+from qiskit.synthesis import OneQubitEulerDecomposer
 
 from ...._runtime import Array, TooLargeError
 from ....core import QBM
+from ....files import stored_as
 from ...exact import Exact
 from .distributions import MarkovChains, Table
+from .protocol import Thermodynamics, turning_to_z
 
 MAX_DENSE_QUBITS = 12
 
 
+@stored_as("gibbs_circuit")
 @dataclass(frozen=True, eq=False, repr=False)
 class GibbsCircuit:
     """The state sum_x p(x) U|x><x|U^+: draw a bit string x classically, then apply U.
@@ -36,6 +44,8 @@ class GibbsCircuit:
         long_correlations: The same for its long terms, if it has any.
     """
 
+    kind: ClassVar[str] = "unitary"
+    bounds_log_partition: ClassVar[bool] = True
     model: QBM
     layers: int
     distribution: Table | MarkovChains
@@ -76,6 +86,55 @@ class GibbsCircuit:
         """
         draws = self.distribution.sample(count, np.random.default_rng(seed))
         return [self.circuit(bits) for bits in draws]
+
+    @property
+    def magnetization_noise(self) -> float:
+        """Zero, since `magnetization` is not sampled."""
+        return 0.0
+
+    @cached_property
+    def _first_angles(self) -> Array:
+        """Theta and phi of each qubit's rotation. Its lambda does nothing to a basis state."""
+        decomposer = OneQubitEulerDecomposer("U")
+        return np.array([decomposer.angles(rotation)[:2] for rotation in self.rotations]).T
+
+    def template(self) -> QuantumCircuit:
+        """Return U between rotations whose parameters set the bits and the measured axes."""
+        n = self.model.num_qubits
+        angle = ParameterVector("angle", 3 * n)
+        circuit = QuantumCircuit(n)
+        for qubit, turn in enumerate(self._first_angles[1]):
+            circuit.u(angle[qubit], turn, 0, qubit)
+        for instruction in self.circuit().data[n:]:
+            circuit.append(instruction)
+        for qubit in range(n):
+            circuit.u(angle[n + qubit], 0, angle[2 * n + qubit], qubit)
+        return circuit
+
+    def angles(self, bits: Array, bases: Array, wanted: Sequence[int]) -> Array:
+        """Return parameters of `template`, shape (wanted, strings, settings).
+
+        Args:
+            bits: The strings, shape (strings, n).
+            bases: Each qubit's measured axis, as 0, 1 or 2, shape (settings, n).
+            wanted: The parameters' places.
+        """
+        turns = turning_to_z(np.eye(3)[bases.T])
+        angles = np.empty((len(wanted), len(bits), len(bases)))
+        for row, place in zip(angles, wanted, strict=True):
+            part, qubit = divmod(place, self.model.num_qubits)
+            tilts = self._first_angles[0, qubit] + np.pi * bits[:, qubit, None]
+            row[:] = turns[part - 1, qubit] if part else tilts
+        return angles
+
+    def thermodynamics(self, mean_exponents: Array) -> Thermodynamics:
+        """Return psi and the entropy, which is that of p.
+
+        Args:
+            mean_exponents: Measured values of <K>.
+        """
+        entropies = np.full_like(mean_exponents, self.entropy)
+        return Thermodynamics(mean_exponents + entropies, entropies, 0.0)
 
     def density_matrix(self) -> DensityMatrix:
         """Return the state, for up to 12 qubits."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, cycle, islice
@@ -22,11 +22,10 @@ from ...._runtime import (
 from ....core import QBM, ProductState, require_model, require_two_local, row_dot
 from ...meanfield import Landscape, MeanField
 from .ansatz import Gates, Symmetry, brick_rows, strongest_paths
-from .distributions import ChainFamily, Fit, MarkovChains, TableFamily
+from .distributions import LARGEST_TABLE, ChainFamily, Fit, MarkovChains, TableFamily
 from .gibbs_circuit import GibbsCircuit
 from .light_cones import ConeCover
 
-LARGEST_TABLE = 12
 MAX_QUBITS_WITH_LONG_TERMS = 10
 _SCREENING_STEPS = 40
 _FINAL_STEPS = 400
@@ -135,7 +134,10 @@ def require_trainable(model: QBM) -> None:
 
 
 class Trainer:
-    """Trains circuits of rising depth for one model, each starting from the one before."""
+    """Trains circuits of rising depth for one model, each starting from the one before.
+
+    With `couplers`, which are rising pairs of qubits, the paths keep to those.
+    """
 
     def __init__(
         self,
@@ -144,11 +146,12 @@ class Trainer:
         table: bool | None = None,
         rings: bool = True,
         restore_symmetry: bool = True,
+        couplers: Collection[tuple[int, int]] | None = None,
     ) -> None:
         require_trainable(model)
         self.model = model
         self.symmetry = Symmetry.of(model)
-        self.paths = strongest_paths(model)
+        self.paths = strongest_paths(model, couplers)
         self.table = model.num_qubits <= LARGEST_TABLE if table is None else table
         self.restore_symmetry = restore_symmetry
         self.layer = [bond for row in brick_rows(model, self.paths, rings) for bond in row]
