@@ -1,0 +1,87 @@
+"""Finding a sampler for a backend, and the backend behind a sampler."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit.primitives import (
+    BitArray,
+    DataBin,
+    PrimitiveResult,
+    SamplerPubResult,
+    StatevectorSampler,
+)
+from qiskit.primitives.containers.sampler_pub import SamplerPub
+from qiskit.providers import BackendV2
+
+from ...._runtime import UnsupportedError
+
+
+def backend_of(sampler: Any) -> Any:
+    """Return the backend or the noise model that a sampler runs on. Without either, no noise."""
+    from qiskit_aer.noise import NoiseModel
+
+    # Qiskit's samplers show it as a property and IBM's as a function. Aer's does not show it.
+    backend = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
+    backend = backend() if callable(backend) else backend
+    options = getattr(sampler, "options", None)
+    noise = (getattr(options, "run_options", None) or {}).get("noise_model")
+    noise = noise or getattr(options, "backend_options", {}).get("noise_model")
+    return noise or (backend if isinstance(backend, BackendV2) else NoiseModel())
+
+
+def sampler_for(backend: BackendV2, given: Any, rng: np.random.Generator) -> Any:
+    """Return the user's sampler if there is one, and otherwise one that drives this backend."""
+    if type(given) is StatevectorSampler and isinstance(given.seed, int):
+        # It would start from an integer seed again for each row, and so repeat its noise.
+        return StatevectorSampler(seed=np.random.default_rng(given.seed))
+    if given is not None:
+        return given
+    runtime = sys.modules.get("qiskit_ibm_runtime")
+    if runtime is not None and isinstance(backend, runtime.IBMBackend):
+        return runtime.SamplerV2(mode=backend)
+    return _CountsSampler(backend, rng)
+
+
+@dataclass
+class _CountsSampler:
+    """Runs pubs of equal shots by `backend.run`. Some vendors keep only counts."""
+
+    backend: BackendV2
+    rng: np.random.Generator
+
+    def run(self, pubs: Iterable[Any]) -> _CountsJob:
+        coerced = [SamplerPub.coerce(pub) for pub in pubs]
+        circuits = [c for pub in coerced for c in pub.parameter_values.bind_all(pub.circuit).flat]
+        options = {"shots": coerced[0].shots}
+        if "seed_simulator" in self.backend.options:
+            options["seed_simulator"] = int(self.rng.integers(2**31))
+        return _CountsJob(self.backend.run(circuits, **options), coerced, self.rng)
+
+
+@dataclass
+class _CountsJob:
+    job: Any
+    pubs: list[SamplerPub]
+    rng: np.random.Generator
+
+    def result(self) -> PrimitiveResult:
+        result = self.job.result()
+        results = []
+        first = 0
+        for pub in self.pubs:
+            (register,) = pub.circuit.cregs
+            counts = [result.get_counts(first + row) for row in range(pub.size)]
+            if len({sum(each.values()) for each in counts}) > 1:
+                raise UnsupportedError("the backend gave its circuits different numbers of shots")
+            first += pub.size
+            # Counts come sorted by outcome, and the error bars need the shots in no such order.
+            packed = BitArray.from_counts(counts, register.size).array
+            shots = np.array([self.rng.permutation(row) for row in packed])
+            data = DataBin(**{register.name: BitArray(shots, register.size)}, shape=pub.shape)
+            results.append(SamplerPubResult(data))
+        return PrimitiveResult(results)
