@@ -2,7 +2,7 @@
 
 from .._runtime import require_extra
 
-require_extra("ml", "qq.classical", "sklearn", "opt_einsum")
+require_extra("ml", "qq.classical", "sklearn")
 
 from .boltzmann import BoltzmannMachine
 from .hopfield import Hopfield
