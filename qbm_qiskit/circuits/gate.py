@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from qiskit.circuit import Gate
+from qiskit.circuit import AnnotatedOperation, Gate, InverseModifier
 
 from .._runtime import Array, checks
 from ..core import QBM, PauliStrings, Terms, require_model
@@ -45,6 +45,14 @@ class GibbsState(Gate):  # type: ignore[misc]
         edges = np.column_stack([model.edges, model.w.reshape(-1, 9)])
         numbers = np.concatenate([head, model.h, edges], axis=None)
         super().__init__("gibbs_state", 2 * model.num_qubits, numbers.tolist(), label)
+
+    def inverse(self, annotated: bool = False) -> AnnotatedOperation:
+        """Return the inverse of whichever circuit the transpiler chooses for this gate.
+
+        Args:
+            annotated: Has no effect, since only an annotated inverse can follow that choice.
+        """
+        return AnnotatedOperation(self, InverseModifier())
 
     def _define(self) -> None:
         found = read_gate(self)

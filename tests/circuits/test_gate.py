@@ -74,6 +74,15 @@ def test_works_without_a_transpiler_and_has_an_inverse():
     assert abs(Statevector(circuit.compose(gate.inverse())).data[0]) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("plugin", ["default", "exact"])
+def test_the_inverse_follows_the_chosen_plugin(plugin):
+    circuit = holding(qq.GibbsState(SKEWED))
+    circuit.barrier()
+    circuit = through_qpy(circuit.compose(circuit.inverse()))
+    compiled = transpile(circuit, basis_gates=BASIS, hls_config=HLSConfig(gibbs_state=[plugin]))
+    assert abs(Statevector(compiled).data[0]) == pytest.approx(1)
+
+
 @pytest.mark.parametrize("terms", [[[0.3, -0.5, 0.2]], [[600, 0, 800]], [[0, 0, 0], [0, 1, 0]]])
 def test_free_spins(terms):
     model = qq.QBM(terms, [], [])
