@@ -77,10 +77,12 @@ def _error_budget(estimate: Estimate, truth: Array) -> dict[str, float] | None:
     if ideal is None or estimate.standard_error is None:
         return None
     noise = rms(estimate.standard_error)
+    # The noiseless values of a large model are sampled too.
+    blur = estimate.other_errors.get("noiseless_magnetization", 0.0)
     drift = rms(estimate.magnetization - ideal)
     return {
-        "circuit_bias": rms(ideal - truth),
-        "device_bias": math.sqrt(max(drift**2 - noise**2, 0)),
+        "circuit_bias": math.sqrt(max(rms(ideal - truth) ** 2 - blur**2, 0)),
+        "device_bias": math.sqrt(max(drift**2 - noise**2 - blur**2, 0)),
         "shot_noise": noise,
     }
 

@@ -1,164 +1,191 @@
-"""From shots to expectations: readout correction, zero-noise extrapolation and error bars.
+"""From shots to expectations: readout correction, gate mitigation and error bars.
 
 Shots are summed in groups, each of whole bit-string draws and with a share of the calibration.
-Leaving out one group at a time then gives standard errors that count every source of noise.
+Leaving out one group at a time then gives standard errors that count every source of noise. Results
+are *jackknife rows*: the value from all shots, and then the value without each group.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ..._numerics import group_starts, jackknife_error, jackknife_means
+from ..._numerics import group_starts, jackknife_error, jackknife_means, slices
 from ..._runtime import Array, ConvergenceError
-from ...core import AXES, Estimate, PauliStrings, Shots, estimate_at
-from .preparation import GibbsCircuit
+from ...core import Order, PauliStrings, powers_of
 from .settings import measures
 
-GROUPS = 200
 # Readings at noise scales 1 and 3, taken linearly to 0.
 _EXTRAPOLATION = {1: [1.0], 2: [1.5, -0.5]}
+_BATCH_ENTRIES = 2**21
 
 
-class Tally(NamedTuple):
-    """Sums of the +-1 outcomes over each group of shots.
+class Sample(NamedTuple):
+    """The shots of one circuit in one setting.
 
     Attributes:
-        sites: Shape (groups, scales, settings, n).
-        pairs: Products across each edge, shape (groups, scales, settings, E).
-        ends: The two factors of those products, shape (groups, scales, settings, E, 2).
-        calibration: All zeros, then all ones, shape (groups, 2 or 0, n).
-        outcomes: The bits themselves, shape (scales, settings, shots, n), if they are joint shots.
+        bits: Shape (shots, qubits).
+        groups: The weight of each shot in its group, shape (groups, shots).
     """
 
-    sites: Array
-    pairs: Array
-    ends: Array
-    calibration: Array
-    outcomes: Array | None = None
+    bits: Array
+    groups: sparse.csr_array
+
+    @classmethod
+    def of(cls, bits: Array, group: Array, weights: Array, num_groups: int) -> Sample:
+        """Take each shot's group and weight."""
+        places = group, np.arange(len(bits))
+        return cls(bits, sparse.csr_array((weights, places), shape=(num_groups, len(bits))))
+
+    @classmethod
+    def in_order(cls, bits: Array, num_groups: int) -> Sample:
+        """Cut shots of equal weight into groups of neighbours."""
+        bounds = np.append(group_starts(len(bits), num_groups), len(bits))
+        return cls(bits, sparse.csr_array((np.ones(len(bits)), np.arange(len(bits)), bounds)))
+
+    def jackknife(self, values: Array) -> Array:
+        """Return the jackknife rows of the mean of values of shape (shots, count)."""
+        return jackknife_means(self.groups @ values, self.groups.sum(axis=1))
 
 
-def group_sums(bits: Array) -> Array:
-    """Sum (-1)^bit over the groups. The shots are the second last axis; the groups come first."""
-    starts = group_starts(bits.shape[-2], GROUPS)
-    ones = np.moveaxis(np.add.reduceat(bits, starts, axis=-2, dtype=np.int32), -2, 0)
-    sums: Array = (np.diff(starts, append=bits.shape[-2]) - 2 * ones.T).T
-    return sums
+class Reading(NamedTuple):
+    """Joint shots of some qubits.
+
+    Attributes:
+        qubits: Those, rising.
+        bases: Their axes in each setting that was run.
+        samples: For each noise scale and each of those settings.
+        calibration: Of all zeros and all ones, or none.
+    """
+
+    qubits: Array
+    bases: Array
+    samples: Sequence[Sequence[Sample]]
+    calibration: Sequence[Sample]
 
 
-def tally_shots(outcomes: Array, calibration: Array, edges: Array) -> Tally:
-    """Sum bits of shapes (scales, settings, shots, n) and (2 or 0, shots, n)."""
-    sites = group_sums(outcomes)
-    pairs = np.array(
-        [
-            [group_sums(bits[:, edges[:, 0]] ^ bits[:, edges[:, 1]]) for bits in scale]
-            for scale in outcomes
-        ]
-    )
-    return Tally(
-        sites, np.moveaxis(pairs, 2, 0), sites[..., edges], group_sums(calibration), outcomes
-    )
+# Maps corrected spins, shape (shots, qubits), to the values for each shot and their slopes by the
+# spins. The slopes are averaged with the given weights, and once more times those spins.
+_Statistic = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
-def _readout(calibration: Array, shots: int) -> tuple[Array, Array]:
-    """Return the gain and shift with which each qubit reads out as gain * Z + shift."""
-    if calibration.shape[1] == 0:
-        shape = len(calibration), calibration.shape[2]
-        return np.ones(shape), np.zeros(shape)
-    gain = (calibration[:, 0] - calibration[:, 1]) / 2
-    useless = np.flatnonzero(np.abs(gain[0]) <= 4 * jackknife_error(gain))
-    if len(useless):
-        raise ConvergenceError(
-            f"the readout of qubit {useless[0]} cannot be told from a coin toss in {shots} shots, "
-            "so it cannot be corrected; take more shots, another layout or mitigation=None"
+class Analysis:
+    """The corrected means of one reading.
+
+    Attributes:
+        gain: With `shift`, as jackknife rows: each qubit reads out as gain * Z + shift.
+        shift: See `gain`.
+
+    Raises:
+        ConvergenceError: A qubit's readout is too poor to correct.
+    """
+
+    def __init__(self, reading: Reading, rescale: bool) -> None:
+        self._reading = reading
+        self._rescale = rescale and bool(reading.calibration)
+        shape = reading.samples[0][0].groups.shape[0] + 1, len(reading.qubits)
+        self.gain = np.ones(shape)
+        self.shift = np.zeros(shape)
+        if reading.calibration:
+            zeros, ones = (1 - 2 * each.jackknife(each.bits) for each in reading.calibration)
+            self.gain = (zeros - ones) / 2
+            self.shift = (zeros + ones) / 2
+        useless = np.flatnonzero(np.abs(self.gain[0]) <= 4 * jackknife_error(self.gain))
+        if len(useless):
+            raise ConvergenceError(
+                f"the readout of qubit {reading.qubits[useless[0]]} cannot be told from a coin "
+                f"toss in {len(reading.calibration[0].bits)} shots, so it cannot be corrected; "
+                "take more shots, another layout or mitigation=None"
+            )
+
+    def _rows(self, sample: Sample, columns: Array, statistic: _Statistic) -> Array:
+        """Return a statistic's jackknife rows. The calibration's noise enters to first order."""
+        gain = self.gain[:, columns]
+        shift = self.shift[:, columns]
+        weights = sample.groups.sum(axis=0)
+        spins = (1 - shift[0] - 2.0 * sample.bits[:, columns]) / gain[0]
+        values, slopes, spin_slopes = statistic(spins, weights / weights.sum())
+        by_shift = (shift - shift[0]) / gain[0] @ slopes
+        by_gain = (gain - gain[0]) / gain[0] @ spin_slopes
+        return np.asarray(sample.jackknife(values) - by_shift - by_gain)
+
+    def _products(self, sample: Sample, letters: Array) -> Array:
+        """Return the rows of the products over columns of shape (weight, strings)."""
+        rows = []
+        for batch in slices(letters.shape[1], max(1, _BATCH_ENTRIES // len(sample.bits))):
+            columns, factors = np.unique(letters[:, batch], return_inverse=True)
+            statistic = partial(_product, factors=factors.reshape(len(letters), -1))
+            rows.append(self._rows(sample, columns, statistic))
+        return np.concatenate(rows, axis=1)
+
+    def _extrapolated(self, setting: int, rows_of: Callable[[Sample], Array]) -> Array:
+        scales = self._reading.samples
+        weighted = zip(_EXTRAPOLATION[len(scales)], scales, strict=True)
+        return np.asarray(sum(weight * rows_of(scale[setting]) for weight, scale in weighted))
+
+    def string_means(self, strings: PauliStrings) -> Array:
+        """Return the rows of strings on the reading's qubits, from each setting that sees them."""
+        qubits = self._reading.qubits
+        local = strings.renumbered(
+            np.searchsorted(qubits, np.arange(strings.num_qubits)), len(qubits)
         )
-    return gain, calibration.mean(axis=1)
+        seen = measures(self._reading.bases, local)
+        means = np.zeros((len(self.gain), len(strings)))
+        for places, letters in local.by_weight():
+            columns = letters // 3
+            for setting in np.flatnonzero(seen[:, places].any(axis=1)).tolist():
+                here = seen[setting, places]
+                products = partial(self._products, letters=columns[:, here])
+                means[:, places[here]] += self._extrapolated(setting, products)
+            if self._rescale and len(columns) > 1:
+                means[:, places] /= self._surviving(columns)
+        return np.asarray(means / seen.sum(axis=0))
+
+    def _surviving(self, columns: Array) -> Array:
+        """Return what the calibration's gates leave of products, beyond their factors' gains."""
+        supports, support = np.unique(columns, axis=1, return_inverse=True)
+        zeros, ones = (self._products(each, supports) for each in self._reading.calibration)
+        return np.asarray((zeros + (-1) ** len(columns) * ones)[:, support.ravel()] / 2)
+
+    def order_powers(self, order: Order) -> Array:
+        """Return the rows of <M> to <M^4>, from a reading of all qubits."""
+        columns = np.flatnonzero(order.shares)
+        settings = np.flatnonzero((self._reading.bases[:, columns] == order.axis).all(axis=1))
+        statistic = partial(_powers, shares=order.shares[columns])
+        powers = partial(self._rows, columns=columns, statistic=statistic)
+        return np.array([self._extrapolated(each, powers) for each in settings.tolist()]).mean(
+            axis=0
+        )
 
 
-def _parities(bits: Array, sizes: Array, gain: Array, shift: Array) -> Array:
-    """Return the corrected mean of every product of Z, by its mask, for each jackknife row."""
-    n = bits.shape[1]
-    states = np.repeat(np.arange(len(sizes)), sizes) << n | bits @ (1 << np.arange(n))
-    counts = np.bincount(states, minlength=len(sizes) << n).reshape(len(sizes), -1)
-    table = jackknife_means(counts, sizes)
-    for qubit in range(n):
-        zero, one = np.moveaxis(table.reshape(len(table), -1, 2, 2**qubit), 2, 0)
-        own_gain = gain[:, qubit, None, None]
-        own_shift = shift[:, qubit, None, None]
-        spin = (zero - one - own_shift * (zero + one)) / own_gain
-        table = np.stack([zero + one, spin], axis=2)
-    return table.reshape(len(table), -1)
+def _product(spins: Array, weights: Array, factors: Array) -> tuple[Array, Array, Array]:
+    values = spins[:, factors[0]]
+    for factor in factors[1:]:
+        values *= spins[:, factor]
+    slopes, spin_slopes = np.zeros((2, spins.shape[1], values.shape[1]))
+    strings = np.arange(values.shape[1])
+    spin_slopes[factors, strings] = weights @ values
+    for factor in factors:
+        # A corrected spin is never zero, since a readout's shift is below 1.
+        slopes[factor, strings] = weights @ (values / spins[:, factor])
+    return values, slopes, spin_slopes
 
 
-def _long_means(
-    outcomes: Array, sizes: Array, bases: Array, strings: PauliStrings, readout: tuple[Array, Array]
-) -> Array:
-    """Average each string over the settings that measure it, and extrapolate over the scales."""
-    seen = measures(bases, strings)
-    shares = seen / seen.sum(axis=0)
-    bit_masks = strings.pauli_sum()
-    supports = bit_masks.x | bit_masks.z
-    means = np.zeros((len(sizes) + 1, len(strings)))
-    for weight, scale in zip(_EXTRAPOLATION[len(outcomes)], outcomes, strict=True):
-        for setting in np.flatnonzero(seen.any(axis=1)):
-            parities = _parities(scale[setting], sizes, *readout)
-            means += weight * shares[setting] * parities[:, supports]
-    return means
-
-
-def estimate_from(
-    tally: Tally, shots: int, bases: Array, gibbs: GibbsCircuit, details: dict[str, Any]
-) -> Estimate:
-    """Analyse `shots` shots of a Gibbs circuit in each of the settings `bases`."""
-    model = gibbs.model
-    layout = model.layout
-    sizes = np.diff(group_starts(shots, GROUPS), append=shots)
-    sums = tally.sites, tally.pairs, tally.ends, tally.calibration
-    sites, pairs, ends, calibration = (jackknife_means(each, sizes) for each in sums)
-    gain, shift = _readout(calibration, shots)
-    if calibration.shape[1]:
-        details = {**details, "readout_gain": gain[0], "readout_shift": shift[0]}
-    sites = (sites - shift[:, None, None]) / gain[:, None, None]
-    shifts = shift[:, None, None, model.edges]
-    pairs = pairs - (ends * shifts[..., ::-1]).sum(axis=-1) + shifts.prod(axis=-1)
-    pairs /= gain[:, None, None, model.edges].prod(axis=-1)
-
-    weights = _EXTRAPOLATION[sites.shape[1]]
-    seen = np.eye(3)[bases]
-    both = seen[:, model.edges[:, 0], :, None] * seen[:, model.edges[:, 1], None, :]
-    m = np.einsum("z,gzkn,kns->gns", weights, sites, seen / seen.sum(axis=0), optimize=True)
-    correlations = np.einsum(
-        "z,gzke,kest->gest", weights, pairs, both / both.sum(axis=0), optimize=True
-    )
-    long = np.zeros(0)
-    raw = None
-    if tally.outcomes is not None:
-        letters = np.array(list(AXES))[bases]
-        outcomes = tally.outcomes[0]
-        raw = Shots(outcomes, np.broadcast_to(letters[:, None], outcomes.shape), gain[0], shift[0])
-        details = {**details, "outcomes": raw.outcomes, "bases": raw.bases}
-        if model.long_terms:
-            long = _long_means(tally.outcomes, sizes, bases, layout.long_strings, (gain, shift))
-
-    means = layout.join(m, correlations, long)
-    energies = np.array([model.energy(*layout.split(row)) for row in means])
-    estimate = estimate_at(
-        model,
-        means[0],
-        jackknife_error(means),
-        log_partition=gibbs.entropy - model.beta * energies[0],
-        entropy=gibbs.entropy,
-        other_errors={
-            "energy": float(jackknife_error(energies)),
-            "log_partition": model.beta * float(jackknife_error(energies)),
-        },
-        log_partition_is_bound=True,
-        noiseless_magnetization=gibbs.magnetization,
-        shots=raw,
-        method="measured",
-        details={**details, "log_partition_is_bound": True},
-    )
-    # The bias of the circuit and of the device is unknown, so these errors are noise alone.
-    return replace(estimate, error=None, standard_error=estimate.error)
+def _powers(spins: Array, weights: Array, shares: Array) -> tuple[Array, Array, Array]:
+    """Treat each corrected spin as the mean of an independent +-1, which keeps Z^2 = 1."""
+    variances = 1 - spins**2
+    cumulants = [
+        spins @ shares,
+        variances @ shares**2,
+        -2 * (spins * variances) @ shares**3,
+        -2 * (variances * (3 * variances - 2)) @ shares**4,
+    ]
+    rest = cumulants[0][:, None] - spins * shares
+    by_spin = [power * shares * rest ** (power - 1) for power in range(1, 5)]
+    slopes = np.transpose([weights @ each for each in by_spin])
+    spin_slopes = np.transpose([weights @ (each * spins) for each in by_spin])
+    return powers_of(np.transpose(cumulants)), slopes, spin_slopes

@@ -2,51 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from qiskit.primitives import PrimitiveResult
+from qiskit.primitives import PrimitiveResult, PubResult
 
-from ..._runtime import Array
+from ..._runtime import progress
 from ...core import Estimate
-from ...files import PathLike
-from .analysis import Tally, estimate_from, tally_shots
-from .pickles import MigratingUnpickler
-from .preparation import GibbsCircuit
-from .templates import Templates, measured_qubits
+from ...files import PathLike, stored_as
+from .experiment import Experiment
+from .pickles import MigratingUnpickler, PickledPlan
+from .preparation import Preparation
+from .schedule import AnySchedule, Pub
+from .templates import Templates
 
 
-class _Schedule(NamedTuple):
-    """Rows of angles to run `repeats` times each, and which of all those runs each shot is."""
-
-    angles: Array
-    repeats: int
-    runs: Array
-
-
+@stored_as("plan")
 @dataclass(frozen=True, eq=False, repr=False)
 class MeasurementPlan:
     """The circuits of a measurement, and what is needed to analyse their results.
 
+    `qq.save` keeps a plan while its jobs wait, and `qq.load` reads it in any process.
+
     Attributes:
-        gibbs: The trained circuit.
-        templates: Its transpiled forms.
-        bases: The axis of each qubit in each setting, as 0, 1, 2, shape (settings, n).
-        shots: The shots in each setting.
-        draws: The most distinct bit strings to run in each setting.
-        seed: Seeds the bit strings.
-        backend_name: What the circuits were transpiled for.
+        experiment: What is measured, and how.
+        schedule: The bit strings, and their order in the jobs.
     """
 
-    gibbs: GibbsCircuit
-    templates: Templates
-    bases: Array
-    shots: int
-    draws: int
-    seed: int
-    backend_name: str
+    experiment: Experiment
+    schedule: AnySchedule
 
     @classmethod
     def from_pickle(cls, path: PathLike) -> MeasurementPlan:
@@ -71,92 +57,123 @@ class MeasurementPlan:
                 raise ValueError(
                     f"{path} is damaged, is no pickle, or needs the Qiskit that wrote it: {error}"
                 ) from None
+        if isinstance(plan, PickledPlan):
+            return cls(plan.experiment(), plan.schedule())
         if not isinstance(plan, cls):
             raise ValueError(f"{path} holds a {type(plan).__name__}, not a MeasurementPlan")
         return plan
 
-    @cached_property
-    def _schedule(self) -> _Schedule:
-        rng = np.random.default_rng(self.seed)
-        drawn = []
-        for _ in self.bases:
-            # Each shot has its own draw, if that leaves few enough distinct strings.
-            bits = self.gibbs.distribution.sample(self.shots, rng)
-            if len(np.unique(np.packbits(bits, axis=1), axis=0)) > self.draws // 2:
-                bits = bits[np.arange(self.shots) * min(self.draws, self.shots) // self.shots]
-            drawn.append(np.unique(bits, axis=0, return_inverse=True, return_counts=True))
-        # All rows must take equally many shots, so a common string gets several rows.
-        repeats = -(-self.shots // max(len(strings) for strings, _, _ in drawn))
-        angles = []
-        runs = np.empty((len(drawn), self.shots), dtype=np.int64)
-        used = 0
-        for basis, order, (strings, which, counts) in zip(self.bases, runs, drawn, strict=True):
-            rows = -(-counts // repeats)
-            skipped = np.cumsum(rows * repeats - counts) - (rows * repeats - counts)
-            order[np.argsort(which.ravel(), kind="stable")] = (
-                used * repeats + np.arange(self.shots) + np.repeat(skipped, counts)
-            )
-            angles.append(self.templates.angles(np.repeat(strings, rows, axis=0), basis))
-            used += rows.sum()
-        return _Schedule(np.concatenate(angles), repeats, runs)
+    @property
+    def gibbs(self) -> Preparation:
+        """The preparation, with the `magnetization` and `correlations` it has without noise."""
+        return self.experiment.gibbs
 
     @property
-    def pubs(self) -> list[tuple[Any, ...]]:
-        """What to pass to one call of a `SamplerV2`'s `run`."""
-        angles, repeats, _ = self._schedule
-        return [(circuit, angles, repeats) for circuit in self.templates.circuits] + [
-            (circuit, None, self.shots) for circuit in self.templates.calibration
-        ]
+    def templates(self) -> Templates:
+        """The transpiled circuits, and the `initial_qubits` on which the model's qubits start."""
+        return self.experiment.templates
 
-    def analyze(self, result: PrimitiveResult) -> Estimate:
-        """Turn shots into an estimate.
+    @property
+    def shots(self) -> int:
+        """The shots that were asked for in each setting."""
+        return self.experiment.shots
+
+    @cached_property
+    def jobs(self) -> list[list[Pub]]:
+        """Lists of pubs, each for one call of a `SamplerV2`'s `run`, and within a job's limits."""
+        return self.schedule.jobs(self.experiment)
+
+    @property
+    def pubs(self) -> list[Pub]:
+        """The pubs of all jobs, for a sampler that has no limits."""
+        return [pub for job in self.jobs for pub in job]
+
+    @property
+    def num_circuits(self) -> int:
+        """The circuits in all jobs, once their angles are bound."""
+        return sum(map(_rows, self.pubs))
+
+    @property
+    def total_shots(self) -> int:
+        """The shots of all those circuits, calibration included."""
+        return sum(_rows(pub) * pub[2] for pub in self.pubs)
+
+    @property
+    def depth(self) -> int:
+        """The depth of the deepest transpiled circuit."""
+        return int(self.templates.circuits[-1].depth())
+
+    @property
+    def two_qubit_gates(self) -> int:
+        """The two-qubit gates of one circuit. With "zne", others have three times that."""
+        return self.experiment.two_qubit_gates
+
+    def run(self, sampler: Any) -> Estimate:
+        """Submit all jobs, wait for them, and analyse their results.
+
+        Whatever then goes wrong, the exception has this `plan`, the `jobs` that were submitted and
+        the `results` that came, so that no shots are lost.
 
         Args:
-            result: What a sampler's job returned for `pubs`.
+            sampler: A `SamplerV2` for the backend that the plan was made for.
+        """
+        jobs = []
+        results = []
+        try:
+            for pubs in self.jobs:
+                jobs.append(sampler.run(pubs))
+            for job in progress(jobs, "jobs"):
+                results.append(job.result())
+            return self.analyze(results)
+        except BaseException as error:
+            if jobs:
+                vars(error).update(plan=self, jobs=jobs, results=results)
+                error.add_note("This exception's plan, jobs and results hold what was run.")
+            raise
+
+    def analyze(
+        self, result: PrimitiveResult | Iterable[PrimitiveResult], *, corrected: bool = True
+    ) -> Estimate:
+        """Turn shots into an estimate. All shots count, however many the sampler returned.
+
+        Args:
+            result: What a sampler returned for `pubs`, or the results of all `jobs`, in any order.
+            corrected: False leaves out the mitigation.
 
         Raises:
-            ValueError: It is the result of another plan.
+            ValueError: A result is of another plan, or a job's result is missing.
             ConvergenceError: A qubit's readout is too poor to correct.
         """
-        n = self.gibbs.model.num_qubits
-        scales = len(self.templates.circuits)
-        angles, repeats, runs = self._schedule
-        register = self.templates.circuits[0].cregs[0].name
-        expected: list[tuple[int, ...]] = [(len(angles), repeats, n)] * scales
-        expected += [(self.shots, n)] * len(self.templates.calibration)
-        bits = [
-            item.data[register].to_bool_array(order="little").view(np.uint8)
-            for item in result
-            if register in item.data
-        ]
-        if [array.shape for array in bits] != expected:
-            raise ValueError("this result is not of this plan: its register or its shots differ")
-        outcomes = np.array([array.reshape(-1, n)[runs] for array in bits[:scales]])
-        return self.from_shots(outcomes, np.array(bits[scales:], dtype=np.uint8))
+        experiment = self.experiment
+        reading, fair_shots = self.schedule.read(experiment, _pub_results(result))
+        if not corrected:
+            reading = reading._replace(samples=reading.samples[:1], calibration=())
+            experiment = replace(experiment, mitigation=None)
+        return experiment.from_joint_shots(reading, fair_shots)
 
-    def from_shots(self, outcomes: Array, calibration: Array) -> Estimate:
-        """Analyse bits of shapes (scales, settings, shots, n) and (2 or 0, shots, n)."""
-        calibration = calibration.reshape(-1, *outcomes.shape[2:])
-        return self.from_tally(tally_shots(outcomes, calibration, self.gibbs.model.edges))
-
-    def from_tally(self, tally: Tally) -> Estimate:
-        """Analyse summed shots."""
-        gibbs = self.gibbs
-        circuit = self.templates.circuits[0]
-        details = {
-            "backend": self.backend_name,
-            "qubits": measured_qubits(circuit),
-            "layers": gibbs.layers,
-            "two_qubit_gates": circuit.num_nonlocal_gates(),
-            "settings": len(self.bases),
-            "shots": self.shots,
-            "noiseless_magnetization": gibbs.magnetization,
-            "noiseless_log_partition": gibbs.log_partition,
-        }
-        return estimate_from(tally, self.shots, self.bases, gibbs, details)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"experiment": self.experiment, "schedule": self.schedule}
 
     def __repr__(self) -> str:
+        jobs = len(self.jobs)
         return (
-            f"<MeasurementPlan for {self.backend_name}: {self.gibbs.layers} layers, "
-            f"{len(self.bases)} settings of {self.shots} shots>"
+            f"<MeasurementPlan for {self.experiment.backend_name}: {self.experiment.describe()}; "
+            f"{self.total_shots:,} shots of {self.num_circuits:,} circuits in "
+            f"{len(self.experiment.bases)} settings, depth {self.depth}, "
+            f"{jobs} job{'s' * (jobs > 1)}>"
         )
+
+
+def _rows(pub: Pub) -> int:
+    return 1 if pub[1] is None else len(pub[1])
+
+
+def _pub_results(result: object) -> list[PubResult]:
+    if isinstance(result, PubResult):
+        return [result]
+    if isinstance(result, str) or not isinstance(result, Iterable):
+        raise TypeError(
+            f"analyze takes what a job's result() returns, or a list of those, "
+            f"not {type(result).__name__}"
+        )
+    return [each for part in result for each in _pub_results(part)]

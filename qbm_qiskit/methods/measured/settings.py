@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..._runtime import Array
-from ...core import QBM, PauliStrings, colors
+from ...core import QBM, Observables, PauliStrings, colors
 
 
 def edge_bases(edges: Array, num_qubits: int) -> Array:
@@ -32,19 +32,36 @@ def measures(bases: Array, strings: PauliStrings) -> Array:
     return np.logical_and.reduceat(matches, strings.boundaries[:-1], axis=1)
 
 
-def measurement_bases(model: QBM) -> Array:
-    """Return the settings for the edges, and then more until every long term is measured."""
+def wanted_strings(model: QBM, observables: Observables) -> tuple[PauliStrings, Array]:
+    """Return the model's strings and then any others, and the place of each observable's."""
+    places = model.layout.find(observables.strings)
+    others = np.flatnonzero(places < 0)
+    places[others] = len(model.layout) + np.arange(len(others))
+    return model.layout.strings.followed_by(observables.strings.select(others)), places
+
+
+def order_strings(observables: Observables) -> PauliStrings:
+    """Return for each order parameter the string that has all its letters."""
+    letters = [3 * np.flatnonzero(shares) + axis for axis, shares in observables.orders.values()]
+    weights = [len(each) for each in letters]
+    n = observables.strings.num_qubits
+    return PauliStrings.from_letters(n, weights, np.concatenate([[], *letters]))
+
+
+def measurement_bases(model: QBM, observables: Observables) -> Array:
+    """Return the settings for the edges, and then more until every other string is measured."""
     bases = edge_bases(model.edges, model.num_qubits)
-    if not model.long_terms:
+    strings = model.long_terms.strings.followed_by(observables.strings, order_strings(observables))
+    if not strings:
         return bases
-    strings = model.long_terms.strings
     missing = np.flatnonzero(~measures(bases, strings).any(axis=0))
-    extra = np.full((len(missing), model.num_qubits), -1)
+    extra = np.full((1, model.num_qubits), -1)
     # The longest strings go first, each into the first setting that can still take it.
-    for term in missing[::-1]:
+    for term in missing[np.argsort(strings.weights[missing], kind="stable")[::-1]]:
         own = slice(strings.boundaries[term], strings.boundaries[term + 1])
         taken = extra[:, strings.qubits[own]]
         fits = ((taken < 0) | (taken == strings.axes[own])).all(axis=1)
         extra[fits.argmax(), strings.qubits[own]] = strings.axes[own]
-    extra = extra[(extra >= 0).any(axis=1)]
-    return np.concatenate([bases, np.where(extra < 0, 2, extra)])
+        if (extra[-1] >= 0).any():
+            extra = np.pad(extra, [(0, 1), (0, 0)], constant_values=-1)
+    return np.concatenate([bases, np.where(extra < 0, 2, extra)[:-1]])
