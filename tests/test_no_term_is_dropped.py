@@ -73,6 +73,9 @@ CALLS = {
     "GibbsState": prepared,
     "TensorNetwork.sample": lambda model: qq.TensorNetwork().sample(model, 100).mean(axis=0),
     "MonteCarlo.sample": lambda model: qq.MonteCarlo().sample(model, 100).mean(axis=0),
+    "thermal_circuits": lambda model: np.mean(
+        [Statevector(c).probabilities() for c in qq.thermal_circuits(model, 300)], axis=0
+    ),
     "Measured.plan": lambda model: qq.Measured(layers=0).plan(model).gibbs.magnetization,
     "MeanField.stability": lambda model: qq.MeanField().stability(model, np.full((3, 3), 0.3)),
     "Plefka.stability": lambda model: qq.Plefka().stability(model, np.full((3, 3), 0.3)),

@@ -78,8 +78,9 @@ def test_a_key_without_an_option_means_its_released_default(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["fresh_plan", "submitted_plan"])
-def test_a_pickled_plan_analyses_the_shots_that_were_paid_for(name):
-    plan = qq.MeasurementPlan.from_pickle(STORED / f"{name}.pickle")
+def test_a_pickled_plan_analyses_the_shots_that_were_paid_for(name, tmp_path):
+    qq.save(tmp_path / "plan", qq.MeasurementPlan.from_pickle(STORED / f"{name}.pickle"))
+    plan = qq.load(tmp_path / "plan")
     with np.load(STORED / f"{name}_shots.npz") as shots:
         bins = [{str(shots["register"]): BitArray(shots[f"arr_{k}"], 3)} for k in range(4)]
         result = PrimitiveResult([SamplerPubResult(DataBin(**data)) for data in bins])

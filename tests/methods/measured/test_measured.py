@@ -135,7 +135,10 @@ def test_zero_noise_extrapolation_removes_most_of_the_bias():
 
 def test_a_noisier_device_gets_a_shallower_circuit():
     model = models.transverse_ising(models.chain(4), 1, 1, 0.3, beta=0.5)
-    quiet, noisy = (qq.Measured(noise(two=p)).plan(model).gibbs.layers for p in (1e-5, 0.2))
+    quiet, noisy = (
+        qq.Measured(noise(two=p), preparation="unitary").plan(model).gibbs.layers
+        for p in (1e-5, 0.2)
+    )
     assert noisy == 0 < 2 <= quiet
 
 
@@ -200,8 +203,8 @@ def test_each_edge_sees_every_pair_of_axes(graph, settings):
 def test_refusals():
     with pytest.raises(qq.TooLargeError, match="only 2"):
         qq.Measured(GenericBackendV2(2)).solve(CHAIN)
-    with pytest.raises(qq.TooLargeError, match="light cone holds 14 qubits"):
-        qq.Measured(layers=3).solve(models.xyz(models.chain(30)))
+    with pytest.raises(qq.TooLargeError, match="light cone"):
+        qq.Measured(layers=6).solve(models.xyz(models.chain(30)))
     with pytest.raises(ValueError, match="initial_layout has 2"):
         qq.Measured(initial_layout=[0, 1]).solve(CHAIN)
     with pytest.raises(TypeError, match="BackendV2"):
