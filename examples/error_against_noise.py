@@ -33,7 +33,7 @@ def rms_error(estimate: qq.Estimate) -> float:
 
 
 figure, axes = plt.subplots(figsize=(6, 4.2), layout="constrained")
-for mitigation in ("readout", "zne"):
+for mitigation in ("readout", "zne", "rescale"):
     runs = [
         qq.solve(model, qq.Measured(device(e), mitigation=mitigation, shots=50_000)) for e in errors
     ]

@@ -1,9 +1,9 @@
-"""Measure a 100-qubit chain under the noise of IBM's Fez. Needs the `ibm` extra."""
+"""Measure a 100-qubit chain under the noise of IBM's Boston. Needs the `ibm` extra."""
 
 import argparse
 from pathlib import Path
 
-from qiskit_ibm_runtime.fake_provider import FakeFez
+from qiskit_ibm_runtime.fake_provider import FakeBoston
 
 import qbm_qiskit as qq
 
@@ -12,11 +12,11 @@ parser.add_argument("--quick", action="store_true", help="a short chain and few 
 parser.add_argument("--out", type=Path, default=Path(), help="the folder for the pictures")
 options = parser.parse_args()
 
-n, shots, betas = (3, 500, [2]) if options.quick else (100, 100_000, [0.5, 2])
+n, shots, betas = (3, 500, [2]) if options.quick else (100, 100_000, [2])
 for beta in betas:
     model = qq.models.transverse_ising(qq.models.chain(n), 1, 1, 0.3, beta=beta)
     # Past 10 qubits a simulated device runs one light cone at a time.
-    measured = qq.Measured(FakeFez(), shots=shots)
+    measured = qq.Measured(FakeBoston(), shots=shots)
     report = qq.compare(model, ["auto", measured, "mean-field", "plefka2"], time_limit=600)
     print(report, end="\n\n")
     report.plot().savefig(options.out / f"hundred_qubits_beta_{beta}.png", dpi=80)
