@@ -7,6 +7,7 @@ from ._runtime import ConvergenceError as ConvergenceError
 from ._runtime import TooLargeError as TooLargeError
 from ._runtime import UnsupportedError as UnsupportedError
 from .circuits import GibbsState as GibbsState
+from .circuits import thermal_circuits as thermal_circuits
 from .core import QBM as QBM
 from .core import Estimate as Estimate
 from .core import Method as Method
@@ -23,7 +24,6 @@ from .methods.exact import thermal_expectation as thermal_expectation
 from .methods.exact import thermal_state as thermal_state
 from .methods.meanfield import mean_field_solutions as mean_field_solutions
 from .methods.measured import MeasurementPlan as MeasurementPlan
-from .methods.measured import thermal_circuits as thermal_circuits
 from .methods.measured.preparation import GibbsCircuit as GibbsCircuit
 from .methods.measured.preparation import train_gibbs_circuit as train_gibbs_circuit
 from .methods.registry import *

@@ -1,6 +1,7 @@
 """The `GibbsState` gate, and the circuits that the transpiler turns it into."""
 
 from .gate import GibbsState, read_gate
+from .mixture import thermal_circuits
 from .purification import DEFAULT_FIDELITY, exact_purification, shallow_purification
 
 __all__ = [
@@ -9,4 +10,5 @@ __all__ = [
     "exact_purification",
     "read_gate",
     "shallow_purification",
+    "thermal_circuits",
 ]

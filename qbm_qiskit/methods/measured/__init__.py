@@ -1,8 +1,9 @@
 """Shots on a device, or on a simulation of one."""
 
+from .choosing import all_moments
 from .hardware import is_noise_model
 from .method import Measured
-from .mixture import thermal_circuits
+from .noiseless import noiseless_candidates
 from .plan import MeasurementPlan
 
-__all__ = ["Measured", "MeasurementPlan", "is_noise_model", "thermal_circuits"]
+__all__ = ["Measured", "MeasurementPlan", "all_moments", "is_noise_model", "noiseless_candidates"]

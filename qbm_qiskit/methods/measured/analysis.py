@@ -157,9 +157,8 @@ class Analysis:
         settings = np.flatnonzero((self._reading.bases[:, columns] == order.axis).all(axis=1))
         statistic = partial(_powers, shares=order.shares[columns])
         powers = partial(self._rows, columns=columns, statistic=statistic)
-        return np.array([self._extrapolated(each, powers) for each in settings.tolist()]).mean(
-            axis=0
-        )
+        rows = [self._extrapolated(each, powers) for each in settings.tolist()]
+        return np.asarray(np.mean(rows, axis=0))
 
 
 def _product(spins: Array, weights: Array, factors: Array) -> tuple[Array, Array, Array]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime import REFUSALS, TooLargeError
-from ...core import QBM, Symmetries, rms
+from ...core import QBM, Estimate, Symmetries, is_product, rms
 from .noise_forecast import NoiseForecast
 from .preparation import (
     GibbsCircuit,
@@ -21,6 +21,7 @@ from .preparation import (
     Trainer,
     TypicalExpansion,
     bond_strengths,
+    distances_from_branches,
 )
 
 STARTS = 4
@@ -32,18 +33,20 @@ _GOOD_ENOUGH = 1.3
 _NEGLIGIBLE_BIAS = 1e-3
 # A costlier choice has to promise so much more.
 _MARGIN = 1.03
-# Past this change between cluster sizes, typical states cannot judge a unitary.
-_LARGEST_DOUBT = 0.1
 _PAIR_FLIP_GATES = 1.7
 
 
 class Candidate(NamedTuple):
-    """A way to measure, with its circuits' predicted RMS bias and its whole predicted error."""
+    """A way to measure, with its circuits' predicted RMS bias and its whole predicted error.
+
+    Where nothing could judge the bias, it is a guess, and often far too small.
+    """
 
     gibbs: Preparation
     mitigation: str | None
     bias: float
     error: float
+    is_guess: bool
 
 
 @dataclass
@@ -77,7 +80,9 @@ class Chooser:
         if self.preparation != "typical" and not self._cannot_be_beaten(candidates):
             gates = 2 if self._trainer.symmetry.is_real else 3
             for gibbs, bias in self._unitaries():
-                candidates += self._mitigated(gibbs, bias, gates)
+                is_guess = self._judge is None and not is_product(self.model)
+                found = self._mitigated(gibbs, bias, gates)
+                candidates += [each._replace(is_guess=is_guess) for each in found]
 
         def rank(candidate: Candidate) -> float:
             extras = candidate.gibbs.layers + (candidate.mitigation in ("rescale", "zne"))
@@ -94,7 +99,10 @@ class Chooser:
                 if isinstance(gibbs, GibbsCircuit)
                 else ["readout", "zne", "rescale"]
             )
-        return [Candidate(gibbs, name, bias, float(np.hypot(bias, errors[name]))) for name in names]
+        return [
+            Candidate(gibbs, name, bias, float(np.hypot(bias, errors[name])), False)
+            for name in names
+        ]
 
     def _cannot_be_beaten(self, typical: list[Candidate]) -> bool:
         if not typical:
@@ -125,6 +133,13 @@ class Chooser:
                 raise
             return []
 
+    @property
+    def _judge(self) -> Predicted | None:
+        """Typical states whose expansion has converged. A unitary of a given depth needs none."""
+        if self.layers is not None or not self._typical or not self._typical[-1].has_converged:
+            return None
+        return self._typical[-1]
+
     @cached_property
     def _trainer(self) -> Trainer:
         bonds = bond_strengths(self.model)
@@ -137,6 +152,8 @@ class Chooser:
         for gibbs in trainer.circuits(STARTS, self.seed):
             yield gibbs
             is_settled = gibbs.log_partition - bound < _SETTLED_GAIN * self.model.num_qubits
+            # A long term gains nothing until the light cone spans it.
+            is_settled &= 2 * gibbs.layers >= self.model.locality
             if is_settled or gibbs.layers == _MAX_LAYERS or not trainer.layer:
                 return
             try:
@@ -151,22 +168,30 @@ class Chooser:
         if self.layers is not None:
             return [(self._trainer.train(self.layers, STARTS, self.seed), 0.0)]
         trained = list(self._trained())
-        values = [Moments(gibbs.magnetization, gibbs.correlations) for gibbs in trained]
+        values = [all_moments(gibbs) for gibbs in trained]
         # The deepest circuit is no truth either: allow half of what its last layer changed.
         rest = values[-1].less(values[-2]).size / 2 if len(values) > 1 else 0.0
-        biases = [float(np.hypot(each.less(values[-1]).size, rest)) for each in values]
-        if self._typical and self._typical[-1].uncertainty < _LARGEST_DOUBT:
-            biases = [
-                _judged(*each, self._typical[-1]) for each in zip(values, biases, strict=True)
-            ]
+        biases = [math.hypot(each.less(values[-1]).size, rest) for each in values]
+        if (judge := self._judge) is not None:
+            biases = [_judged(*each, judge) for each in zip(values, biases, strict=True)]
         symmetries = Symmetries(self.model)
         broken = [rms(m - symmetries.average(m)) / math.sqrt(2) for m, _ in values]
-        return list(zip(trained, np.maximum(biases, broken).tolist(), strict=True))
+        floors = np.maximum(broken, distances_from_branches(trained))
+        return list(zip(trained, np.maximum(biases, floors).tolist(), strict=True))
+
+
+def all_moments(state: Preparation | Estimate) -> Moments:
+    """Return m, and the correlations on the edges and of any long terms, end to end."""
+    parts = state.correlations, state.long_correlations
+    return Moments(
+        state.magnetization, np.concatenate([p for p in parts if p is not None], axis=None)
+    )
 
 
 def _judged(values: Moments, guess: float, judge: Predicted) -> float:
     """Move a guess at a bias toward the distance from typical states, if that is resolved."""
     doubt = judge.uncertainty**2 / 4 + judge.states.magnetization_noise**2 / 2
-    square = values.less(judge.corrected).size ** 2
+    sites, pairs = judge.corrected
+    square = values.less(Moments(sites, pairs.ravel())).size ** 2
     trust = square / (square + 4 * doubt) if doubt else 1.0
     return math.sqrt(trust * max(square - doubt, 0) + (1 - trust) * guess**2)

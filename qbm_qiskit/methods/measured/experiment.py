@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,7 @@ from .preparation import Preparation
 from .settings import wanted_strings
 from .templates import Templates, measured_qubits
 
+_LARGE_ERROR = 0.05
 _PREPARATIONS = {"typical": "typical states", "unitary": "one unitary"}
 
 
@@ -68,9 +70,13 @@ class Experiment:
     def describe(self) -> str:
         """Say what was chosen."""
         layers = self.gibbs.layers
+        error = self.predicted_error
+        forecast = (
+            "the circuit's bias is unknown" if error is None else f"predicted error {error:.1e}"
+        )
         return (
             f"{_PREPARATIONS[self.gibbs.kind]}, {layers} layer{'s' * (layers != 1)}, "
-            f"{self.two_qubit_gates} two-qubit gates, mitigation {self.mitigation}"
+            f"{self.two_qubit_gates} two-qubit gates, mitigation {self.mitigation}; {forecast}"
         )
 
     def from_joint_shots(self, reading: Reading, fair_shots: Array) -> Estimate:
@@ -105,33 +111,41 @@ class Experiment:
         model = gibbs.model
         means = rows[:, : len(model.layout)]
         energies = np.array([model.energy(*model.layout.split(row)) for row in means])
-        logs, entropies, own_error = gibbs.thermodynamics(-model.beta * energies)
-        notes = [self.describe()]
-        if not gibbs.bounds_log_partition:
-            notes.append(
-                "with typical states the log partition is computed classically, and is no bound"
-            )
+        known = gibbs.thermodynamics(-model.beta * energies)
+        given = {"log_partition": known.log_partition, "entropy": known.entropy}
+        scalars = {name: own for name, own in given.items() if own is not None}
         estimate = estimate_at(
             model,
             means[0],
             jackknife_error(means),
-            log_partition=logs[0],
-            entropy=entropies[0],
+            **{name: own[0] for name, own in scalars.items()},
             other_errors={
+                **{
+                    name: math.hypot(jackknife_error(own), known.error)
+                    for name, own in scalars.items()
+                },
                 "energy": float(jackknife_error(energies)),
-                "log_partition": float(np.hypot(jackknife_error(logs), own_error)),
-                "entropy": float(np.hypot(jackknife_error(entropies), own_error)),
                 "noiseless_magnetization": gibbs.magnetization_noise,
             },
             log_partition_is_bound=gibbs.bounds_log_partition,
             noiseless_magnetization=gibbs.magnetization,
-            notes=tuple(notes),
+            notes=tuple(self._notes(given.keys() - scalars)),
             method="measured",
             details=self._details(),
         )
         # The bias of the circuit and of the device is unknown, so these errors are noise alone.
         estimate = replace(estimate, error=None, standard_error=estimate.error)
         return self._with_observables(estimate, rows, powers)
+
+    def _notes(self, withheld: set[str]) -> Iterator[str]:
+        yield self.describe()
+        if self.predicted_error is not None and self.predicted_error > _LARGE_ERROR:
+            yield "the predicted error is far above the standard errors, so the values are biased"
+        if withheld:
+            names = " and the ".join(sorted(withheld)).replace("_", " ")
+            yield f"typical states are too rough here to give the {names}"
+        if not self.gibbs.bounds_log_partition and "log_partition" not in withheld:
+            yield "with typical states the log partition is computed classically, and is no bound"
 
     def _with_observables(self, estimate: Estimate, rows: Array, powers: list[Array]) -> Estimate:
         wanted = self.observables

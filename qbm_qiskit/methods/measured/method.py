@@ -22,7 +22,7 @@ from ..._runtime import (
 from ...core import QBM, Estimate, Observable, Observables, ObservingMethod, require_model
 from .choosing import STARTS, Chooser
 from .experiment import Experiment
-from .hardware import Device, backend_of, default_backend, is_noise_model, place, sampler_for
+from .hardware import Device, backend_of, default_backend, is_noise_model, place
 from .noise_forecast import NoiseForecast
 from .plan import MeasurementPlan
 from .preparation import (
@@ -203,7 +203,7 @@ class Measured(ObservingMethod):
             seed=int(rng.integers(2**62)),
         )
         seed = int(rng.integers(2**31))
-        for gibbs, mitigation, _, error in chooser.ranked():
+        for gibbs, mitigation, _, error, is_guess in chooser.ranked():
             try:
                 templates = compile_templates(gibbs, device, layout, mitigation, seed)
             except UnsupportedError:
@@ -211,10 +211,7 @@ class Measured(ObservingMethod):
                 if mitigation == "zne" != self.mitigation:
                     continue
                 raise
-            is_known = np.isfinite(error) and (
-                self._preparation != "unitary" or self.layers is None
-            )
-            predicted = error if is_known else None
+            predicted = None if is_guess or not np.isfinite(error) else error
             name = device.backend.name
             yield Experiment(
                 gibbs, templates, bases, observables, mitigation, self.shots, name, predicted
@@ -231,7 +228,7 @@ class Measured(ObservingMethod):
         rng = np.random.default_rng(self.seed)
         if self.sampler is not None or not device.is_simulated:
             plan = self._plan(model, observables, device, rng)
-            return plan.run(sampler_for(device.backend, self.sampler, rng))
+            return plan.run(self.sampler or device.backend, seed=int(rng.integers(2**62)))
         job = f"measuring {model.num_qubits} qubits"
         require_budget(self.cost(model), self.budget, job, _ADVICE)
         refusals = []

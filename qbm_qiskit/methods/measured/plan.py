@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from qiskit.primitives import PrimitiveResult, PubResult
 
 from ..._runtime import progress
 from ...core import Estimate
 from ...files import PathLike, stored_as
 from .experiment import Experiment
+from .hardware import sampler_for
 from .pickles import MigratingUnpickler, PickledPlan
 from .preparation import Preparation
 from .schedule import AnySchedule, Pub
@@ -108,27 +110,42 @@ class MeasurementPlan:
         """The two-qubit gates of one circuit. With "zne", others have three times that."""
         return self.experiment.two_qubit_gates
 
-    def run(self, sampler: Any) -> Estimate:
-        """Submit all jobs, wait for them, and analyse their results.
+    def run(
+        self, sampler: Any, results: Iterable[PrimitiveResult] = (), *, seed: int | None = None
+    ) -> Estimate:
+        """Submit the jobs, wait for them, and analyse their results.
 
         Whatever then goes wrong, the exception has this `plan`, the `jobs` that were submitted and
         the `results` that came, so that no shots are lost.
 
         Args:
-            sampler: A `SamplerV2` for the backend that the plan was made for.
+            sampler: The backend that the plan was made for, or a `SamplerV2` on it.
+            results: Those of an earlier attempt. Their jobs are not run again.
+            seed: Seeds a backend that is a simulator.
         """
+        sampler = sampler_for(sampler, np.random.default_rng(seed))
+        results = list(results)
+        done = {name for result in _pub_results(results) for name in result.data}
         jobs = []
-        results = []
+        failures = []
         try:
             for pubs in self.jobs:
-                jobs.append(sampler.run(pubs))
+                if not done.issuperset(circuit.cregs[0].name for circuit, _, _ in pubs):
+                    jobs.append(sampler.run(pubs))
             for job in progress(jobs, "jobs"):
-                results.append(job.result())
+                try:
+                    results.append(job.result())
+                except Exception as failure:  # The other jobs' shots are paid for all the same.
+                    failures.append(failure)
+            if failures:
+                raise failures[0]
             return self.analyze(results)
         except BaseException as error:
             if jobs:
                 vars(error).update(plan=self, jobs=jobs, results=results)
-                error.add_note("This exception's plan, jobs and results hold what was run.")
+                error.add_note(
+                    "No shots are lost: error.plan.run(sampler, error.results) runs the rest."
+                )
             raise
 
     def analyze(

@@ -168,8 +168,7 @@ class Schedule:
                 found[names[0]].append(bits)
         if missing := sorted({piece.job for name, piece in pieces.items() if name not in found}):
             raise ValueError(
-                f"results are missing for jobs {missing}; run those of `plan.jobs`, "
-                "and give `analyze` the list of all results"
+                f"results are missing for jobs {missing}; plan.run(sampler, results) runs them"
             )
         by_circuit: dict[int, list[Array]] = defaultdict(list)
         for name, piece in pieces.items():

@@ -127,6 +127,23 @@ def test_a_plan_tells_what_will_be_run():
     assert plan.depth == plan.pubs[0][0].depth()
 
 
+def test_a_failed_job_loses_no_other_and_is_run_again_alone():
+    class Failing(Vendor):
+        jobs = 0
+
+        def run(self, circuits, **options):
+            self.jobs += 1
+            failed = MagicMock(**{"result.side_effect": OSError("the queue broke")})
+            return failed if self.jobs == 2 else super().run(circuits, **options)
+
+    backend = Failing()
+    with pytest.raises(OSError, match="queue") as caught:
+        qq.Measured(backend, shots=1000).solve(PAIR)
+    plan = caught.value.plan
+    assert_near_truth(plan.run(backend, caught.value.results), PAIR, 0.01)
+    assert backend.jobs == len(plan.jobs) + 1
+
+
 def test_what_cannot_work_gets_one_line():
     with pytest.raises(qq.UnsupportedError, match=r"^[^\n]*transpiled for vendor[^\n]*$"):
         qq.Measured(Vendor(Gate("own", 2, [])), layers=1).solve(PAIR)

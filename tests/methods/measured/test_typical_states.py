@@ -151,3 +151,27 @@ def test_thermal_circuits_refuse_a_large_bias():
     model = models.xyz(models.complete(5), -1, -0.8, -0.5, beta=0.5)
     with pytest.raises(qq.ConvergenceError, match="predicted bias"):
         qq.thermal_circuits(model, 5, preparation="typical", max_bias=1e-3)
+
+
+def test_a_divergent_expansion_gives_no_psi_and_loses_the_choice():
+    ring = models.xyz(models.chain(8, periodic=True), -1, -1, -1, beta=4)
+    forced = qq.Measured(preparation="typical", shots=100).solve(ring)
+    assert (forced.log_partition, forced.entropy) == (None, None)
+    assert "biased" in forced.notes[1]
+    dense = models.transverse_ising(models.complete(8), transverse=3)
+    assert not with_all_flips(dense).has_converged
+
+
+def test_a_long_term_counts_in_the_depth():
+    model = slow.from_terms([("ZZZZ", -1), ("XXXX", -1)], beta=2)
+    estimate = qq.Measured(NoiseModel()).solve(model)
+    assert_allclose(estimate.long_correlations, np.tanh(2), atol=0.02)
+    assert "bias is unknown" in estimate.notes[0]
+
+
+def test_a_circuit_that_holds_one_of_many_modes_is_refused():
+    patterns = np.random.default_rng(0).choice([-1, 1], (2, 14))
+    edges = models.complete(14)
+    model = models.transverse_ising(edges, patterns[:, edges].prod(axis=2).sum(axis=0), 0.1, 1e-3)
+    with pytest.raises(qq.ConvergenceError, match="several modes"):
+        qq.train_gibbs_circuit(model, 0, starts=1)

@@ -34,17 +34,15 @@ def backend_of(sampler: Any) -> Any:
     return noise or (backend if isinstance(backend, BackendV2) else NoiseModel())
 
 
-def sampler_for(backend: BackendV2, given: Any, rng: np.random.Generator) -> Any:
-    """Return the user's sampler if there is one, and otherwise one that drives this backend."""
+def sampler_for(given: Any, rng: np.random.Generator) -> Any:
+    """Return a sampler itself, or one that drives a backend."""
     if type(given) is StatevectorSampler and isinstance(given.seed, int):
         # It would start from an integer seed again for each row, and so repeat its noise.
         return StatevectorSampler(seed=np.random.default_rng(given.seed))
-    if given is not None:
-        return given
     runtime = sys.modules.get("qiskit_ibm_runtime")
-    if runtime is not None and isinstance(backend, runtime.IBMBackend):
-        return runtime.SamplerV2(mode=backend)
-    return _CountsSampler(backend, rng)
+    if runtime is not None and isinstance(given, runtime.IBMBackend):
+        return runtime.SamplerV2(mode=given)
+    return _CountsSampler(given, rng) if isinstance(given, BackendV2) else given
 
 
 @dataclass

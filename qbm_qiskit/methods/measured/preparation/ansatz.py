@@ -80,7 +80,8 @@ class Symmetry:
         np.add.at(counts, (strings.owners, strings.axes), 1)
         is_odd = (strings.weights[:, None] - counts) % 2 == 1
         parities = tuple(np.flatnonzero(~is_odd.any(axis=0)).tolist())
-        weights = np.sqrt(np.einsum("ess,ess->s", model.w, model.w))
+        coupling = model.parameters[model.parameters != 0] * (strings.weights > 1)
+        weights = np.sqrt(coupling**2 @ counts)
         # No real gate keeps all three parities. Where exchange matters, singlets are worth two.
         if len(parities) == 3 and np.median(weights) > weights.max() / 2:
             parities = (0,) if weights[0] > weights[2] else (2,)

@@ -23,8 +23,8 @@ class Distribution(Protocol):
 class Thermodynamics(NamedTuple):
     """psi and the entropy at each of some measured values of <K>, and psi's own error."""
 
-    log_partition: Array
-    entropy: Array
+    log_partition: Array | None
+    entropy: Array | None
     error: float
 
 
@@ -59,6 +59,9 @@ class Preparation(Protocol):
 
     @property
     def correlations(self) -> Array: ...
+
+    @property
+    def long_correlations(self) -> Array | None: ...
 
     @property
     def magnetization_noise(self) -> float:

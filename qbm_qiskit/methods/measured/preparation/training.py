@@ -9,18 +9,20 @@ from itertools import count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.optimize import minimize
 
 from ...._runtime import (
     Array,
+    ConvergenceError,
     checks,
     largest,
     progress,
     single_threaded_blas,
     training_step_seconds,
 )
-from ....core import QBM, ProductState, require_model, require_two_local, row_dot
-from ...meanfield import Landscape, MeanField
+from ....core import QBM, ProductState, require_model, require_two_local, rms, row_dot
+from ...meanfield import Landscape, MeanField, mean_field_solutions
 from .ansatz import Gates, Symmetry, brick_rows, strongest_paths
 from .distributions import LARGEST_TABLE, ChainFamily, Fit, MarkovChains, TableFamily
 from .gibbs_circuit import GibbsCircuit
@@ -29,6 +31,9 @@ from .light_cones import ConeCover
 MAX_QUBITS_WITH_LONG_TERMS = 10
 _SCREENING_STEPS = 40
 _FINAL_STEPS = 400
+_BRANCH_STARTS = 24
+_DOMINANT_BRANCH = 0.7
+_LARGEST_MISS = 0.15
 
 
 class _Angles(NamedTuple):
@@ -217,6 +222,29 @@ def _rotations_to(axes: Array) -> Array:
     return np.column_stack([0 * z, half * np.sin(turn), -half * np.cos(turn), 0 * z])
 
 
+def distances_from_branches(circuits: list[GibbsCircuit]) -> list[float]:
+    """Return how far each circuit's m lies from the mixture of a model's mean-field branches.
+
+    Markov chains of bits can hold one branch of a cold model and miss the others. This is 0 where
+    one branch has most of the weight, or where the bits have a whole table.
+    """
+    model = circuits[0].model
+    branches = (
+        [] if model.num_qubits <= LARGEST_TABLE else mean_field_solutions(model, _BRANCH_STARTS)
+    )
+    weights = special.softmax([branch.log_partition for branch in branches] or [0.0])
+    if weights.max() > _DOMINANT_BRANCH:
+        return [0.0] * len(circuits)
+    magnetizations = np.array([branch.magnetization for branch in branches])
+    mixture = np.tensordot(weights, magnetizations, 1)
+    distances = []
+    for gibbs in circuits:
+        distance = rms(gibbs.magnetization - mixture)
+        nearest = min(rms(gibbs.magnetization - m) for m in magnetizations)
+        distances.append(distance if nearest < distance / 2 else 0.0)
+    return distances
+
+
 def train_gibbs_circuit(
     model: QBM, layers: int = 1, *, starts: int = 8, seed: int | None = 0
 ) -> GibbsCircuit:
@@ -235,10 +263,18 @@ def train_gibbs_circuit(
         The best circuit found.
 
     Raises:
+        ConvergenceError: Past 12 qubits, the circuit holds one of several modes of like weight.
         TooLargeError: A light cone at this depth is too large.
         UnsupportedError: A model of over 10 qubits has long terms.
     """
     require_model(model)
     layers = checks.integer("layers", layers)
     starts = checks.integer("starts", starts, 1)
-    return Trainer(model).train(layers, starts, seed)
+    gibbs = Trainer(model).train(layers, starts, seed)
+    if distances_from_branches([gibbs])[0] > _LARGEST_MISS:
+        raise ConvergenceError(
+            "the model has several modes of like weight, and this circuit holds only one; "
+            "use thermal_circuits for circuits, or learn.sample for bit strings",
+            gibbs.magnetization,
+        )
+    return gibbs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ...._runtime import (
     Array,
     ConvergenceError,
     TooLargeError,
+    or_refusal,
     single_threaded_blas,
     typical_table_seconds,
 )
@@ -27,6 +29,7 @@ from ....core import (
     require_two_local,
 )
 from ...clusters import ClusterFamily
+from ...meanfield import MeanField
 from .cluster_tables import LARGEST_CLUSTER, ClusterTables
 from .distributions import LARGEST_TABLE, Table
 from .heat_bath import HeatBath
@@ -38,6 +41,8 @@ _SIZE_FOR_AXES = 3
 _SETTLED_CHANGE = 2e-4
 # What larger clusters would still change, as a share of the last change.
 _REMAINDER = 0.6
+# Past this change, the next may as well be larger.
+_CONVERGED = 0.03
 _TRIAL_DRAWS = 10 * JACKKNIFE_GROUPS
 _MOST_DRAWS = 200 * JACKKNIFE_GROUPS
 _MOMENTS_TO_DRAW = 4e6
@@ -68,13 +73,25 @@ class Predicted(NamedTuple):
         states: The circuits.
         bias: Their predicted RMS bias, that of the clusters included.
         corrected: Their values less the bias that the form of the circuits causes.
-        uncertainty: The change from clusters one smaller.
+        uncertainty: The change from clusters one smaller, in the values and in psi.
     """
 
     states: TypicalStates
     bias: float
     corrected: Moments
     uncertainty: float
+
+    @property
+    def has_converged(self) -> bool:
+        """Whether the expansion can be believed, and so can judge other circuits."""
+        return self.uncertainty < _CONVERGED
+
+
+class _Change(NamedTuple):
+    """How far an expansion moves from one size to the next: as an uncertainty, and in psi."""
+
+    uncertainty: float
+    log_partition: float
 
 
 @dataclass(eq=False)
@@ -126,20 +143,24 @@ class _Level:
                 part += np.tensordot(value, weights[batch], (1, 0))
         return total
 
-    def change_from(self, smaller: _Level) -> float:
+    def change_from(self, smaller: _Level) -> _Change:
         """Return how far the values lie from those of smaller clusters, on the same strings."""
         bits, weights = self.strings(_TRIAL_DRAWS)
         logs = smaller.log_weight.at(bits)[0]
+        own = self.log_weight.at(bits)[0]
         if isinstance(self.distribution, Table):
             others = special.softmax(logs)
+            shift = special.logsumexp(logs) - special.logsumexp(own)
         else:
             # To first order, which stays accurate where the exponential of a sum over n would not.
-            shifts = logs - self.log_weight.at(bits)[0]
-            others = weights * (1 + shifts - shifts.mean())
+            shift = (logs - own).mean()
+            others = weights * (1 + logs - own - shift)
         edges = self.tables.model.edges
         gated = np.arange(len(edges))
         values = self.moments(bits, weights, edges, gated)
-        return values.less(smaller.moments(bits, others, edges, gated)).size
+        change = values.less(smaller.moments(bits, others, edges, gated)).size
+        # The values saturate when the model is cold, and then only psi shows a divergence.
+        return _Change(float(np.hypot(change, shift / len(bits) / 2)), abs(float(shift)))
 
 
 def _candidate_frames(model: QBM) -> list[Array]:
@@ -202,13 +223,13 @@ class TypicalExpansion:
         turned = QBM(np.einsum("ist,it->is", frames, model.h), self.bonds, w)
         return _Level(ClusterTables.of(turned, self._family, size), size, self._rng)
 
-    def _change(self, level: _Level, smaller: _Level) -> float:
+    def _change(self, level: _Level, smaller: _Level) -> _Change:
         if level.size == self._largest_part:
-            return 0.0
+            return _Change(0.0, 0.0)
         try:
             return level.change_from(smaller)
         except ConvergenceError:
-            return np.inf
+            return _Change(np.inf, np.inf)
 
     @cached_property
     def _frames(self) -> Array:
@@ -218,22 +239,23 @@ class TypicalExpansion:
             bias = Moments(*level.tables.circuit_bias(np.arange(len(self.bonds)))).size
             change = self._change(level, self._level(frames, max(size - 1, 1)))
             # Rounding must not decide between axes that serve equally.
-            return round(float(np.hypot(bias, change)), 6)
+            return round(float(np.hypot(bias, change.uncertainty)), 6)
 
         return min(_candidate_frames(self._model), key=doubt)
 
     @cached_property
-    def _best(self) -> tuple[float, _Level]:
+    def _best(self) -> tuple[_Change, _Level]:
         """The least change from one size to the next, and the level that it leads to."""
         with single_threaded_blas():
             level = self._level(self._frames, 1)
-            found = [(0.0 if self._largest_part == 1 else np.inf, level)]
+            first = 0.0 if self._largest_part == 1 else np.inf
+            found = [(_Change(first, first), level)]
             for size in range(2, self._largest_size + 1):
                 smaller = level
                 level = self._level(self._frames, size)
                 found.append((self._change(level, smaller), level))
                 # Without triangles, size 3 can add next to nothing before the squares come in.
-                if size > 3 and found[-1][0] < _SETTLED_CHANGE:
+                if size > 3 and found[-1][0].uncertainty < _SETTLED_CHANGE:
                     break
         return min(reversed(found), key=lambda pair: pair[0])
 
@@ -245,6 +267,11 @@ class TypicalExpansion:
     @cached_property
     def _log_sum(self) -> tuple[float, float]:
         return self._best[1].log_sum()
+
+    @cached_property
+    def _lower_bound(self) -> float:
+        product = or_refusal(MeanField(tolerance=1e-6).solve, self._model)
+        return -np.inf if isinstance(product, Exception) else float(product.log_partition or 0)
 
     def flip_sizes(self) -> Array:
         """Return the RMS angle of the RXX that each of `bonds` would get."""
@@ -280,6 +307,16 @@ class TypicalExpansion:
             0.0 if is_listed else np.sqrt(np.mean(1 - values.sites[:, 2] ** 2) / 3 / len(weights))
         )
         log_sum, log_sum_error = self._log_sum
+        # Mean field bounds psi from below, so falling short of it proves the expansion wrong.
+        shortfall = max(self._lower_bound - model.offset - log_sum - 3 * log_sum_error, 0.0)
+        uncertainty = max(change.uncertainty, shortfall / model.num_qubits)
+        remainder = _REMAINDER * uncertainty
+        log_doubt = max(_REMAINDER * change.log_partition, shortfall)
+        if uncertainty >= _CONVERGED:
+            remainder = 2 * uncertainty
+            log_doubt = max(log_doubt, remainder * model.num_qubits)
+        bias = self._in_model_axes(bias)
+        values = self._in_model_axes(values)
         states = TypicalStates(
             model,
             level.size,
@@ -290,9 +327,9 @@ class TypicalExpansion:
             gated,
             self.bonds[gated],
             model.offset + log_sum,
-            log_sum_error,
-            *self._in_model_axes(values),
+            math.hypot(log_sum_error, log_doubt),
+            abs(float(np.vdot(model.h, bias.sites) + np.vdot(model.w, bias.pairs))),
+            *values,
             float(noise),
         )
-        corrected = self._in_model_axes(values.less(bias))
-        return Predicted(states, float(np.hypot(bias.size, _REMAINDER * change)), corrected, change)
+        return Predicted(states, math.hypot(bias.size, remainder), values.less(bias), uncertainty)

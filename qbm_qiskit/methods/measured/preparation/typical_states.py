@@ -21,6 +21,9 @@ from .pair_flips import bit_signs, flip_angles, tilt_rotations
 from .protocol import Thermodynamics, turning_to_z
 from .table_sums import TableSum
 
+# psi and the entropy are withheld past this error for each qubit.
+_LARGEST_DOUBT = 0.05
+
 
 @stored_as("typical_states")
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +43,8 @@ class TypicalStates:
         gated: Which of those have a gate, first gate first.
         bonds: Their qubits, shape (G, 2).
         log_partition: The psi that normalises p. It is no bound.
-        log_partition_error: Its sampling error.
+        log_partition_error: Its error, from sampling and from the size of the clusters.
+        exponent_bias: The predicted size of the circuits' bias in <K>.
         magnetization: What the circuits give without noise, shape (n, 3).
         correlations: The same on the model's edges, shape (E, 3, 3).
         magnetization_noise: The RMS sampling error of `magnetization`.
@@ -48,6 +52,7 @@ class TypicalStates:
 
     kind: ClassVar[str] = "typical"
     bounds_log_partition: ClassVar[bool] = False
+    long_correlations: ClassVar[None] = None
     model: QBM
     cluster_size: int
     frames: Array
@@ -58,6 +63,7 @@ class TypicalStates:
     bonds: Array
     log_partition: float
     log_partition_error: float
+    exponent_bias: float
     magnetization: Array
     correlations: Array
     magnetization_noise: float
@@ -172,9 +178,17 @@ class TypicalStates:
         return circuits
 
     def thermodynamics(self, mean_exponents: Array) -> Thermodynamics:
-        """Return psi, and the entropy psi - <K> at each measured <K>."""
+        """Return psi, and the entropy psi - <K> at each measured <K>, if they can be believed."""
+        n = self.model.num_qubits
         logs = np.full_like(mean_exponents, self.log_partition)
-        return Thermodynamics(logs, logs - mean_exponents, self.log_partition_error)
+        entropies = logs - mean_exponents
+        impossible = max(-entropies[0], entropies[0] - n * np.log(2))
+        doubt = max(self.log_partition_error + self.exponent_bias, impossible)
+        return Thermodynamics(
+            logs if self.log_partition_error < _LARGEST_DOUBT * n else None,
+            entropies if doubt < _LARGEST_DOUBT * n else None,
+            self.log_partition_error,
+        )
 
     def __repr__(self) -> str:
         return (

@@ -5,15 +5,13 @@ from __future__ import annotations
 import numpy as np
 from qiskit import QuantumCircuit
 
-from ..._runtime import ConvergenceError, checks
-from ...core import QBM, require_model
-from .choosing import Chooser
-from .hardware import Device
-from .method import require_measurable
-from .noise_forecast import NoiseForecast
+from .._runtime import ConvergenceError, checks
+from ..core import QBM, require_model
+from ..methods import Auto
+from ..methods.measured import all_moments, noiseless_candidates
 
-# So many that their noise plays no part in the choice.
-_SHOTS = 10**9
+# A predicted bias above this is worth checking.
+_SMALL_BIAS = 0.01
 
 
 def thermal_circuits(
@@ -28,7 +26,8 @@ def thermal_circuits(
 
     Each is for one drawn bit string, so an average over them has an error of up to 1 / sqrt(count).
     They are shallow, and so have a bias too. Their `metadata` has the "preparation", and the
-    "predicted_bias" of m and the edge correlations, as an RMS.
+    "predicted_bias" of m and the edge correlations, as an RMS. Where the circuits' own expansion
+    cannot vouch for a small one, it is their distance from the values of `Auto`.
 
     Args:
         model: Whose state to prepare.
@@ -38,21 +37,21 @@ def thermal_circuits(
         max_bias: The largest predicted bias to accept.
 
     Raises:
-        ConvergenceError: The predicted bias is above `max_bias`.
+        ConvergenceError: The predicted bias is above `max_bias`, or nothing can judge it.
         UnsupportedError: A model of over 10 qubits has long terms.
     """
-    from qiskit_aer.noise import NoiseModel
-
     require_model(model)
-    require_measurable(model)
     checks.integer("count", count, 1)
     checks.seed(seed)
     checks.choice("preparation", preparation, (None, "typical", "unitary"))
     checks.positive("max_bias", max_bias)
     rng = np.random.default_rng(seed)
-    ideal = NoiseForecast(Device(NoiseModel()), list(range(model.num_qubits)), _SHOTS, 9)
-    chooser = Chooser(model, ideal, preparation, None, None, False, int(rng.integers(2**62)))
-    gibbs, _, bias, _ = chooser.ranked()[0]
+    candidates = noiseless_candidates(model, preparation, int(rng.integers(2**62)))
+    gibbs, _, bias, _, is_guess = candidates[0]
+    if is_guess or bias > min(_SMALL_BIAS, max_bias):
+        truth = all_moments(Auto(tolerance=3e-3, budget=20, seed=seed).solve(model))
+        judged = ((all_moments(each.gibbs).less(truth).size, each.gibbs) for each in candidates)
+        bias, gibbs = min(judged, key=lambda pair: pair[0])
     if not bias <= max_bias:
         raise ConvergenceError(
             f"the best shallow circuits have a predicted bias of {bias:.2g}; raise `max_bias` to "
