@@ -1,5 +1,6 @@
 """Thermal tensor networks."""
 
-from .method import TensorNetwork
+from .method import TensorNetwork, is_made_of_lines
+from .sampling import Measurement
 
-__all__ = ["TensorNetwork"]
+__all__ = ["Measurement", "TensorNetwork", "is_made_of_lines"]

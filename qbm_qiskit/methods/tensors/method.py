@@ -37,7 +37,7 @@ from ...core import (
 )
 from .planning import SHAPES, Plan
 from .refinement import Aims
-from .sampling import draw
+from .sampling import Measurement
 
 _SAMPLE_ERROR = 3e-3
 _USUAL_BUDGET = 50.0
@@ -151,24 +151,31 @@ class TensorNetwork(ScanningMethod):
         shots = checks.integer("shots", shots, 1)
         axes = read_bases(bases, model.num_qubits)
         require_memory(1.0 * shots * len(axes), f"{shots} shots", "draw fewer at a time")
+        # Bits carry no error, so the network's must hide in their noise.
+        measurement = self.measurement(model, max(_SAMPLE_ERROR, 0.5 / math.sqrt(shots)))
+        rng = np.random.default_rng(self.seed)
+        return measurement.draw(np.broadcast_to(axes, (shots, len(axes))), rng, {})
+
+    def measurement(self, model: QBM, most_error: float = _SAMPLE_ERROR) -> Measurement:
+        """Cool a network in a line, for `sample` and for `learn`, which users call instead."""
         method = self
-        if not _is_made_of_lines(model):
+        if not is_made_of_lines(model):
             if self.shape == "graph":
                 raise UnsupportedError('only a line of qubits can be sampled; use shape="chain"')
             method = replace(self, shape="chain")
         plan, budget = method._plan(model)
         result = plan.result(budget)
         estimate = plan.usable(result.estimates[0])
-        # Bits carry no error, so the network's must hide in their noise.
-        if result.error > max(self.error or 0, _SAMPLE_ERROR, 0.5 / math.sqrt(shots)):
+        if result.error > max(self.error or 0, most_error):
             raise ConvergenceError(
                 f"the means of these samples may be off by {result.error:.2g}, since "
                 f"{estimate.notes[0]}; raise `budget`, or name a larger `error`"
             )
-        return draw(result.network, axes, shots, np.random.default_rng(self.seed))
+        return Measurement(result.network, estimate.other_errors["log_partition"])
 
 
-def _is_made_of_lines(model: QBM) -> bool:
+def is_made_of_lines(model: QBM) -> bool:
+    """Tell whether the coupled edges form open chains."""
     edges = coupled_edges(model)
     parts = part_labels(edges, model.num_qubits).max() + 1
     has_junctions = np.bincount(edges.ravel()).max(initial=0) > 2
