@@ -29,6 +29,10 @@ class Fit:
         converged: Whether that was at a minimum, as far as the method's noise can tell.
         l2: The largest L2 penalty that was applied.
         standard_errors: Those of the coefficients if the data were shots, or else None.
+        undetermined: The terms that shots cannot fix, and that the penalty keeps small instead.
+        best_step: The step that gave `model`. It is the last, unless an earlier one was better.
+        visible: How many of the first qubits the data had, if they were bit strings.
+        inputs: The qubits on which the others were conditioned.
     """
 
     model: QBM
@@ -39,11 +43,15 @@ class Fit:
     converged: bool
     l2: float
     standard_errors: Array | None = None
+    undetermined: tuple[str, ...] = ()
+    best_step: int = -1
+    visible: int | None = None
+    inputs: tuple[int, ...] = ()
 
     @property
     def loss(self) -> float:
-        """The loss after the last step, with its penalties."""
-        return float(self.history["loss"][-1])
+        """The loss of `model`, with its penalties."""
+        return float(self.history["loss"][self.best_step])
 
     @property
     def steps(self) -> int:

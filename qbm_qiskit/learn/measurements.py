@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._numerics import slices
 from .._runtime import Array
-from ..core import Estimate, GraphLike, Layout
+from ..core import Estimate, GraphLike, PauliStrings
 from .data import read_bases, read_bits
 from .family import Family, training_edges
 from .fit import Fit
+from .metric import inverse_metric
 from .moments import closed_form_starts, linear_gain
 from .options import Options
+from .terms import TermsLike, read_family
 from .training import Task, train
 
 _GROUPS = 200
-# The default penalty, in units of 1 / sqrt(shots). It moves a parameter of size 1 by about a
-# twentieth of its error bar, and holds those that noise would send to infinity near 20.
-_PENALTY = 0.05
+# The default penalty, in units of 1 / sqrt(shots). Noise then moves a coefficient that the data do
+# not fix by about 1.
+_PENALTY = 1.0
+# A term is named as undetermined if the penalty decides this share of it.
+_UNDETERMINED = 0.2
 
 
 class _Shots:
@@ -50,22 +56,25 @@ class _Shots:
         groups = np.resize(np.arange(count) * min(_GROUPS, count) // count, len(self._bits))
         self._groups = groups if from_device else np.random.default_rng(0).permutation(groups)
 
-    def sums(self, edges: Array) -> tuple[Array, Array]:
-        """Return the sums and the counts, both of shape (groups, parameters)."""
+    def sums(self, strings: PauliStrings) -> tuple[Array, Array]:
+        """Return the sums and the counts of the shots that measure each string, by group."""
         qubits = np.arange(self.num_qubits)
-        layout = Layout.of_graph(self.num_qubits, edges)
-        site_places, pair_places, _ = layout.places()
-        i, j = edges.T
-        sums, counts = np.zeros((2, self._groups.max() + 1, len(layout)))
-        for rows in slices(len(self._bits), max(1, 2**21 // (len(qubits) + len(edges)))):
-            values = self._values[self._bits[rows], qubits]
-            axes = self._axes[rows]
-            on_edges = pair_places[np.arange(len(edges)), axes[:, i], axes[:, j]]
-            places = np.hstack([site_places[qubits, axes], on_edges])
-            places += self._groups[rows, None] * len(layout)
-            products = np.hstack([values, values[:, i] * values[:, j]])
-            np.add.at(sums.ravel(), places.ravel(), products.ravel())
-            np.add.at(counts.ravel(), places.ravel(), 1.0)
+        sums, counts = np.zeros((2, self._groups.max() + 1, len(strings)))
+        for rows in slices(len(self._bits), max(1, 2**22 // len(strings.qubits))):
+            groups = self._groups[rows]
+            shots = np.arange(len(groups))
+            in_group = sparse.csr_array(
+                (np.ones(len(groups)), (groups, shots)), (len(sums), len(groups))
+            )
+            # Each letter's value, or zero if its qubit was measured along another axis.
+            values = np.zeros((len(groups), self.num_qubits, 3))
+            values[shots[:, None], qubits, self._axes[rows]] = self._values[
+                self._bits[rows], qubits
+            ]
+            for places, letters in strings.by_weight():
+                products = values.reshape(len(groups), -1)[:, letters].prod(axis=1)
+                sums[:, places] += in_group @ products
+                counts[:, places] += in_group @ (products != 0)
         return sums, counts
 
 
@@ -74,6 +83,7 @@ def from_measurements(
     bases: ArrayLike | None = None,
     edges: GraphLike | None = None,
     *,
+    terms: TermsLike | None = None,
     validation: Any = None,
     **options: Any,
 ) -> Fit:
@@ -84,46 +94,82 @@ def from_measurements(
             readout calibration are then used.
         bases: The letter X, Y or Z of each bit, of the same shape.
         edges: The graph of the model.
+        terms: What to train in place of that, as in `from_expectations`.
         validation: Held-out `(outcomes, bases)`, or another such estimate.
         options: See `Options`.
 
     Returns:
-        A fit with `standard_errors` on its `coefficients`.
+        A fit with `standard_errors` on its `coefficients`, and the `undetermined` terms.
 
     Raises:
-        ValueError: The outcomes are not bits, or the bases not letters of the same shape.
+        ValueError: The outcomes are not bits, or the bases not letters of the same shape, or no
+            shot measures one of `terms`.
     """
     settings = Options(**options)
     shots = _Shots(outcomes, bases)
-    graph = training_edges(edges, shots.num_qubits)
-    sums, counts = shots.sums(graph)
-    family = Family(shots.num_qubits, graph, np.flatnonzero(counts.any(axis=0)))
-    sums = sums[:, family.terms]
-    counts = counts[:, family.terms]
+    n = shots.num_qubits
+    family = (
+        Family.of(n, training_edges(edges, n)) if terms is None else read_family(terms, n, edges)
+    )
+    sums, counts = shots.sums(family.strings)
+    if terms is None:
+        is_measured = counts.sum(axis=0) > 0
+        family = family.keeping(is_measured)
+        sums = sums[:, is_measured]
+        counts = counts[:, is_measured]
+    means = _means("no shot measures", family, sums, counts)
     totals = counts.sum(axis=0)
-    targets = sums.sum(axis=0) / totals
     held_out = None
     if validation is not None:
         other = _Shots(validation) if isinstance(validation, Estimate) else _Shots(*validation)
-        if other.num_qubits != shots.num_qubits:
-            raise ValueError(f"validation has {other.num_qubits} qubits, not {shots.num_qubits}")
-        other_sums, other_counts = (part.sum(axis=0)[family.terms] for part in other.sums(graph))
-        if not other_counts.all():
-            raise ValueError(f"validation never measures {family.labels()[other_counts.argmin()]}")
-        held_out = linear_gain(other_sums / other_counts)
+        if other.num_qubits != n:
+            raise ValueError(f"validation has {other.num_qubits} qubits, not {n}")
+        other_means = _means("validation never measures", family, *other.sums(family.strings))
+        held_out = linear_gain(family.gather(other_means))
 
-    task = Task(
-        family,
-        closed_form_starts(family, targets),
-        linear_gain(targets),
-        held_out,
-        _PENALTY / np.sqrt(totals),
-    )
+    targets = family.gather(means)
+    noise = np.sqrt(family.ties.power(2).T @ (1 / totals))
+    starts = closed_form_starts(family, means)
+    task = Task(family, starts, linear_gain(targets), held_out, _PENALTY * noise, blur=noise.min())
     fit, ridge = train(task, settings)
-    # Each group's pull on the expectations, carried through to the parameters. A term whose few
-    # shots all agree still has the doubt of one shot.
-    inverse = family.inverse_metric(fit.coefficients, ridge)
-    pulls = inverse @ ((sums - targets * counts) / totals).T
+    m = family.layout.split(family.spread(means))[0]
+    inverse = inverse_metric(family, fit.coefficients, ridge, m)
+    # Each group's pull on the expectations, carried through to the coefficients.
+    pulls = inverse @ family.gather(((sums - means * counts) / totals).T)
+    shrinkage = inverse @ sparse.diags_array(ridge)
+    if settings.l2 is None and fit.converged:
+        # The penalty also shrinks what the data do fix. Centring it on that part undoes this.
+        centre = _fixed_part(shrinkage, fit.coefficients)
+        recentred = linear_gain(targets + ridge * centre, -float(ridge @ centre**2) / 2)
+        fit = train(replace(task, gain=recentred, l2=ridge), replace(settings, initial=fit))[0]
+        pulls += shrinkage @ _fixed_part(shrinkage, pulls)
+    # A term whose few shots all agree still has the doubt of one shot.
     variances = (pulls**2).sum(axis=1) * len(sums) / max(len(sums) - 1, 1)
-    variances += (inverse * inverse) @ totals**-2.0
-    return replace(fit, standard_errors=np.sqrt(variances))
+    variances += (inverse * inverse) @ noise**4
+    # What the penalty still shifts is about twice what it would shift this fit by.
+    variances += (2 * (shrinkage @ (shrinkage @ fit.coefficients))) ** 2
+    return _with_errors(fit, np.sqrt(variances), shrinkage.diagonal())
+
+
+def _means(complaint: str, family: Family, sums: Array, counts: Array) -> Array:
+    totals = counts.sum(axis=0)
+    if not totals.all():
+        raise ValueError(f"{complaint} {family.strings.label(int(totals.argmin()))}")
+    return np.asarray(sums.sum(axis=0) / totals)
+
+
+def _fixed_part(shrinkage: Any, values: Array) -> Array:
+    """Undo the shrinkage where it is slight, and drop the directions where it is nearly whole."""
+    return np.asarray(values - shrinkage @ (shrinkage @ values))
+
+
+def _with_errors(fit: Fit, errors: Array, shrinkage: Array) -> Fit:
+    is_loose = shrinkage > _UNDETERMINED
+    # What the penalty decides could as well be as large as the largest coefficient.
+    errors = np.hypot(errors, is_loose * shrinkage * np.abs(fit.coefficients).max())
+    loose = tuple(compress(fit.terms, is_loose))
+    reason = fit.stop_reason
+    if loose:
+        names = ", ".join(loose[:4]) + (f" and {len(loose) - 4} more" if len(loose) > 4 else "")
+        reason += f"; the data cannot fix {names}"
+    return replace(fit, standard_errors=errors, undetermined=loose, stop_reason=reason)

@@ -2,73 +2,74 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from .._runtime import Array, ConvergenceError, TooLargeError, require_budget
-from ..core import Estimate, WarmStarting, flat_means, method_name, reseeded
-from ..methods import MethodLike, as_method, solve
-from ..methods.clusters import Clusters, ClusterTracker, seconds_by_size
+from .._runtime import Array, ConvergenceError, TooLargeError
+from ..core import Estimate, WarmStarting, flat_errors, flat_means, method_name, reseeded
+from ..methods import Auto, MethodLike, as_method, solve
 from ..methods.exact import Exact
 from .family import Family
 
 _EXACT_SECONDS = 1.5
-_LARGEST_CLUSTER = 6
+_ALWAYS_EXACT = 11
+_USUAL_ACCURACY = 1e-5
+_SECONDS_PER_STEP = 40.0
+_LARGEST_ERROR = 0.03
 
 
-def default_methods(family: Family) -> list[Any]:
-    """Return the methods to train with in turn, each more accurate than the last."""
-    n = family.num_qubits
+def _is_quickly_exact(family: Family) -> bool:
+    if family.num_qubits <= _ALWAYS_EXACT:
+        return True
     try:
-        if (
-            Exact().cost(family.model(np.linspace(0.3, 0.7, len(family.terms)))) <= _EXACT_SECONDS
-            or n <= 11
-        ):
-            return [Exact()]
+        return Exact().cost(family.model(np.linspace(0.3, 0.7, len(family)))) <= _EXACT_SECONDS
     except TooLargeError:
-        pass
-    seconds = seconds_by_size(family.edges, n, _LARGEST_CLUSTER)
-    sizes = [k for k in range(3, _LARGEST_CLUSTER + 1) if seconds[k - 1] <= max(1e-3 * n, 0.1)]
-    # On a lattice, size 3 is no better than size 2.
-    return [Clusters(size) for size in [2, *(k for k in sizes if k > 3 or len(sizes) == 1)]]
+        return False
 
 
 class ModelSide:
     """Calls one method again and again, from where it last stood and with fresh seeds.
 
+    Without a method, that is `Exact` where it is quick, and otherwise `Auto`.
+
     Attributes:
-        noise: The largest standard error of the last call, or None for a deterministic method.
+        is_adjustable: Whether it is `Auto`, whose accuracy and cost follow `accuracy`.
+        accuracy: The error to ask of the next call.
+        last: The estimate of the last call.
+        noise: Its largest standard error, or None for a deterministic method.
+        error: The largest error that it states for any of the family's strings.
     """
 
-    def __init__(self, family: Family, method: MethodLike, seed: int | None) -> None:
+    def __init__(self, family: Family, method: MethodLike | None, seed: int | None) -> None:
         self._family = family
         self._rng = np.random.default_rng(seed)
-        self._method = chosen = as_method(method)
-        if isinstance(chosen, Clusters):
-            seconds = 20 * seconds_by_size(family.edges, family.num_qubits, chosen.size)[-1]
-            job = f"one step with clusters of {chosen.size}"
-            require_budget(seconds, chosen.budget, job, "use a smaller size")
-            self._method = ClusterTracker(chosen.size)
-        self._last: Estimate | None = None
+        self.is_adjustable = method is None and not _is_quickly_exact(family)
+        self._method = Exact() if method is None else as_method(method)
+        self.accuracy = _USUAL_ACCURACY
+        self.last: Estimate | None = None
         self.noise: float | None = None
+        self.error = 0.0
 
     def __call__(self, values: Array) -> tuple[float, Array]:
-        """Return psi, which is NaN if the method has none, and the free terms' expectations."""
+        """Return psi, which is NaN if the method has none, and the terms' expectations."""
+        family = self._family
         method = self._method
-        if self.noise is not None:
+        if self.is_adjustable:
+            method = Auto(
+                tolerance=self.accuracy, budget=_SECONDS_PER_STEP, max_error=_LARGEST_ERROR
+            )
+        if self.noise is not None or self.is_adjustable:
             method = reseeded(method, int(self._rng.integers(2**31)))
-        if self._last is not None and isinstance(method, WarmStarting):
-            method = method.starting_from(self._last)
-        estimate = solve(self._family.model(values), method)
-        if estimate.correlations is None and len(self._family.edges):
+        if self.last is not None and isinstance(method, WarmStarting):
+            method = method.starting_from(self.last)
+        estimate = solve(family.model(values), method)
+        means = flat_means(estimate)
+        if len(means) < len(family.layout):
             reason = "; ".join(estimate.notes) or "it gives no correlations"
             raise ConvergenceError(
                 f"cannot train with {method_name(method)}: {reason}", estimate.magnetization
             )
-        self._last = estimate
-        if estimate.standard_error is not None:
-            on_pairs = estimate.other_errors.get("correlations", 0)
-            self.noise = float(max(estimate.standard_error.max(), np.max(on_pairs, initial=0)))
+        self.last = estimate
+        self.error = float(np.nan_to_num(flat_errors(estimate)[family.places]).max())
+        self.noise = None if estimate.standard_error is None else self.error
         psi = np.nan if estimate.log_partition is None else estimate.log_partition
-        return psi, flat_means(estimate)[self._family.terms]
+        return psi, family.gather(means[family.places])

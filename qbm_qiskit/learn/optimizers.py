@@ -40,10 +40,11 @@ _SMALL_GRADIENT = 1e-3
 
 def steepest(values: Array, gradient: Array, l1: float) -> Array:
     """Return the smallest subgradient of the loss with its L1 penalty."""
-    return np.where(values != 0, gradient + l1 * np.sign(values), _soft_threshold(gradient, l1))
+    return np.where(values != 0, gradient + l1 * np.sign(values), soft_threshold(gradient, l1))
 
 
-def _soft_threshold(values: Array, amount: Array | float) -> Array:
+def soft_threshold(values: Array, amount: Array | float) -> Array:
+    """Move each value toward zero by this amount, and no further."""
     return np.asarray(np.sign(values) * np.maximum(np.abs(values) - amount, 0))
 
 
@@ -168,7 +169,7 @@ def adam(
     for step in range(steps):
         step_size = rate * (1 + math.cos(math.pi * step / steps)) / 2
         moved = values - step_size * optimizer.direction(gradient)
-        values = _soft_threshold(moved, step_size * l1 * optimizer.scales)
+        values = soft_threshold(moved, step_size * l1 * optimizer.scales)
         loss, gradient = smooth(values)
         record(values, loss, gradient)
         slopes.append(steepest(values, gradient, l1))

@@ -20,14 +20,17 @@ class Options:
 
     Attributes:
         method: Supplies the model's expectations. The default is `Exact` where that is quick, and
-            otherwise `Clusters` of growing size.
+            otherwise `Auto`. Bit strings need none.
         optimizer: "lbfgs", "adam", or "natural" for the natural gradient. The default is Adam for a
-            noisy method, and otherwise L-BFGS.
+            noisy method or for minibatches, Newton's method with `Auto`, and otherwise L-BFGS.
         l1: The strength of the L1 penalty, which sets weak coefficients to zero.
-        l2: The strength of the L2 penalty. The default is the least that keeps the model finite.
-        max_steps: The most steps. The default is 1,000, or 150 for Adam.
+        l2: The strength of the L2 penalty. The default depends on the data, and is at least what
+            keeps the model finite.
+        max_steps: The most steps. The default is 1,000, or 150 for Adam and 40 for Newton's
+            method. With minibatches it is 30, and a step is 100 updates.
         tolerance: Training has converged when no entry of the gradient is above this.
-        learning_rate: Adam's first step size, which then decays.
+        learning_rate: Adam's first step size, which then decays. The default is 0.08, or at most
+            0.02 for minibatches.
         initial: A model or a fit to start from, in place of the closed-form start.
         callback: Called with the step, the model and the loss. Returning True stops the training.
         seed: Seeds the start and a noisy method.
@@ -42,7 +45,7 @@ class Options:
     l2: float | None = None
     max_steps: int | None = None
     tolerance: float = 1e-7
-    learning_rate: float = 0.08
+    learning_rate: float | None = None
     initial: QBM | Fit | None = None
     callback: Callable[[int, QBM, float], object] | None = None
     seed: int | None = 0
@@ -54,7 +57,8 @@ class Options:
         if self.max_steps is not None:
             checks.integer("max_steps", self.max_steps)
         checks.positive("tolerance", self.tolerance)
-        checks.positive("learning_rate", self.learning_rate)
+        if self.learning_rate is not None:
+            checks.positive("learning_rate", self.learning_rate)
         checks.seed(self.seed)
         if self.l1 and self.optimizer == "natural":
             raise ValueError('an l1 penalty needs the optimizer "lbfgs" or "adam"')

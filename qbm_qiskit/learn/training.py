@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
-from typing import Any
 
 import numpy as np
 
-from .._runtime import Array, ConvergenceError, progress
+from .._runtime import Array, ConvergenceError
 from . import optimizers
 from .family import Family
 from .fit import Fit
-from .model_side import ModelSide, default_methods
+from .history import CALLED_OFF, History, StoppedByCallback
+from .metric import inverse_metric
+from .model_side import ModelSide
+from .newton import ROUGH_ACCURACY, Newton
 from .optimizers import Smooth, Stop
 from .options import Options
 
 # Past this, states differ by exp(-50), which no data can tell.
 _LARGEST_PARAMETER = 25.0
 _EXTRA_PENALTIES = (0, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 1)
-_SETTLED = 5e-4
+_ADAM_RATE = 0.08
+_USUAL_STEPS = {"adam": 150, "newton": 40}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Task:
         l2: The default penalty, for all terms or for each.
         needs_psi: Whether a method has to supply psi and its gradient.
         least_gain: L-BFGS stops once a step gains less than this fraction of the loss.
+        blur: The noise of the data's expectations.
     """
 
     family: Family
@@ -45,31 +49,33 @@ class Task:
     l2: Array | float = 0.0
     needs_psi: bool = True
     least_gain: float = 0.0
+    blur: float = 0.0
 
 
-class _Interrupt(Exception):
-    def __init__(self, stop: Stop | None) -> None:
-        self.stop = stop
+class _RunawayError(Exception):
+    """The parameters grow without bound."""
 
 
 class _Run:
     def __init__(self, task: Task, options: Options) -> None:
         self.task = task
         self.options = options
-        self.model_side: ModelSide | None = None
+        self.model_side = None
+        if task.needs_psi:
+            self.model_side = ModelSide(task.family, options.method, options.seed)
         self.ridge = np.broadcast_to(
-            task.l2 if options.l2 is None else options.l2, len(task.family.terms)
+            task.l2 if options.l2 is None else options.l2, len(task.family)
         )
-        self.history: dict[str, list[float]] = {"loss": [], "gradient": []}
-        self.values = task.starts[0]
+        self.history = History(task.family, options)
         self.limit = math.inf
         self._outside = 0
-        self._ticks = progress(count(), "training")
         self._cache: tuple[Array, float, Array] | None = None
 
-    def use(self, model_side: ModelSide | None) -> None:
-        self.model_side = model_side
-        self._cache = None
+    @property
+    def is_newton(self) -> bool:
+        """Whether each step is so costly that it pays to build the metric."""
+        is_open = self.options.optimizer in (None, "natural") and not self.options.l1
+        return is_open and self.model_side is not None and self.model_side.is_adjustable
 
     def _psi(self, values: Array) -> tuple[float, Array]:
         if self.model_side is None:
@@ -80,7 +86,7 @@ class _Run:
 
     def smooth(self, values: Array) -> tuple[float, Array]:
         if np.abs(values).max() > 100 * self.limit:
-            raise _Interrupt(None)  # A line search has found no bottom.
+            raise _RunawayError  # A line search has found no bottom.
         psi, eta = self._psi(values)
         gain, targets = self.task.gain(values)
         return psi - gain + float(self.ridge @ values**2) / 2, eta - targets + self.ridge * values
@@ -89,6 +95,8 @@ class _Run:
         """Record the best start at which the method works."""
         tried = []
         failure = None
+        if self.model_side is not None and self.is_newton:
+            self.model_side.accuracy = ROUGH_ACCURACY
         for values in starts:
             try:
                 tried.append((values, *self.smooth(values)))
@@ -102,118 +110,85 @@ class _Run:
         )
 
     def record(self, values: Array, loss: float, gradient: Array) -> None:
-        options = self.options
-        task = self.task
         # One long step may overshoot and come back.
         self._outside = self._outside + 1 if np.abs(values).max() > self.limit else 0
         if self._outside > 3:
-            raise _Interrupt(None)
-        next(self._ticks)
-        self.values = values
-        loss += options.l1 * np.abs(values).sum()
-        self.history["loss"].append(loss)
-        self.history["gradient"].append(
-            np.abs(optimizers.steepest(values, gradient, options.l1)).max()
-        )
-        if task.validation is not None:
-            self.history.setdefault("validation", []).append(
-                self._psi(values)[0] - task.validation(values)[0]
-            )
-        step = len(self.history["loss"]) - 1
-        if (
-            options.callback is not None
-            and options.callback(step, task.family.model(values), loss) is True
-        ):
-            raise _Interrupt(Stop("the callback asked to stop", False))
+            raise _RunawayError
+        held_out = None
+        if self.task.validation is not None:
+            held_out = self._psi(values)[0] - self.task.validation(values)[0]
+        self.history.add(values, loss, gradient, held_out, self._loss_error(values))
 
-    def descend(self, tolerance: float) -> Stop:
+    def _loss_error(self, values: Array) -> float:
+        side = self.model_side
+        if side is None or side.last is None or not (side.noise or side.is_adjustable):
+            return 0.0
+        return float(
+            side.last.other_errors.get("log_partition", 0) + side.error * np.abs(values).sum()
+        )
+
+    def descend(self) -> Stop:
         options = self.options
-        noise = self.model_side.noise if self.model_side else None
-        noisy = noise is not None or math.isnan(self.history["loss"][-1])
-        optimizer = options.optimizer or ("adam" if noisy else "lbfgs")
-        if optimizer == "lbfgs" and math.isnan(self.history["loss"][-1]):
+        side = self.model_side
+        noise = side.noise if side else None
+        has_loss = not math.isnan(self.history.losses[-1])
+        optimizer = options.optimizer or ("lbfgs" if noise is None and has_loss else "adam")
+        optimizer = "newton" if self.is_newton else optimizer
+        if optimizer == "lbfgs" and not has_loss:
             raise ValueError('this method gives no log partition, so use the optimizer "adam"')
-        usual = 150 if optimizer == "adam" else 1000
-        steps = usual if options.max_steps is None else options.max_steps
-        steps -= len(self.history["loss"]) - 1
-        if steps <= 0:
+        steps = (
+            _USUAL_STEPS.get(optimizer, 1000) if options.max_steps is None else options.max_steps
+        )
+        if steps == 0:
             return optimizers.OUT_OF_STEPS
-        arguments = self.smooth, self.values, self.record
+        start = self.history.last
+        tolerance = options.tolerance
+        if side is not None and optimizer == "newton":
+            newton = Newton(self.task.family, side, self.smooth, self.ridge)
+            return newton.descend(start, self.record, steps, tolerance, self.task.blur)
+        if side is not None and side.is_adjustable:
+            tolerance = max(tolerance, side.accuracy)
+        arguments = self.smooth, start, self.record
         if optimizer == "adam":
-            return optimizers.adam(
-                *arguments,
-                options.l1,
-                steps,
-                max(tolerance, 3 * (noise or 1e-3)),
-                options.learning_rate,
-            )
+            tolerance = max(tolerance, 3 * (noise or 1e-3), 3 * self.task.blur)
+            rate = options.learning_rate or _ADAM_RATE
+            return optimizers.adam(*arguments, options.l1, steps, tolerance, rate)
         if optimizer == "natural":
-            inverse = partial(self.task.family.inverse_metric, ridge=self.ridge)
+            inverse = partial(inverse_metric, self.task.family, ridge=self.ridge)
             return optimizers.natural(*arguments, inverse, steps, tolerance)
         return optimizers.lbfgs(*arguments, options.l1, steps, tolerance, self.task.least_gain)
 
-    def descend_finitely(self, tolerance: float) -> Stop:
+    def descend_finitely(self) -> Stop:
         """Raise the default penalty for as long as the parameters run away."""
         base = self.ridge
-        start = self.values
-        done = len(self.history["loss"])
+        start = self.history.last
         for extra in _EXTRA_PENALTIES:
             guarded = self.options.l2 is None and extra < _EXTRA_PENALTIES[-1]
             self.limit = max(_LARGEST_PARAMETER, 2 * np.abs(start).max()) if guarded else math.inf
             self.ridge = base + extra
-            self.values = start
             self._outside = 0
-            try:
-                stop = self.descend(tolerance)
+            with suppress(_RunawayError):
+                if extra:
+                    self.history = History(self.task.family, self.options)
+                    self.begin([start])
+                stop = self.descend()
                 if not self._outside:
                     break
-            except _Interrupt as interrupt:
-                if interrupt.stop is not None:
-                    raise
-            self.history = {name: values[:done] for name, values in self.history.items()}
         note = f", with l2 raised by {extra:g} because no finite model fits the data"
         return stop._replace(reason=stop.reason + note) if extra else stop
 
 
 def train(task: Task, options: Options) -> tuple[Fit, Array]:
     """Minimise the task's loss. Return the fit, and the L2 penalty of each term."""
-    family = task.family
     run = _Run(task, options)
-    methods: list[Any] = [options.method]
-    if task.needs_psi and options.method is None:
-        methods = default_methods(family)
-    starts = task.starts if options.initial is None else [family.values_of(options.initial)]
+    initial = options.initial
     try:
-        for stage, method in enumerate(methods):
-            run.use(None if method is None else ModelSide(family, method, options.seed))
-            if stage == 0:
-                run.begin(starts)
-            # An approximation is not worth converging far past its own error.
-            before = run.values
-            rough = 0 if len(methods) == 1 else 2e-6 if stage else 1e-3
-            stop = run.descend_finitely(max(options.tolerance, rough))
-            if stage > 1 and np.abs(run.values - before).max() < _SETTLED:
-                break
-        if len(methods) > 1:
-            change = np.abs(run.values - before).max()
-            stop = stop._replace(
-                reason=f"{stop.reason}; {method.name}({method.size}) "
-                f"last moved a parameter by {change:.1e}"
-            )
-    except _Interrupt as interrupt:
-        assert interrupt.stop is not None
-        stop = interrupt.stop
+        run.begin(task.starts if initial is None else [task.family.values_of(initial)])
+        stop = run.descend_finitely()
+    except StoppedByCallback:
+        stop = CALLED_OFF
     except ConvergenceError as error:
-        if not run.history["loss"]:
+        if not run.history.losses:
             raise
         stop = Stop(f"the method failed: {error}", False)
-    history = {name: np.array(values) for name, values in run.history.items()}
-    fit = Fit(
-        family.model(run.values),
-        family.labels(),
-        run.values,
-        history,
-        *stop,
-        float(run.ridge.max()),
-    )
-    return fit, run.ridge
+    return run.history.fit(stop, float(run.ridge.max())), run.ridge

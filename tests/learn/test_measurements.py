@@ -82,3 +82,22 @@ def test_published_tomography_shots():
 def test_bad_input(outcomes, bases, message):
     with pytest.raises(ValueError, match=message):
         learn.from_measurements(outcomes, bases)
+
+
+def test_what_cold_shots_cannot_fix_stays_small_and_is_named():
+    cold = models.transverse_ising(models.chain(5), beta=2)
+    fit = learn.from_measurements(*shots(cold, 50_000, 0))
+    assert np.abs(fit.coefficients).max() < 3.5
+    assert "X0" in fit.undetermined
+    assert "the data cannot fix" in repr(fit)
+    assert learn.from_measurements(*shots(MODEL, 50_000, 0), MODEL.edges).undetermined == ()
+
+
+def test_a_long_term_and_a_shared_field():
+    field = slow.SparsePauliOp(["IIX", "IXI", "XII"])
+    model = qq.QBM.from_hamiltonian(-0.5 * field - slow.SparsePauliOp("ZXZ", 0.8))
+    fit = learn.from_measurements(*shots(model, 30_000, 0), terms=[field, "ZXZ"])
+    assert (np.abs(fit.coefficients - [0.5, 0.8]) < 3.5 * fit.standard_errors).all()
+    assert fit.standard_errors.max() < 0.06
+    with pytest.raises(ValueError, match="no shot measures ZXZ"):
+        learn.from_measurements([[0, 0, 0]], "Z", terms=["ZXZ"])

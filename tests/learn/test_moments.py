@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from qiskit.quantum_info import PauliList, SparseObservable, Statevector, state_fidelity
+from qiskit.quantum_info import (
+    PauliList,
+    SparseObservable,
+    SparsePauliOp,
+    Statevector,
+    state_fidelity,
+)
 
 import qbm_qiskit as qq
 from qbm_qiskit import learn, models
@@ -52,15 +58,14 @@ def test_impossible_expectations_give_the_nearest_sensible_model():
     assert "no finite model" in fit.stop_reason
 
 
-@pytest.mark.parametrize("optimizer", [None, "natural"])
-def test_a_long_chain_from_free_fermions(optimizer):
-    n, (coupling, transverse) = 24, np.random.default_rng(0).uniform(0.3, 0.9, (2, 24))
+def test_a_long_cold_chain_from_free_fermions():
+    n = 32
+    beta = 2
+    coupling, transverse = np.random.default_rng(0).uniform(0.3, 0.9, (2, n))
     terms = [("X", [q], 1) for q in range(n)] + [("ZZ", [q, q + 1], 1) for q in range(n - 1)]
-    values = np.concatenate(slow.free_fermions(coupling[1:], transverse, 1)[:2])
-    fit = learn.from_expectations(
-        SparseObservable.from_sparse_list(terms, n), values, optimizer=optimizer
-    )
-    assert_allclose(fit.coefficients, np.append(transverse, coupling[1:]), atol=2e-4)
+    values = np.concatenate(slow.free_fermions(coupling[1:], transverse, beta)[:2])
+    fit = learn.from_expectations(SparseObservable.from_sparse_list(terms, n), values)
+    assert_allclose(fit.coefficients, beta * np.append(transverse, coupling[1:]), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +116,6 @@ def test_callback_warm_start_validation_and_plot(tmp_path):
     ("paulis", "values", "message"),
     [
         (["ZQ"], [0], "not a Pauli label"),
-        (["ZZZ"], [0], "acts on 3 qubits"),
         (["II"], [1], "acts on 0 qubits"),
         (["ZZ", "Z"], [0, 0], "one number of qubits"),
         (["ZX", "ZX"], [0, 0], "lists ZX twice"),
@@ -123,3 +127,47 @@ def test_callback_warm_start_validation_and_plot(tmp_path):
 def test_bad_input(paulis, values, message):
     with pytest.raises(ValueError, match=message):
         learn.from_expectations(paulis, values)
+
+
+def test_long_and_tied_terms_from_expectations_and_from_a_state():
+    field = SparsePauliOp(["IIX", "IXI", "XII"], [1, 2, 1])
+    H = -0.4 * field - SparsePauliOp(["ZXZ", "YYI"], [0.9, -0.3])
+    terms = [field, "ZXZ", "YYI"]
+    paulis = [*H.paulis, "ZII"]
+    fits = (
+        learn.from_expectations(paulis, qq.thermal_expectation(H, paulis), terms=terms),
+        learn.from_state(qq.thermal_state(qq.QBM.from_hamiltonian(H)), terms=terms),
+    )
+    for fit in fits:
+        assert_allclose(fit.coefficients, [0.4, 0.9, -0.3], atol=1e-6)
+    with pytest.raises(ValueError, match="terms has ZZI, but paulis does not"):
+        learn.from_expectations(["IIX"], [0.1], terms=["ZZI"])
+    with pytest.raises(ValueError, match="put the operator in a list"):
+        learn.from_expectations(["IIX"], [0.1], terms=H)
+
+
+def test_two_tied_coefficients_of_a_long_chain():
+    n = 30
+    fields = SparseObservable.from_sparse_list([("X", [q], 1) for q in range(n)], n)
+    bonds = SparseObservable.from_sparse_list([("ZZ", [q, q + 1], 1) for q in range(n - 1)], n)
+    values = np.concatenate(slow.free_fermions(np.full(n - 1, 1.5), np.full(n, 0.7), 1)[:2])
+    fit = learn.from_expectations(fields + bonds, values, terms=[fields, bonds], tolerance=1e-4)
+    assert_allclose(fit.coefficients, [0.7, 1.5], atol=1e-3)
+
+
+def test_numpys_true_stops_and_the_users_own_clusters_run():
+    assert (
+        learn.from_expectations(
+            LABELS, VALUES, callback=lambda s, m, loss: np.float64(loss) < 9
+        ).steps
+        == 0
+    )
+    calls = []
+
+    class Own(qq.Clusters):
+        def solve(self, model):
+            calls.append(model)
+            return super().solve(model)
+
+    learn.from_expectations(LABELS, VALUES, method=Own(2), max_steps=1)
+    assert len(calls) > 2

@@ -2,6 +2,5 @@
 
 from .enumeration import ClusterFamily
 from .methods import Clusters, LinkedClusters
-from .tracking import ClusterTracker, seconds_by_size
 
-__all__ = ["ClusterFamily", "ClusterTracker", "Clusters", "LinkedClusters", "seconds_by_size"]
+__all__ = ["ClusterFamily", "Clusters", "LinkedClusters"]
