@@ -1,20 +1,25 @@
 """Training quantum Boltzmann machines, and using them."""
 
+from .baseline import require_better_than_independent as require_better_than_independent
 from .bitstrings import from_bitstrings
+from .data import read_samples as read_samples
 from .family import training_edges as training_edges
 from .fit import Fit
 from .measurements import from_measurements
 from .moments import from_expectations, from_state
 from .options import Options
-from .outcomes import probabilities, sample, score
+from .outcomes import predict, probabilities, sample, score
+from .scoring import Score
 
 __all__ = [
     "Fit",
     "Options",
+    "Score",
     "from_bitstrings",
     "from_expectations",
     "from_measurements",
     "from_state",
+    "predict",
     "probabilities",
     "sample",
     "score",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TypeAlias
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from .._runtime import Array, checks
 from ..core import AXES
 
 Samples: TypeAlias = ArrayLike | BitArray | Mapping[str, float]
+ROWS_TO_SCORE = 2000
 
 
 def read_bits(name: str, values: ArrayLike | BitArray) -> Array:
@@ -28,6 +30,16 @@ def read_bits(name: str, values: ArrayLike | BitArray) -> Array:
     if len(wrong):
         raise ValueError(f"{name} must hold bits, 0 for Z = +1 and 1 for Z = -1, not {wrong[0]:g}")
     return bits.astype(np.uint8, copy=False)
+
+
+def read_qubits(name: str, qubits: Iterable[int], count: int) -> Array:
+    """Return distinct indices below `count`."""
+    if not isinstance(qubits, Iterable):
+        raise TypeError(f"{name} must be a list of qubits, such as range(4), not {qubits!r}")
+    indices = [checks.integer(f"a qubit in {name}", qubit) for qubit in qubits]
+    if len(set(indices)) < len(indices) or max(indices, default=0) >= count:
+        raise ValueError(f"{name} must name different qubits from 0 to {count - 1}")
+    return np.array(indices, dtype=int)
 
 
 def read_bases(bases: ArrayLike, shape: tuple[int, ...]) -> Array:
@@ -50,8 +62,16 @@ def read_bases(bases: ArrayLike, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(axes, shape)
 
 
-def read_samples(name: str, samples: Samples) -> tuple[Array, Array]:
-    """Return the distinct rows and their frequencies, from an array, a `BitArray` or counts.
+class Data(NamedTuple):
+    """Distinct rows of bits, their frequencies, and the number of shots behind them."""
+
+    rows: Array
+    frequencies: Array
+    shots: float
+
+
+def read_samples(name: str, samples: Samples) -> Data:
+    """Read an array, a `BitArray` or counts. Counts that are not whole stand for endless shots.
 
     The keys of counts are Qiskit's bit strings, with qubit 0 on the right.
     """
@@ -65,12 +85,30 @@ def read_samples(name: str, samples: Samples) -> tuple[Array, Array]:
             raise ValueError(f"the counts of {name} must not be negative, or all zero")
         samples = [list(map(int, reversed(key))) for key in keys]
     bits = read_bits(name, samples)
-    rows, row_of_shot = np.unique(bits.reshape(-1, bits.shape[-1]), axis=0, return_inverse=True)
-    counts = np.bincount(row_of_shot.ravel(), weights)
+    rows, row_of_shot = distinct_rows(bits.reshape(-1, bits.shape[-1]))
+    counts = np.bincount(row_of_shot, weights)
     seen = counts > 0
-    return rows[seen], counts[seen] / counts.sum()
+    shots = math.inf if (counts % 1).any() else float(counts.sum())
+    return Data(rows[seen], counts[seen] / counts.sum(), shots)
+
+
+def distinct_rows(bits: Array) -> tuple[Array, Array]:
+    """Return the distinct rows, and the place of each row among them."""
+    # Rows sort much faster as single strings of bytes. The spare column allows for no bits at all.
+    packed = np.packbits(np.pad(bits, [(0, 0), (0, 1)]), axis=1)
+    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return bits[first], places
 
 
 def state_indices(bits: Array) -> Array:
     """Return each row's place in a state vector."""
     return np.asarray(bits.astype(np.int64) @ (1 << np.arange(bits.shape[-1])))
+
+
+def fewer_rows(data: Data) -> Data:
+    """Return the data, or always the same random part of them if they have many rows."""
+    if len(data.rows) <= ROWS_TO_SCORE:
+        return data
+    chosen = np.random.default_rng(0).choice(len(data.rows), ROWS_TO_SCORE, p=data.frequencies)
+    return Data(data.rows[chosen], np.full(ROWS_TO_SCORE, 1 / ROWS_TO_SCORE), ROWS_TO_SCORE)

@@ -1,22 +1,22 @@
-"""Using a model: the probabilities of measurement outcomes, samples and scores."""
+"""Using a model: the probabilities of measurement outcomes, samples, scores and predictions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit.quantum_info import partial_trace
+from scipy import special
 
-from .._runtime import Array, checks, progress, require_memory
-from ..core import PAULIS, QBM, require_model
-from ..methods.exact import thermal_state
-from .data import Samples, read_bases, read_bits, read_samples, state_indices
+from .._runtime import Array, TooLargeError, checks, require_memory
+from ..core import QBM, bit_rows, require_model
+from .data import Data, Samples, distinct_rows, read_bases, read_bits, read_qubits, read_samples
 from .fit import Fit
+from .scoring import Score, log_likelihood
+from .sources import DenseSource, IsingSource, Source, best_source, require_possible
 
-# [axis, bit] is the transposed projector, so that an elementwise sum with rho is a trace.
-_PROJECTORS = (np.eye(2) + np.array([1, -1])[:, None, None] * PAULIS.conj()[:, None]) / 2
+_MOST_LISTED = 20
 
 
 def _model_of(source: QBM | Fit) -> QBM:
@@ -25,29 +25,24 @@ def _model_of(source: QBM | Fit) -> QBM:
     return cast(QBM, model)
 
 
-def _distribution(rho: Array, axes: Array) -> Array:
-    """Return the probabilities of all outcomes, in the order of a state vector."""
-    blocks = rho[None]
-    for axis in axes[::-1]:
-        half = blocks.shape[-1] // 2
-        blocks = np.einsum(
-            "bst,osatc->obac",
-            _PROJECTORS[axis],
-            blocks.reshape(-1, 2, half, 2, half),
-            optimize=half > 16,
-        )
-        blocks = blocks.reshape(-1, half, half)
-    return np.asarray(np.maximum(blocks.real.ravel(), 0))
+def _read_given(given: Mapping[int, int] | None, num_qubits: int) -> tuple[Array, Array]:
+    given = dict(given or {})
+    for bit in given.values():
+        checks.choice("a given bit", bit, (0, 1))
+    return read_qubits("given", given, num_qubits), np.array(list(given.values()), dtype=np.uint8)
 
 
-def _by_basis(rho: Array, axes: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield the shots of each distinct basis, and its distribution."""
-    bases, basis_of_shot = np.unique(axes, axis=0, return_inverse=True)
-    order = np.argsort(basis_of_shot.ravel(), kind="stable")
-    ends = np.cumsum(np.bincount(basis_of_shot.ravel()))
-    groups = np.split(order, ends[:-1])
-    for basis, shots in zip(progress(bases, "bases"), groups, strict=True):
-        yield shots, _distribution(rho, basis)
+def _tables(source: Source, asked: Array, seen: Array, bits: Array, axes: Array) -> Array:
+    """Return ln P of every outcome of `asked` beside each row of bits on `seen`."""
+    outcomes = bit_rows(len(asked)).astype(np.uint8)
+    require_memory(
+        30.0 * len(bits) * len(outcomes) * len(axes), "these probabilities", "ask for fewer"
+    )
+    rows = np.hstack([np.tile(outcomes, (len(bits), 1)), np.repeat(bits, len(outcomes), axis=0)])
+    qubits = np.append(asked, seen)
+    order = np.argsort(qubits)
+    logs = source.log_sums(qubits[order], rows[:, order], axes[qubits[order]]).logs
+    return logs.reshape(len(bits), -1)
 
 
 def probabilities(
@@ -56,14 +51,16 @@ def probabilities(
     bases: ArrayLike = "Z",
     given: Mapping[int, int] | None = None,
 ) -> Array:
-    """Compute the exact probabilities of measurement outcomes in a model's thermal state.
+    """Compute the probabilities of measurement outcomes in a model's thermal state.
 
     Outcome b has p(b) = Tr(rho P_b), where P_b projects each qubit onto the eigenvalue +1 of its
-    basis for bit 0, and -1 for bit 1.
+    basis for bit 0, and -1 for bit 1. Up to 14 qubits they are exact. Beyond, they come as in
+    `score`.
 
     Args:
-        model: A model or a fit, of up to 14 qubits.
-        qubits: The qubits whose outcomes are wanted. The default is all that are not given.
+        model: A model or a fit.
+        qubits: The qubits whose outcomes are wanted, at most 20. The default is all that are not
+            given.
         bases: "X", "Y" or "Z" for all qubits, or a list with a letter for each of the model's.
         given: The bits seen on other qubits, by qubit, to condition on.
 
@@ -71,92 +68,145 @@ def probabilities(
         Probabilities that sum to 1, with one axis of length 2 for each of `qubits`, in that order.
 
     Raises:
-        ValueError: If a qubit is out of range or named twice, or `given` has a probability of
-            1e-14 or less.
-        TooLargeError: If the model has over 14 qubits.
+        ValueError: If a qubit is out of range or named twice, or `given` has a probability that is
+            lost in rounding.
+        TooLargeError: If no method serves this model.
     """
     model = _model_of(model)
-    given = dict(given or {})
     n = model.num_qubits
-    asked = [q for q in range(n) if q not in given] if qubits is None else list(qubits)
-    named = [checks.integer("a qubit", q) for q in (*asked, *given)]
-    if len(set(named)) < len(named) or max(named, default=0) >= n:
-        raise ValueError(f"qubits and given must name different qubits from 0 to {n - 1}")
-    for bit in given.values():
-        checks.choice("a given bit", bit, (0, 1))
+    seen, bits = _read_given(given, n)
+    asked = np.setdiff1d(np.arange(n), seen) if qubits is None else list(qubits)
+    asked = read_qubits("qubits and given", [*asked, *seen], n)[: len(asked)]
+    if len(asked) > _MOST_LISTED:
+        raise TooLargeError(
+            f"at most {_MOST_LISTED} qubits can be listed; name fewer `qubits`, or use sample"
+        )
     axes = read_bases(bases, (n,))
-    joint = _distribution(thermal_state(model).data, axes).reshape((2,) * n).T
-    marginal = np.einsum(joint, list(range(n)), named)
-    table = marginal[(..., *map(int, given.values()))]
-    if not table.sum() > 1e-14:
-        raise ValueError(f"the outcome {given} is too improbable to condition on")
-    return np.asarray(table / table.sum())
+    source = best_source(model, axes, np.random.default_rng(0))
+    logs = _tables(source, asked, seen, bits[None], axes)[0]
+    if isinstance(source, DenseSource):
+        require_possible(np.exp(logs).sum())
+    return np.asarray(special.softmax(logs).reshape((2,) * len(asked)))
 
 
 def sample(
-    model: QBM | Fit, shots: int, bases: ArrayLike = "Z", *, seed: int | None = None
+    model: QBM | Fit,
+    shots: int,
+    bases: ArrayLike = "Z",
+    *,
+    given: Mapping[int, int] | None = None,
+    seed: int | None = None,
 ) -> Array:
-    """Draw exact, independent measurement outcomes from a model's thermal state.
+    """Draw measurement outcomes from a model's thermal state.
+
+    They are exact and independent up to 14 qubits. Beyond, they come from annealed Markov chains or
+    from a tensor network.
 
     Args:
-        model: A model or a fit, of up to 14 qubits.
+        model: A model or a fit.
         shots: The number of outcomes.
         bases: "X", "Y" or "Z" for all qubits, a list with a letter for each qubit, or letters of
             shape (shots, n).
+        given: The bits seen on some qubits, by qubit, to condition on.
         seed: Seeds the draws.
 
     Returns:
-        Bits of shape (shots, n), with column i for qubit i. Bit 0 is the eigenvalue +1.
+        Bits of shape (shots, n), with column i for qubit i, hidden qubits included. Bit 0 is the
+        eigenvalue +1.
 
     Raises:
         ValueError: If `bases` has another letter or shape.
-        TooLargeError: If the model has over 14 qubits, or the shots would not fit in memory.
+        TooLargeError: If no method serves this model, or the shots would not fit in memory.
+        ConvergenceError: If Markov chains do not mix.
     """
     model = _model_of(model)
-    rng = np.random.default_rng(seed)
     n = model.num_qubits
     shots = checks.integer("shots", shots, 1)
     require_memory(24.0 * shots * n, f"{shots} shots", "draw fewer at a time")
     axes = read_bases(bases, (shots, n))
-    states = np.zeros(shots, dtype=np.int64)
-    for rows, p in _by_basis(thermal_state(model).data, axes):
-        states[rows] = rng.choice(len(p), len(rows), p=p / p.sum())
-    return ((states[:, None] >> np.arange(n)) & 1).astype(np.uint8)
+    source = best_source(model, axes, np.random.default_rng(seed))
+    return source.draw(*_read_given(given, n), axes, shots)
 
 
-def score(model: QBM | Fit, samples: Samples, bases: ArrayLike = "Z") -> float:
-    """Compute the exact mean log-likelihood of measurement outcomes.
+def score(
+    model: QBM | Fit,
+    samples: Samples,
+    bases: ArrayLike = "Z",
+    *,
+    inputs: Sequence[int] | None = None,
+    seed: int | None = 0,
+) -> Score:
+    """Compute the mean log-likelihood of measurement outcomes.
+
+    It is exact up to 14 qubits, and wherever the strings of a closed form can be listed. Otherwise
+    it comes from annealed importance sampling, pinned worldlines or a tensor network.
 
     Args:
-        model: A model or a fit, of up to 14 qubits.
+        model: A model or a fit.
         samples: Bits of shape (shots, visible), a `BitArray` or Qiskit's counts. They are outcomes
             of the model's first qubits, and any further qubits are traced out.
         bases: "X", "Y" or "Z" for all qubits, a list with a letter for each visible qubit, or,
             except with counts, letters of shape (shots, visible).
+        inputs: The columns to condition on. The default is those of a fit, or none.
+        seed: Seeds any sampling.
 
     Returns:
-        The mean over the shots of ln p(outcome), with p as in `probabilities`.
+        The mean over the shots of ln p(outcome), with p as in `probabilities`. It is a float that
+        also has a `standard_error` and a `data_error`.
 
     Raises:
         ValueError: If the samples are not bits, or have more qubits than the model.
-        TooLargeError: If the model has over 14 qubits.
+        TooLargeError: If no method serves this model.
     """
+    if inputs is None:
+        inputs = model.inputs if isinstance(model, Fit) else ()
     model = _model_of(model)
     # Equal rows can be merged only if all shots share their bases.
     if np.ndim(bases) < 2:
-        bits, weights = read_samples("samples", samples)
+        data = read_samples("samples", samples)
+        axes = read_bases(bases, data.rows.shape)
     else:
         bits = read_bits("samples", samples)
-        weights = None
-    visible = bits.shape[-1]
+        axes = read_bases(bases, bits.shape).reshape(-1, bits.shape[-1])
+        data = Data(bits.reshape(axes.shape), np.full(len(axes), 1 / len(axes)), len(axes))
+    visible = data.rows.shape[1]
     if visible > model.num_qubits:
         raise ValueError(f"the samples have {visible} qubits and the model {model.num_qubits}")
-    axes = read_bases(bases, bits.shape).reshape(-1, visible)
-    states = state_indices(bits).ravel()
-    rho = thermal_state(model)
-    if visible < model.num_qubits:
-        rho = partial_trace(rho, range(visible, model.num_qubits))
-    logs = np.zeros(len(states))
-    for rows, p in _by_basis(rho.data, axes):
-        logs[rows] = np.log(p[states[rows]] + 1e-300)
-    return float(np.average(logs, weights=weights))
+    source = best_source(model, axes, np.random.default_rng(seed))
+    return log_likelihood(source, data, axes, read_qubits("inputs", inputs, visible))
+
+
+def predict(fit: Fit, inputs: ArrayLike, *, seed: int | None = 0) -> Array:
+    """Compute the chance that each output bit is 1, for a fit that was trained with `inputs`.
+
+    Args:
+        fit: From `from_bitstrings(..., inputs=)`.
+        inputs: Bits of shape (rows, inputs), with the columns in the order of `fit.inputs`.
+        seed: Seeds any sampling.
+
+    Returns:
+        Shape (rows, outputs), where the outputs are the data's other columns in their order. For
+        one-hot labels, the likeliest class is `argmax(axis=1)`.
+
+    Raises:
+        ValueError: If the fit has no inputs, or other ones.
+    """
+    if not isinstance(fit, Fit) or not fit.inputs or fit.visible is None:
+        raise ValueError(
+            "predict needs a fit from from_bitstrings(..., inputs=); see probabilities"
+        )
+    bits = read_bits("inputs", inputs)
+    if bits.shape[1:] != (len(fit.inputs),):
+        raise ValueError(f"inputs must have shape (rows, {len(fit.inputs)}), not {bits.shape}")
+    rows, places = distinct_rows(bits)
+    seen = np.array(fit.inputs)
+    outputs = np.setdiff1d(np.arange(fit.visible), seen)
+    axes = np.full(fit.model.num_qubits, 2)
+    source = best_source(fit.model, axes, np.random.default_rng(seed))
+    if isinstance(source, IsingSource):
+        return source.chances_of_one(seen, rows)[places][:, outputs]
+    chances = [
+        special.softmax(_tables(source, outputs[[k]], seen, rows, axes), axis=1)[:, 1]
+        for k in range(len(outputs))
+    ]
+    return np.transpose(chances)[places]

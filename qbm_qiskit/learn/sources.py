@@ -1,0 +1,227 @@
+"""Where the chances of measurement outcomes come from, at each size.
+
+`axes` has a letter for each qubit in question, or for each such qubit in each row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from qiskit.quantum_info import DensityMatrix, partial_trace
+
+from .._runtime import Array, TooLargeError, UnsupportedError, or_refusal, progress
+from ..core import AXES, PAULIS, QBM
+from ..methods import Auto
+from ..methods.exact import thermal_state
+from ..methods.montecarlo import MonteCarlo
+from ..methods.tensors import Measurement, TensorNetwork, is_made_of_lines
+from .data import state_indices
+from .ising import BitChains, Machine, Sums, draw_bits, log_sums, mean_spins
+
+_DENSE_FIRST = 10
+_DENSE_UP_TO = 14
+_IMPOSSIBLE = 1e-14
+_PSI_TOLERANCE = 3e-3
+# [axis, bit] is the transposed projector, so that an elementwise sum with rho is a trace.
+_PROJECTORS = (np.eye(2) + np.array([1, -1])[:, None, None] * PAULIS.conj()[:, None]) / 2
+
+
+class Source(Protocol):
+    """The outcomes of one model."""
+
+    def log_sums(self, qubits: Array, bits: Array, axes: Array) -> Sums:
+        """Return ln P of each row of bits on these rising qubits, plus one constant."""
+        ...
+
+    def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
+        """Draw the outcomes of all qubits, given one row of bits on these."""
+        ...
+
+
+def _distribution(rho: Array, axes: Array) -> Array:
+    """Return the probabilities of all outcomes, in the order of a state vector."""
+    blocks = rho[None]
+    for axis in axes[::-1]:
+        half = blocks.shape[-1] // 2
+        blocks = np.einsum(
+            "bst,osatc->obac",
+            _PROJECTORS[axis],
+            blocks.reshape(-1, 2, half, 2, half),
+            optimize=half > 16,
+        )
+        blocks = blocks.reshape(-1, half, half)
+    return np.asarray(np.maximum(blocks.real.ravel(), 0))
+
+
+def _by_basis(rho: Array, axes: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the shots of each distinct basis, and its distribution."""
+    bases, basis_of_shot = np.unique(axes, axis=0, return_inverse=True)
+    order = np.argsort(basis_of_shot.ravel(), kind="stable")
+    ends = np.cumsum(np.bincount(basis_of_shot.ravel()))
+    groups = np.split(order, ends[:-1])
+    for basis, shots in zip(progress(bases, "bases"), groups, strict=True):
+        yield shots, _distribution(rho, basis)
+
+
+@dataclass
+class DenseSource:
+    """The density matrix."""
+
+    model: QBM
+    rng: np.random.Generator
+
+    @cached_property
+    def _state(self) -> DensityMatrix:
+        return thermal_state(self.model)
+
+    def log_sums(self, qubits: Array, bits: Array, axes: Array) -> Sums:
+        """Return ln P of each row of bits on these rising qubits."""
+        logs = np.zeros(len(bits))
+        if len(qubits):
+            others = np.setdiff1d(np.arange(self.model.num_qubits), qubits).tolist()
+            rho = partial_trace(self._state, others) if others else self._state
+            states = state_indices(bits)
+            for rows, chances in _by_basis(rho.data, np.broadcast_to(axes, bits.shape)):
+                logs[rows] = np.log(chances[states[rows]] + 1e-300)
+        return Sums(logs, np.zeros(len(bits)))
+
+    def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
+        """Draw the outcomes of all qubits, given one row of bits on these."""
+        n = self.model.num_qubits
+        every = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(np.uint8)
+        is_allowed = (every[:, qubits] == bits).all(axis=1)
+        states = np.zeros(shots, dtype=np.int64)
+        for rows, chances in _by_basis(self._state.data, np.broadcast_to(axes, (shots, n))):
+            chances = chances * is_allowed
+            require_possible(chances.sum())
+            states[rows] = self.rng.choice(len(chances), len(rows), p=chances / chances.sum())
+        return np.asarray(every[states])
+
+
+def require_possible(chance: float) -> None:
+    """Refuse to condition on an outcome whose chance is lost in rounding."""
+    if not chance > _IMPOSSIBLE:
+        raise ValueError("the given outcome is too improbable to condition on")
+
+
+@dataclass
+class IsingSource:
+    """Z outcomes of a model of Z strings and transverse fields. `effort` scales the annealing."""
+
+    model: QBM
+    rng: np.random.Generator
+    effort: float = 1.0
+
+    @cached_property
+    def _machine(self) -> Machine:
+        machine = Machine.of(self.model)
+        assert machine is not None
+        return machine
+
+    def has_closed_form(self, qubits: Array) -> bool:
+        """Tell whether no worldlines are needed with these qubits pinned."""
+        is_pinned = np.isin(np.arange(self.model.num_qubits), qubits)
+        return BitChains.pinning(self._machine, is_pinned).is_whole
+
+    def log_sums(self, qubits: Array, bits: Array, axes: Array) -> Sums:
+        """Return ln <v|e^K|v> of each row of bits on these qubits, without K's constant."""
+        if len(qubits) or self.has_closed_form(qubits):
+            return log_sums(self._machine, qubits, bits, self.rng, self.effort)
+        # Free worldlines may order as the fields change, which needs cluster updates.
+        tolerance = _PSI_TOLERANCE / min(1, 10 * self.effort) ** 0.5
+        seed = int(self.rng.integers(2**31))
+        estimate = Auto(tolerance=tolerance, budget=30, seed=seed).solve(self.model)
+        if estimate.log_partition is None:
+            raise UnsupportedError("no method gives this model's log partition, so it has no score")
+        psi = np.array([estimate.log_partition - self.model.offset])
+        return Sums(psi, np.zeros(1), estimate.other_errors["log_partition"])
+
+    def chances_of_one(self, qubits: Array, bits: Array) -> Array:
+        """Return each qubit's chance of a 1, given each row of bits on these."""
+        return np.asarray((1 - mean_spins(self._machine, qubits, bits, self.rng)) / 2)
+
+    def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
+        """Draw the outcomes of all qubits, given one row of bits on these."""
+        if len(qubits) or self.has_closed_form(qubits) or self.model.long_terms:
+            return draw_bits(self._machine, qubits, bits, shots, self.rng)
+        return MonteCarlo(seed=int(self.rng.integers(2**31))).sample(self.model, shots)
+
+
+@dataclass
+class NetworkSource:
+    """A tensor network in a line, for any terms and any bases on a narrow graph."""
+
+    model: QBM
+    rng: np.random.Generator
+
+    @cached_property
+    def _measurement(self) -> Measurement:
+        return TensorNetwork().measurement(self.model)
+
+    def log_sums(self, qubits: Array, bits: Array, axes: Array) -> Sums:
+        """Return ln P of each row of bits on these qubits."""
+        logs = self._measurement.log_chances(qubits, bits, np.broadcast_to(axes, bits.shape))
+        return Sums(logs, np.zeros(len(bits)), self._measurement.log_error)
+
+    def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
+        """Draw the outcomes of all qubits, given one row of bits on these."""
+        n = self.model.num_qubits
+        if np.ndim(axes) == 2 and np.ptp(axes[:, qubits], axis=0).any():
+            raise UnsupportedError(
+                "at this size the given qubits need the same bases in every shot"
+            )
+        given = dict(zip(qubits.tolist(), bits.tolist(), strict=True))
+        return self._measurement.draw(np.broadcast_to(axes, (shots, n)), self.rng, given)
+
+
+@dataclass
+class _SamplerOnly:
+    """Monte Carlo on an XXZ model, or along an Ising model's own axis. It cannot pin qubits."""
+
+    model: QBM
+    rng: np.random.Generator
+    reason: Exception
+
+    def log_sums(self, qubits: Array, bits: Array, axes: Array) -> Sums:
+        raise self._refusal()
+
+    def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
+        letters = np.unique(np.broadcast_to(axes, (shots, self.model.num_qubits)), axis=0)
+        if len(qubits) or len(letters) > 1:
+            raise self._refusal()
+        sampler = MonteCarlo(seed=int(self.rng.integers(2**31)))
+        try:
+            return sampler.sample(self.model, shots, [AXES[axis] for axis in letters[0]])
+        except UnsupportedError:
+            raise self._refusal() from None
+
+    def _refusal(self) -> Exception:
+        return TooLargeError(
+            f"past {_DENSE_UP_TO} qubits this needs Z outcomes of an Ising model, "
+            f"or a narrow graph: {self.reason}"
+        )
+
+
+def best_source(model: QBM, axes: Array, rng: np.random.Generator, effort: float = 1.0) -> Source:
+    """Return the most exact source that can serve this model in these bases."""
+    n = model.num_qubits
+    if n <= _DENSE_FIRST:
+        return DenseSource(model, rng)
+    ising = IsingSource(model, rng, effort)
+    is_ising = bool(np.all(axes == 2)) and Machine.of(model) is not None
+    if is_ising and ising.has_closed_form(np.zeros(0, dtype=int)):
+        return ising
+    if n <= _DENSE_UP_TO and (effort >= 1 or not is_ising):
+        return DenseSource(model, rng)
+    if is_ising and not is_made_of_lines(model):
+        return ising
+    refusal = or_refusal(
+        TensorNetwork(shape=None if is_made_of_lines(model) else "chain").cost, model
+    )
+    if isinstance(refusal, Exception):
+        return _SamplerOnly(model, rng, refusal)
+    return NetworkSource(model, rng)
