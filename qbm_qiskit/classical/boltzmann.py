@@ -10,11 +10,13 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .. import learn
 from .._runtime import Array, checks, progress
 from ..core import QBM, BinaryModel, GraphLike
 from ..learn import training_edges
+from ..learn.ising import BitChains, Machine, anneal_freely
 from ..methods.exact import Exact
-from ..methods.montecarlo import classical_chains
+from ..models import complete
 from . import boltzmann_training as training
 from .units import (
     TAP_PENALTY,
@@ -24,13 +26,15 @@ from .units import (
     base_rates,
     generator,
     read_units,
+    require_useful,
 )
 
 _ALGORITHMS = ("auto", "exact", "sampled", "pseudolikelihood", "tap")
 _EXACT_TRAINING_UP_TO = 20
 _EXACT_COUPLED_HIDDEN_UP_TO = 8
 _EXACT_SUM_UP_TO = 28
-_MOST_CHAINS = 256
+_MOST_CHAINS = 1024
+_DEFAULT_STEPS = 1000
 
 
 def _default_algorithm(graph: training.Graph) -> str:
@@ -38,7 +42,7 @@ def _default_algorithm(graph: training.Graph) -> str:
     hidden_sum_is_cheap = hidden <= _EXACT_COUPLED_HIDDEN_UP_TO or not graph.hidden_are_coupled
     if graph.units <= _EXACT_TRAINING_UP_TO and hidden_sum_is_cheap:
         return "exact"
-    return "sampled" if hidden else "pseudolikelihood"
+    return "sampled"
 
 
 class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
@@ -57,11 +61,11 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         algorithm: "exact" maximises the likelihood, and "pseudolikelihood" (no hidden units) the
             sum of ln p(x_i | the rest). "sampled" follows persistent Gibbs chains, and "tap" the
             Thouless-Anderson-Palmer equations. "auto" is exact up to 20 units, unless there are
-            over 8 hidden ones with edges among them. Otherwise it is pseudolikelihood, or sampled
-            if there are hidden units.
-        max_iter: The most steps of training.
+            over 8 hidden ones with edges among them. Otherwise it is sampled.
+        max_iter: The most steps of training. A sampled step is three minibatches.
         l2: Adds this times sum weights^2 / 2 to the loss, and a hundredth of it for the biases.
-            The default is 0.1 / rows, plus 0.01 for "tap".
+            The default is 0.1 / rows, plus 0.01 for "tap". For "sampled" it is that of
+            `learn.from_bitstrings`.
 
     Attributes:
         intercept_: The biases of all units.
@@ -78,7 +82,7 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         *,
         edges: GraphLike | None = None,
         algorithm: str = "auto",
-        max_iter: int = 1000,
+        max_iter: int = _DEFAULT_STEPS,
         l2: float | None = None,
     ) -> None:
         self.n_hidden = n_hidden
@@ -101,6 +105,8 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         Raises:
             ValueError: If X holds other values, or pseudolikelihood is asked to train hidden units.
             TooLargeError: If "exact" would have to sum over too many units.
+            ConvergenceError: If on correlated data it ends no better than independent units,
+                unless `max_iter` or `l2` was changed.
         """
         hidden = checks.integer("n_hidden", self.n_hidden)
         steps = checks.integer("max_iter", self.max_iter, 1)
@@ -112,6 +118,9 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         algorithm = _default_algorithm(graph) if self.algorithm == "auto" else self.algorithm
         if algorithm == "pseudolikelihood" and hidden:
             raise ValueError('pseudolikelihood cannot train hidden units; use algorithm="sampled"')
+
+        if algorithm == "sampled":
+            return self._fit_by_sampling(data, graph, int(rng.integers(2**62)))
 
         # Hidden units with no weights would stay so.
         spread = 0.5 if algorithm == "exact" else 0.1
@@ -128,11 +137,33 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         elif algorithm == "pseudolikelihood":
             values, self.n_iter_ = training.train_by_pseudolikelihood(*problem)
         else:
-            values, self.n_iter_ = training.train_by_chains(*problem, algorithm == "tap", rng)
+            values, self.n_iter_ = training.train_by_tap(*problem, rng)
         self.intercept_, self.weights_ = np.split(values, [graph.units])
         self.edges_ = graph.edges
         self.offset_ = 0.0
-        self._base = logit(rates)
+        if steps == _DEFAULT_STEPS and self.l2 is None:
+            score = learn.score(self.to_qbm(), data)
+            pairs = (
+                complete(visible) if hidden and self.edges is None else graph.edges[~reaches_hidden]
+            )
+            require_useful(self, data, pairs, score, score.standard_error)
+        return self
+
+    def _fit_by_sampling(self, data: Array, graph: training.Graph, seed: int) -> Self:
+        fit = learn.from_bitstrings(
+            data,
+            graph.units - graph.visible,
+            graph.edges,
+            quantum=False,
+            algorithm="sampled",
+            seed=seed,
+            max_steps=None if self.max_iter == _DEFAULT_STEPS else -(-3 * self.max_iter // 100),
+            # A weight between units is four times the coupling of their spins.
+            l2=None if self.l2 is None else 16 * checks.non_negative("l2", self.l2),
+        )
+        self.intercept_, self.edges_, self.weights_, _ = BinaryModel.from_qbm(fit.model)
+        self.offset_ = 0.0
+        self.n_iter_ = self.max_iter
         return self
 
     def _weight_penalty(self, algorithm: str, rows: int) -> float:
@@ -160,24 +191,18 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         Raises:
             TooLargeError: If an exact sum is asked of too many units.
         """
-        graph, values = self._graph_and_values()
+        graph, _ = self._graph_and_values()
         if exact is None:
             exact = graph.units <= _EXACT_SUM_UP_TO
         if exact:
             return LogPartition(Exact().solve(self.to_qbm()).log_partition or 0.0, 0.0)
-        rng = generator(self.random_state)
-        independent = np.append(self._base, np.zeros_like(self.weights_))
+        value, error = annealed_log_partition(self._chains(), generator(self.random_state))
+        return LogPartition(value + self.to_qbm().offset, error)
 
-        def annealed(fraction: float) -> Array:
-            return np.asarray(independent + fraction * (values - independent))
-
-        value, error = annealed_log_partition(
-            self._base,
-            lambda x, fraction: graph.log_weights(annealed(fraction), x),
-            lambda x, fraction: graph.sweep(annealed(fraction), x, rng),
-            rng,
-        )
-        return LogPartition(value + self.offset_, error)
+    def _chains(self) -> BitChains:
+        machine = Machine.of(self.to_qbm())
+        assert machine is not None
+        return BitChains(machine, np.zeros(0, dtype=int), np.arange(machine.num_qubits))
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Compute the log-likelihood of each row, summed over the hidden units.
@@ -209,11 +234,11 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return float(self.score_samples(X).mean())
 
     def sample(self, n_samples: int = 1, *, burn_in: int = 500, thinning: int = 10) -> Array:
-        """Draw visible units by Gibbs sampling with parallel tempering, from up to 256 chains.
+        """Draw visible units by Gibbs sampling, from annealed and resampled chains.
 
         Args:
             n_samples: The number of rows.
-            burn_in: The sweeps to discard at the start.
+            burn_in: The sweeps over which the chains are annealed.
             thinning: The sweeps between two rows from the same chain.
 
         Returns:
@@ -222,11 +247,16 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         count = checks.integer("n_samples", n_samples, 1)
         thinning = checks.integer("thinning", thinning, 1)
         burn_in = checks.integer("burn_in", burn_in)
-        seed = int(generator(self.random_state).integers(2**62))
-        chains = classical_chains(self.to_qbm(), min(count, _MOST_CHAINS), seed)
-        gaps = [burn_in, *[thinning] * ((count - 1) // _MOST_CHAINS)]
-        spins = np.concatenate([chains.spins_after(gap) for gap in progress(gaps, "sampling")])
-        return (spins[:count, : self.n_features_in_] < 0).astype(int)
+        rng = generator(self.random_state)
+        chains = self._chains()
+        population = anneal_freely(chains, np.ones(chains.size), _MOST_CHAINS, max(burn_in, 1), rng)
+        spins = population.resampled(min(count, _MOST_CHAINS), rng)
+        draws = []
+        for _ in progress(range(-(-count // _MOST_CHAINS)), "sampling"):
+            for _ in range(thinning):
+                chains.sweep(spins, rng)
+            draws.append(spins[: self.n_features_in_].T < 0)
+        return np.concatenate(draws)[:count].astype(int)
 
     def to_qbm(self) -> QBM:
         """Convert the machine to a model of Z terms, by x = (1 - Z) / 2.
@@ -258,7 +288,6 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         machine = cls(n_hidden, edges=model.edges)
         machine.intercept_, machine.edges_, machine.weights_, machine.offset_ = parameters
         machine.n_features_in_ = model.num_qubits - n_hidden
-        machine._base = np.zeros(model.num_qubits)
         return machine
 
     def __sklearn_tags__(self) -> Any:

@@ -1,4 +1,4 @@
-"""Four gradients for a Boltzmann machine on any graph."""
+"""Three gradients for a Boltzmann machine on any graph."""
 
 from __future__ import annotations
 
@@ -56,21 +56,15 @@ class Graph:
         matrix = self.matrix(values[self.units :])
         return np.asarray((x * (biases + x @ matrix / 2)).sum(axis=1))
 
-    def sweep(
-        self, values: Array, x: Array, rng: np.random.Generator | None, clamped: bool = False
-    ) -> Array:
-        """Update the free units in place: by sampling, or by the TAP equations if `rng` is None."""
+    def sweep(self, values: Array, x: Array, clamped: bool = False) -> None:
+        """Move the free units' means toward a solution of the TAP equations, in place."""
         matrix = self.matrix(values[self.units :])
         for units in self._color_classes:
             if clamped:
                 units = units[units >= self.visible]
             fields = values[units] + (matrix[units] @ x.T).T
-            if rng is None:
-                reaction = (x[:, units] - 0.5) * (matrix[units] ** 2 @ (x - x * x).T).T
-                x[:, units] = (x[:, units] + expit(fields - reaction)) / 2
-            else:
-                x[:, units] = bernoulli(expit(fields), rng)
-        return x
+            reaction = (x[:, units] - 0.5) * (matrix[units] ** 2 @ (x - x * x).T).T
+            x[:, units] = (x[:, units] + expit(fields - reaction)) / 2
 
     def clamped(self, values: Array, rows: Array, shares: Array) -> tuple[Array, Array]:
         """Sum over the hidden units exactly. Return each row's log-weight, and the mean moments."""
@@ -153,21 +147,19 @@ def train_by_pseudolikelihood(
     return _minimize(loss, start, penalty, steps)
 
 
-def train_by_chains(
+def train_by_tap(
     graph: Graph,
     X: Array,
     start: Array,
     penalty: Array,
     steps: int,
-    tap: bool,
     rng: np.random.Generator,
 ) -> tuple[Array, int]:
-    """Follow persistent Gibbs chains, or persistent solutions of the TAP equations, with Adam."""
+    """Follow persistent solutions of the TAP equations, with Adam."""
     values = start.copy()
     n = graph.units
     optimizer = Adam(start.shape, 0.8)
     shares = np.full(_BATCH, 1 / _BATCH)
-    sweep_rng = None if tap else rng
     hidden_states = bernoulli(np.full((len(X), n - graph.visible), 0.5), rng)
     data = np.hstack([X, hidden_states])
     chains = data[rng.integers(len(X), size=_BATCH)]
@@ -175,17 +167,16 @@ def train_by_chains(
 
     def moments(x: Array) -> Array:
         means = graph.moments(x, shares)
-        if tap:
-            means[n:] += values[n:] * graph.pair_sums(x - x * x, x - x * x) / _BATCH
+        means[n:] += values[n:] * graph.pair_sums(x - x * x, x - x * x) / _BATCH
         return means
 
     for step in progress(range(steps), "training"):
         rows = rng.integers(len(X), size=_BATCH)
         batch = data[rows]
         for _ in range(3):
-            graph.sweep(values, chains, sweep_rng)
+            graph.sweep(values, chains)
             if n > graph.visible:
-                graph.sweep(values, batch, sweep_rng, clamped=True)
+                graph.sweep(values, batch, clamped=True)
         data[rows] = batch
         gradient = moments(batch) - moments(chains) - penalty * values
         # The step is taken for centred units, so that weights do not stand in for biases.

@@ -166,13 +166,16 @@ class _Network:
         """Convert a pairwise network of binary variables to a model of Z terms.
 
         Returns:
-            A model with the same probabilities. Qubit i is variable i, and bit 0 its first state.
+            A model with the same probabilities. The qubits are in the order of `states`, except
+            that variables named 0 to n - 1 are those qubits. Bit 0 is a variable's first state.
 
         Raises:
             ValueError: If a variable does not have two states, or a table has a zero or joins
                 three or more variables.
         """
         names = list(self.states)
+        names = list(range(len(names))) if set(names) == set(range(len(names))) else names
+        qubit_of = {self._numbers[name]: qubit for qubit, name in enumerate(names)}
         for name, states in self.states.items():
             if len(states) != 2:
                 raise ValueError(f"a qubit has two states, and {name!r} has {len(states)}")
@@ -180,7 +183,8 @@ class _Network:
         edges = []
         w = []
         offset = 0.0
-        for variables, logs in self._factors:
+        for numbers, logs in self._factors:
+            variables = [qubit_of[number] for number in numbers]
             scope = [names[variable] for variable in variables]
             if len(variables) > 2:
                 raise ValueError(f"a QBM is pairwise, but one table joins {scope}")
@@ -306,9 +310,9 @@ class MarkovNetwork(_Network):
             A network with the same variables, states and tables.
         """
         factors = model.get_factors()
-        states = {
-            name: tuple(names) for factor in factors for name, names in factor.state_names.items()
-        }
+        # A factor may also hold the state names of variables that are not its own.
+        own = {name: tuple(f.state_names[name]) for f in factors[::-1] for name in f.variables}
+        states = {name: own[name] for name in model.nodes() if name in own}
         tables = [(factor.variables, _pgmpy_table(factor, states)) for factor in factors]
         return cls(states, tables)
 
@@ -389,7 +393,8 @@ class BayesianNetwork(_Network):
         Returns:
             A network with the same distribution, and one factor for each conditional table.
         """
-        network = MarkovNetwork(self.states)
+        network = MarkovNetwork({name: self.states[name] for name in self._numbers})
+        network.states = dict(self.states)
         network._factors += self._factors
         return network
 
@@ -414,4 +419,5 @@ class BayesianNetwork(_Network):
         for name in TopologicalSorter(parents).static_order():
             table = np.moveaxis(_pgmpy_table(cpds[name], states), 0, -1)
             network.add(name, states[name], table, parents[name])
+        network.states = {name: network.states[name] for name in model.nodes()}
         return network

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._runtime import Array, checks, progress, require_memory
 from ..core import QBM, BinaryModel
-from .rbm_training import Layers, train_by_chains, train_exactly
+from ..learn.ising import anneal_freely
+from ..models import complete
+from .rbm_training import AnnealedLayers, Layers, train_by_chains, train_exactly
 from .units import (
     TAP_PENALTY,
     LogPartition,
@@ -21,17 +23,22 @@ from .units import (
     MatrixLike,
     RandomStateLike,
     annealed_log_partition,
+    as_dense,
     base_rates,
     bernoulli,
     generator,
     is_binary,
     read_units,
+    require_useful,
 )
 
 _EXACT_TRAINING_UP_TO = 12
 _EXACT_TRAINING_LIMIT = 20
 _EXACT_SUM_ENTRIES = 2**27
 _UPDATES = 4000
+_FEWEST_CHAINS = 64
+_CHECKING_STEPS = 150
+_MOST_CHECKED_FEATURES = 2000
 
 
 def _exact_step_entries(shape: tuple[int, int], components: int) -> int:
@@ -127,6 +134,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             ValueError: If X leaves [0, 1], or "exact" is asked for and both layers have over
                 20 units.
             TooLargeError: If exact training would not fit in memory.
+            ConvergenceError: If on correlated bits it ends no better than independent units,
+                unless `n_iter` or `l2` was given.
         """
         components = checks.integer("n_components", self.n_components, 1)
         batch_size = checks.integer("batch_size", self.batch_size, 1)
@@ -160,10 +169,23 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             layers = train_by_chains(
                 data, components, algorithm, l2, self.n_iter_, batch_size, rate, rng
             )
-        return self._set_fitted(layers, 0.0, special.logit(rates))
+        self._set_fitted(layers, 0.0, special.logit(rates))
+        is_default = passes is None and self.l2 is None
+        if is_default and is_binary(data) and features <= _MOST_CHECKED_FEATURES:
+            self._require_useful(as_dense(data), algorithm == "exact", rng)
+        return self
+
+    def _require_useful(self, data: Array, is_exact: bool, rng: np.random.Generator) -> None:
+        layers = self._layers()
+        if is_exact:
+            value, error = layers.exact_log_partition(), 0.0
+        else:
+            value, error = annealed_log_partition(AnnealedLayers(layers), rng, _CHECKING_STEPS)
+        score = float(layers.log_weights(data).mean()) - value
+        require_useful(self, data, complete(data.shape[1]), score, error)
 
     def _set_fitted(self, layers: Layers, offset: float, base: Array) -> Self:
-        """Keep the parameters. `base` are the visible biases from which annealing starts."""
+        """Keep the parameters. `base` are the visible biases of independent units."""
         self.components_, self.intercept_visible_, self.intercept_hidden_ = layers
         self.offset_ = offset
         self._base = base
@@ -185,15 +207,6 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             P(h = 1 | v), shape (rows, n_components).
         """
         return self._layers().up(read_units(self, X, accept_sparse=True))
-
-    def _annealed(self, fraction: float) -> Layers:
-        """Return a machine on the way from independent units, at 0, to this one, at 1."""
-        layers = self._layers()
-        return Layers(
-            fraction * layers.weights,
-            self._base + fraction * (layers.visible - self._base),
-            fraction * layers.hidden,
-        )
 
     def log_partition(self, *, exact: bool | None = None) -> LogPartition:
         """Compute ln Z, exactly or by annealed importance sampling.
@@ -224,12 +237,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             if exact:
                 self._known[key] = LogPartition(layers.exact_log_partition(), 0.0)
             else:
-                self._known[key] = annealed_log_partition(
-                    self._base,
-                    lambda v, fraction: self._annealed(fraction).log_weights(v),
-                    lambda v, fraction: self._annealed(fraction).gibbs(v, rng),
-                    rng,
-                )
+                self._known[key] = annealed_log_partition(AnnealedLayers(layers), rng)
         value, error = self._known[key]
         return LogPartition(value + self.offset_, error)
 
@@ -262,19 +270,22 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
 
         Args:
             n_samples: The number of rows.
-            steps: The length of each chain. Its first half anneals from independent units.
+            steps: The length of each chain. Its first half anneals from independent units, and
+                the chains are then resampled by their weights.
 
         Returns:
             Zeros and ones, shape (n_samples, n_features).
         """
-        check_is_fitted(self)
+        target = AnnealedLayers(self._layers())
         rng = generator(self.random_state)
         steps = checks.integer("steps", steps, 2)
         count = checks.integer("n_samples", n_samples, 1)
-        v = bernoulli(np.tile(special.expit(self._base), (count, 1)), rng)
-        for step in progress(range(1, steps + 1), "sampling"):
-            v = self._annealed(min(1, 2 * step / steps)).gibbs(v, rng)
-        return v.astype(int)
+        chains = max(count, _FEWEST_CHAINS)
+        population = anneal_freely(target, np.ones(target.size), chains, steps // 2, rng)
+        spins = population.resampled(count, rng)
+        for _ in progress(range(steps - steps // 2), "sampling"):
+            target.sweep(spins, rng)
+        return (spins.T < 0).astype(int)
 
     def fill_missing(self, X: ArrayLike, *, steps: int = 500) -> Array:
         """Infer missing values by Gibbs sampling, with the known ones held fixed.

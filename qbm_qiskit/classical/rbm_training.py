@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +71,42 @@ class Layers(NamedTuple):
             states = (np.arange(rows.start, rows.stop)[:, None] >> shifts) & 1
             partial_sums.append(logsumexp(side.log_weights(states.astype(float))))
         return float(logsumexp(partial_sums))
+
+
+@dataclass(frozen=True)
+class AnnealedLayers:
+    """An RBM as annealing sees it: its visible units as spins 1 - 2v, of shape (units, chains)."""
+
+    layers: Layers
+
+    @property
+    def size(self) -> int:
+        """The number of visible units."""
+        return len(self.layers.visible)
+
+    @property
+    def free(self) -> Array:
+        """All of them."""
+        return np.arange(self.size)
+
+    def log_weights(self, spins: Array, fractions: Sequence[float]) -> Array:
+        """Return each chain's log weight, with all parameters scaled by each fraction."""
+        v = (1 - spins.T) / 2
+        inputs = v @ self.layers.weights.T + self.layers.hidden
+        own = v @ self.layers.visible
+        return np.array([t * own + softplus(t * inputs).sum(axis=1) for t in fractions])
+
+    def sweep(
+        self,
+        spins: Array,
+        rng: np.random.Generator,
+        fraction: float = 1.0,
+        fields: Array | None = None,
+    ) -> None:
+        """Take one Gibbs step of the scaled machine, in further fields on the spins."""
+        weights, visible, hidden = (fraction * part for part in self.layers)
+        biases = visible if fields is None else visible - 2 * fields
+        spins[:] = 1 - 2 * Layers(weights, biases, hidden).gibbs((1 - spins.T) / 2, rng).T
 
 
 def _difference(left: Layers, right: Layers) -> Layers:

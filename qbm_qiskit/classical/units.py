@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._numerics import jackknife_error, jackknife_means
-from .._runtime import Array, progress
+from .._runtime import Array
+from ..learn import read_samples, require_better_than_independent
+from ..learn.ising import Annealable, anneal_freely
 
 # Data as a user gives them, and as `read_units` returns them.
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
@@ -22,6 +22,9 @@ RandomStateLike: TypeAlias = int | np.random.RandomState | None
 
 # The TAP equations hold only for weak couplings, and training would otherwise leave those.
 TAP_PENALTY = 0.01
+_ANNEALED_CHAINS = 200
+# Scaling data in single precision can leave this much outside [0, 1].
+_ROUNDING = 1e-6
 
 
 class LogPartition(NamedTuple):
@@ -60,12 +63,15 @@ def read_units(
         data = sparse.csr_array(data, copy=not data.has_canonical_format)
         data.sum_duplicates()
     values = stored_values(data)
-    wrong = (values < 0) | (values > 1)
+    wrong = (values < -_ROUNDING) | (values > 1 + _ROUNDING)
     if bits:
-        wrong |= (values > 0) & (values < 1)
+        wrong |= (values > _ROUNDING) & (values < 1 - _ROUNDING)
     if wrong.any():
         rule = "hold only 0 and 1" if bits else "lie in [0, 1]"
-        raise ValueError(f"X must {rule}, but has {values[wrong][0]:g}; scale or binarise it")
+        raise ValueError(f"X must {rule}, but has {values[wrong][0]:.9g}; scale or binarise it")
+    if ((values < 0) | (values > 1)).any() or (bits and not is_binary(data)):
+        data = data.copy()
+        stored_values(data)[...] = values.round() if bits else values.clip(0, 1)
     return data
 
 
@@ -115,23 +121,19 @@ def distinct_rows(X: Array) -> tuple[Array, Array]:
 
 
 def annealed_log_partition(
-    base: Array,
-    log_weight: Callable[[Array, float], Array],
-    move: Callable[[Array, float], Array],
-    rng: np.random.Generator,
-    runs: int = 200,
-    steps: int = 2000,
+    target: Annealable, rng: np.random.Generator, steps: int = 2000
 ) -> LogPartition:
-    """Anneal from independent units with the biases `base`, at 0, to the model, at 1.
+    """Estimate ln Z by annealed importance sampling, from each phase that can be found."""
+    population = anneal_freely(target, np.ones(target.size), _ANNEALED_CHAINS, steps, rng)
+    return LogPartition(population.log_sum, population.error)
 
-    `log_weight` is the unnormalised log-probability on the way, and `move` a step that keeps it.
+
+def require_useful(
+    estimator: BaseEstimator, X: Array, pairs: Array, score: float, error: float
+) -> None:
+    """Raise a `ConvergenceError` if a machine scores no better than independent units.
+
+    That is only if some of the `pairs`, which it could correlate, are correlated in X.
     """
-    x = bernoulli(np.tile(special.expit(base), (runs, 1)), rng)
-    logs = log_weight(x, 0) - x @ base + softplus(base).sum()
-    for step in progress(range(1, steps + 1), "annealing"):
-        logs += log_weight(x, step / steps) - log_weight(x, (step - 1) / steps)
-        x = move(x, step / steps)
-    weights = np.exp(logs - logs.max())
-    # The jackknife stays wide when one run dominates, where the plain formula stops at 1.
-    values = logs.max() + np.log(np.maximum(jackknife_means(weights, np.ones(runs)), 1e-300))
-    return LogPartition(float(values[0]), float(jackknife_error(values)))
+    data = read_samples("X", X)
+    require_better_than_independent(data, np.arange(X.shape[1]), pairs, score, error, estimator)

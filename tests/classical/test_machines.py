@@ -10,6 +10,8 @@ import qbm_qiskit as qq
 from qbm_qiskit import learn, models
 from qbm_qiskit.classical import RBM, BoltzmannMachine, Hopfield, StackedRBMClassifier
 
+import slow
+
 STRINGS = np.array(list(np.ndindex((2,) * 5)))
 SOURCE = models.transverse_ising(
     models.complete(5), np.random.default_rng(0).normal(0, 0.4, 10), 0, [0.5, -0.3, 0, 0.8, 0.2]
@@ -185,3 +187,20 @@ def test_scikit_learns_checks(estimator, monkeypatch):
         else {}
     )
     check_estimator(estimator, expected_failed_checks=excused)
+
+
+def test_rounding_past_the_unit_interval_is_clipped():
+    X = np.array([[0, 1 + 2e-16], [1, -1e-17], [0.5, 0.5]])
+    assert_array_equal(RBM(2, 0).fit(X).components_, RBM(2, 0).fit(X.clip(0, 1)).components_)
+
+
+def test_a_machine_that_is_worse_than_independent_units_is_refused():
+    with pytest.raises(qq.ConvergenceError, match="independent bits"):
+        RBM(13, 0, algorithm="pcd", learning_rate=1e-9).fit(DATA)
+
+
+def test_fifty_neurons():
+    spikes = np.load(slow.shared("data/spikes") / "spikes50.npz")["spikes"]
+    machine = BoltzmannMachine(random_state=0, max_iter=300).fit(spikes[::2])
+    assert machine.score(spikes[1::2]) > -12.3
+    assert_allclose(machine.sample(20_000).mean(axis=0), spikes.mean(axis=0), atol=0.015)

@@ -97,3 +97,19 @@ def test_against_pgmpy():
         MarkovNetwork.from_pgmpy(theirs.to_markov_model()),
     ):
         assert_allclose(ours.query(expected.variables, evidence), expected.values, atol=1e-12)
+
+
+def test_pgmpys_own_variables_and_order():
+    from pgmpy.factors.discrete import DiscreteFactor
+    from pgmpy.models import DiscreteMarkovNetwork
+
+    theirs = DiscreteMarkovNetwork([(2, 0), (0, 1)])
+    names = {node: ["off", "on"] for node in (0, 1, 2, "absent")}
+    theirs.add_factors(
+        DiscreteFactor([1, 0], [2, 2], [1, 2, 3, 4], state_names=names),
+        DiscreteFactor([2, 0], [2, 2], [5, 1, 1, 2], state_names=names),
+    )
+    ours = MarkovNetwork.from_pgmpy(theirs)
+    assert list(ours.states) == [2, 0, 1]
+    assert ours.log_partition() == pytest.approx(np.log(theirs.get_partition_function()))
+    assert_allclose(qq.learn.probabilities(ours.to_qbm()), ours.query([0, 1, 2]))

@@ -1,6 +1,6 @@
 """True values with error bars, from Markov chains."""
 
-from .gibbs import GibbsSampler, classical_chains
+from .gibbs import GibbsSampler
 from .method import MonteCarlo
 
-__all__ = ["GibbsSampler", "MonteCarlo", "classical_chains"]
+__all__ = ["GibbsSampler", "MonteCarlo"]

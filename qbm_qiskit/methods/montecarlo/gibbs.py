@@ -12,7 +12,7 @@ from ...core import QBM, BuiltInMethod, Estimate, Observables, require_classical
 from .chains import Chains, sweep_seconds
 from .engine import Engine
 from .ising import IsingEngine
-from .problem import Problem, engine_for
+from .problem import Problem
 from .runs import require_mixed
 from .summary import Summary
 from .temperatures import tempering_ladder
@@ -25,13 +25,6 @@ def _factors(engine: Engine) -> Array:
     ladder = tempering_ladder(engine.form, events=0, error=1)
     is_frustrated = isinstance(engine, IsingEngine) and engine.has_rival_phases
     return ladder.factors if is_frustrated and ladder.unit < 2 else np.ones(1)
-
-
-def classical_chains(model: QBM, count: int, seed: int | None) -> Chains:
-    """Start chains of a model of Z terms, from which to draw spins."""
-    require_classical(model)
-    engine = engine_for(model)
-    return Chains(engine, _factors(engine), count, np.random.SeedSequence(seed))
 
 
 @dataclass(frozen=True, kw_only=True)
