@@ -16,7 +16,8 @@ from .._runtime import Array, read_only
 AXES = "XYZ"
 _HAS_X = np.array([1, 1, 0])
 _HAS_Z = np.array([0, 1, 1])
-_ROUNDING = 1e-14
+# Single precision leaves imaginary parts of up to about this share.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)

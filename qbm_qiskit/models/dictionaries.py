@@ -7,6 +7,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._runtime import Array, checks, require_memory
 from ..core import QBM, BinaryModel
@@ -22,6 +24,24 @@ def _default_order(names: Collection[Any]) -> Iterable[Hashable]:
     if len(set(map(type, names))) > 1:
         raise ValueError("the variables are of several types, so give their order in `variables`")
     return sorted(names)
+
+
+def _as_dictionary(name: str, entries: Mapping[Any, float] | ArrayLike) -> Mapping[Any, float]:
+    """Take a square matrix as the dictionary of its diagonal and its other non-zero entries."""
+    if isinstance(entries, Mapping):
+        return entries
+    matrix = sparse.coo_array(
+        entries if sparse.issparse(entries) else checks.real_array(name, entries, (None, None))
+    )
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"{name} must be a dictionary or a square matrix, not of shape {matrix.shape}"
+        )
+    matrix.sum_duplicates()
+    pairs = zip(matrix.row.tolist(), matrix.col.tolist(), strict=True)
+    return {(i, i): 0.0 for i in range(matrix.shape[0])} | dict(
+        zip(pairs, matrix.data, strict=True)
+    )
 
 
 def _read_dictionaries(
@@ -49,7 +69,7 @@ def _read_dictionaries(
 
 
 def from_qubo(
-    Q: Mapping[Any, float],
+    Q: Mapping[Any, float] | ArrayLike,
     offset: float = 0.0,
     *,
     beta: float = 1.0,
@@ -62,7 +82,8 @@ def from_qubo(
     so x is the measured bit. `from_qubo(*bqm.to_qubo())` reads a dimod model.
 
     Args:
-        Q: The coefficient of each pair of variables. A pair (u, u) is a linear term.
+        Q: The coefficient of each pair of variables. A pair (u, u) is a linear term. A
+            matrix, dense or sparse, gives x.Q.x.
         offset: The constant in the energy.
         beta: The inverse temperature.
         variables: The variables in the order of their qubits. By default, whole numbers are qubit
@@ -75,13 +96,13 @@ def from_qubo(
         ValueError: If a key is not a pair, `variables` omits or repeats a variable, or it is not
             given and the variables are of several types.
     """
-    _, diagonal, edges, values = _read_dictionaries({}, Q, variables)
+    _, diagonal, edges, values = _read_dictionaries({}, _as_dictionary("Q", Q), variables)
     return BinaryModel(-diagonal, edges, -values, -offset).to_qbm().with_beta(beta)
 
 
 def from_ising(
     h: Mapping[Hashable, float] | Sequence[float],
-    J: Mapping[Any, float],
+    J: Mapping[Any, float] | ArrayLike,
     offset: float = 0.0,
     *,
     beta: float = 1.0,
@@ -96,7 +117,8 @@ def from_ising(
 
     Args:
         h: The field on each variable, or a sequence of fields on the variables 0, 1, 2 and so on.
-        J: The coupling of each pair of variables. A pair (u, u) is a constant.
+        J: The coupling of each pair of variables. A pair (u, u) is a constant. A matrix
+            gives s.J.s, so a symmetric one counts each pair twice.
         offset: The constant in the energy.
         beta: The inverse temperature.
         variables: The variables in the order of their qubits, as for `from_qubo`.
@@ -109,7 +131,7 @@ def from_ising(
             is not given and the variables are of several types.
     """
     linear: Mapping[Hashable, float] = h if isinstance(h, Mapping) else dict(enumerate(h))
-    biases, diagonal, edges, values = _read_dictionaries(linear, J, variables)
+    biases, diagonal, edges, values = _read_dictionaries(linear, _as_dictionary("J", J), variables)
     minus_z = np.array([0, 0, -1.0])
     fields = np.outer(biases, minus_z)
     couplings = values[:, None, None] * np.diag(minus_z)

@@ -1,14 +1,19 @@
+import json
+import re
+
+import h5py
+import numpy as np
 import pytest
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparseObservable, SparsePauliOp
 
 import qbm_qiskit as qq
 
 EXPECTED = qq.QBM.from_hamiltonian(SparsePauliOp(["ZY", "IX"], [-1.5, 0.5]))
 
 
-def read(tmp_path, text, key=None, encoding="utf-8"):
+def read(tmp_path, text, key=None, encoding="utf-8", **options):
     (path := tmp_path / "h").write_bytes(text.encode(encoding))
-    return qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, key))
+    return qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, key, **options))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
@@ -27,6 +32,25 @@ def read(tmp_path, text, key=None, encoding="utf-8"):
         'ZY,"-1,5"\nIX,"0,5"\n',
         "QubitOperator:\n-1.5 [Y0 Z1] +\n(0.5+0j) [X0]\n",
         "2 qubits [hartree]\r\n0.0 [] +\r\n-1.5 [z1 y0] + 0.5 [X0]",
+        "H = -1.5 ZY\n0.5 IX",
+        "Qubit Hamiltonian: -1.5 ZY\r0.5 IX",
+        "XY model on a 3 x 3 grid, beta = 2\nZY\n-1.5\nIX\n0.5",
+        "-1.5\nZY\n0.5\nIX",
+        "-1.5 Y0 Z1\n0.5 X0 I1",
+        "Y0 Z1\t-1.5\nX0\t0.5",
+        "-1.5*Y0Z1 + 0.5*X0",
+        "0.5 X0 -\n1.5 Y_0 Z_1",
+        "-1.5 * ZY\n+ 0.5 * IX",
+        "- 1.5 ZY\n+ 0.5 IX",
+        "2 2\n-1.5 ZY\n0.5 IX",
+        "(-1.5) [Y0 Z1]\n+ (0.5) [X0]",
+        "(\n  -1.5 * (Y(0) @ Z(1))\n  + 0.5 * X(0)\n)",
+        "ZY -1.5+1e-9j\nIX 5D-1",
+        "{'ZY': -1.5, 'IX': np.float64(0.5)}",
+        '{"ZY": [-1.5, 0], "IX": [0.5, 0]}',
+        '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5]}',
+        '{"a": {"b": {"paulis": [{"label": "ZY", "coeff": {"real": -1.5, "imag": 0}},'
+        '{"label": "IX", "coeff": {"real": 0.5}}]}}}',
     ],
 )
 def test_forms_of_one_hamiltonian(tmp_path, text, encoding):
@@ -34,10 +58,11 @@ def test_forms_of_one_hamiltonian(tmp_path, text, encoding):
 
 
 def test_key(tmp_path):
-    text = '{"x": [0, 1], "H": {"ZY": -1.5, "IX": 0.5}}'
-    assert read(tmp_path, text, "H") == EXPECTED
+    text = '{"x": [0, 1], "run": {"H": {"ZY": -1.5, "IX": 0.5}}, "V": [["ZZ", 1]]}'
+    for key in ("run/H", "run.H", "run"):
+        assert read(tmp_path, text, key) == EXPECTED
     for key in (None, "G"):
-        with pytest.raises(ValueError, match="hold a Hamiltonian are H"):
+        with pytest.raises(ValueError, match="hold a Hamiltonian are run/H, V"):
             read(tmp_path, text, key)
 
 
@@ -60,7 +85,18 @@ def test_key(tmp_path):
         ("ZZ,1\n\ntotal,1", "line 3: expected"),
         ("ZZ,1,5", "line 1: expected"),
         ("ZZ 1\nZ 1", "line 2: Z has 1 letters"),
-        ("ZZ nan", "line 1: .* not a finite number"),
+        ("ZZ nan", "line 1: expected"),
+        ("ZZ 1e999", "line 1: .* not a finite number"),
+        ("ZZI;-1\nIZZ;-1.500", "line 2: .*a decimal or a thousand"),
+        ("first -1 ZZ\n0.5 IX", "line 1: .* put # before it"),
+        ("the field 0.5 X0\n-1 Z0 Z1", "line 1: expected"),
+        ("2 3\n-1 ZZ\n0.5 IX", "line 1: .* which are 2 and 2"),
+        ("ZZ\n-1\nIX", "line 2: expected"),
+        ("Z0 - 1", "a coefficient or a constant"),
+        ("-1 ZZ\n0.5 X0", "line 1: ZZ lacks the qubit numbers"),
+        ("0.5 * (X0 + X1)", "line 1: expected"),
+        ("[('ZZ', -1),\n ('IX', 0.5),", "cut short"),
+        ("1 2 -1\n1 1 0.5", "ising, qubo, maxcut"),
         ("ZZ;1,5\nXX;1.234", "line 1 has a comma .* line 2 a point"),
         ('ZZ,"1,234"', "a decimal or a thousand"),
         ("0.5 [X0] +\n0.5 [Z1] +", "line 2: .* cut short"),
@@ -72,3 +108,117 @@ def test_key(tmp_path):
 def test_bad_files(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "psi"),
+    [
+        ("1 2 -1\n1 1 0.5", "ising", 1.940190),
+        ("i;j;J\r\n0;1;-1\r\n0;0;0,5", "ising", 1.940190),
+        ("# vartype=SPIN\n0 0 0.5\n0 1 -1", None, 1.940190),
+        ("3 2\n1 2 1\n2 3 1", "maxcut", 3.319671),
+        ("3\n0,1\n1,2", "maxcut", 3.319671),
+        ("c a comment\np qubo 0 2 2 1\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
+        ("# vartype=BINARY\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
+    ],
+)
+def test_lists_of_numbers(tmp_path, text, format, psi):
+    assert qq.solve(read(tmp_path, text, format=format)).log_partition == pytest.approx(
+        psi, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3 3\n1 2 1\n2 3 1", "counts 3 lines, but 2 follow"),
+        ("3 2\n1 2\n2 3", "may be an edge or the counts"),
+        ("1 2 1\n2 3", "line 2: expected 3 numbers"),
+        ("1 2 x\n2 3 1", "line 1: expected"),
+        ("1.5 2 1", "not the number of a variable"),
+        ("p qubo 0 2 1 0\n0 0 1", "says that its format is qubo"),
+    ],
+)
+def test_bad_lists(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text, format="maxcut")
+
+
+def test_hamlibs_hdf5(tmp_path):
+    with h5py.File(path := tmp_path / "h.hdf5", "w") as file:
+        file["chain/n-2_h-0.5"] = "-1.5 [Y0 Z1] +\n(0.5+0j) [X0]"
+        file["fermions"] = "1.0 [0^ 1]"
+        file["energies"] = [1.0, 2.0]
+    assert qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, "/chain/n-2_h-0.5")) == EXPECTED
+    with pytest.raises(ValueError, match=r"are chain/n-2_h-0\.5, fermions$"):
+        qq.read_hamiltonian(path, "energies")
+    with pytest.raises(ValueError, match="fermions: line 1"):
+        qq.read_hamiltonian(path, "fermions")
+
+
+def printed_forms(operator):
+    """The ways in which Python and OpenFermion print an operator, with no digit lost."""
+    paulis = SparsePauliOp.from_sparse_observable(operator)
+    last = f" + 0 [I{operator.num_qubits - 1}]"
+    sparse = paulis.to_sparse_list()
+    yield repr(paulis.to_list())
+    yield json.dumps([[label, [c.real, c.imag]] for label, c in paulis.to_list()])
+    yield " +\n".join(f"{c} [{' '.join(map('{}{}'.format, s, q))}]" for s, q, c in sparse) + last
+    yield repr([*sparse, ("I", [operator.num_qubits - 1], 0)])
+    yield repr(operator)
+
+
+def read_operator(path, text):
+    path.write_text(text, encoding="utf-8")
+    return qq.read_hamiltonian(path)
+
+
+def assert_same_operator(first, second):
+    assert first.num_qubits == second.num_qubits
+    assert not (first - second).simplify(1e-12).num_terms
+
+
+def test_what_python_prints_for_a_sparse_pauli_op(tmp_path):
+    labels = ["".join(row) for row in np.random.default_rng(0).choice(list("IXYZ"), (40, 5))]
+    operator = SparsePauliOp(labels, np.arange(-20, 20) / 8)
+    found = read_operator(tmp_path / "h", f"H = {operator}")
+    assert_same_operator(found, SparseObservable.from_sparse_pauli_op(operator))
+
+
+def test_whatever_is_accepted_keeps_every_factor_and_reads_back_the_same(tmp_path):
+    rng = np.random.default_rng(0)
+    signs = ["", "", "-", "+ ", "- "]
+    numbers = ["", "2 ", "0.5*", "(1.5+0j) ", "1e-2 * ", "0,25 ", "(-3) "]
+    operators = [["ZY", "IX", "xx", "'YZ'"], ["X0", "[Y0 Z1]", "Z0Z3", "(X(1) @ Y(2))", "[]"]]
+    noise = [*"+-*,;:()[]#\n\t 1.eE", "H = ", "word ", "X1", "ZZ", "\n\n"]
+    accepted = 0
+    for _ in range(1500):
+        kind = operators[rng.integers(2)]
+        pieces = [
+            rng.choice(own)
+            for _ in range(rng.integers(1, 4))
+            for own in (signs, numbers, kind, ["\n", " ", " +\n"])
+        ]
+        for _ in range(rng.integers(3)):
+            pieces.insert(rng.integers(len(pieces)), rng.choice(noise))
+        text = "".join(pieces[:-1])
+        try:
+            operator = read_operator(tmp_path / "h", text)
+        except ValueError as error:
+            assert re.search(r"line \d|no terms|list of numbers", str(error)), text
+            continue
+        accepted += 1
+        content = re.sub("#.*", "", text)
+        # No line on which a coefficient stands before one of these operators is ever skipped.
+        written = len(re.findall(r"(?<![\w.])(?:2 |0\.5\*)(?:ZY|IX|X0)(?![\w.])", content))
+        assert operator.num_terms >= written, text
+        for printed in printed_forms(operator):
+            assert_same_operator(read_operator(tmp_path / "h", printed), operator)
+    assert accepted > 200
+
+
+def test_matrices_for_qubo_and_ising():
+    qubo = qq.models.from_qubo(np.array([[-1, 2], [0, 0.5]]))
+    ising = qq.models.from_ising(np.array([0.5, 0]), [[0, -1], [0, 0]])
+    logs = [qq.solve(model).log_partition for model in (qubo, ising)]
+    assert logs == pytest.approx([1.514675, 1.940190], abs=1e-6)

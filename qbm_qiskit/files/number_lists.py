@@ -1,0 +1,135 @@
+"""Lists of `i j value`: Ising models, QUBOs and graphs to cut."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qiskit.quantum_info import SparseObservable
+
+from .tokens import kinds_of, number, plain, require_one_reading, tokens
+from .written_terms import WrittenTerm, operator_of
+
+FORMATS = ("ising", "qubo", "maxcut")
+_QBSOLV = re.compile(r"^[ \t]*p[ \t]+qubo[ \t]+\S+[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)", re.I | re.M)
+_VARTYPE = re.compile(r"^[ \t]*#.*vartype *[=:] *(spin|binary)", re.I | re.M)
+
+
+class _Row(NamedTuple):
+    where: str
+    cells: list[str]
+
+
+def declared_format(text: str) -> str | None:
+    """Return the format of qbsolv's files and of dimod's COO text, which say what they are."""
+    if _QBSOLV.search(text):
+        return "qubo"
+    vartype = _VARTYPE.search(text)
+    return {"spin": "ising", "binary": "qubo"}[vartype[1].lower()] if vartype else None
+
+
+def _cells(line: str) -> list[str]:
+    """Part cells at commas, unless something else parts them and so the commas are decimal."""
+    line = plain(line).replace("'", '"')
+    if re.search(r'[;"]|\d\s+[-+.\d]', line):
+        return re.findall(r'(?:[^\s;",]|(?<=\d),(?=\d+(?:[eE][-+]?\d+)?(?:[\s;"]|$)))+', line)
+    return re.findall(r"[^\s,]+", line)
+
+
+def _is_number(cell: str) -> bool:
+    return kinds_of(tokens(cell)) in ("n", "sn") and "(" not in cell
+
+
+def _rows(text: str) -> Iterator[_Row]:
+    """Yield the lines of numbers. Comments may stand anywhere, and titles above them."""
+    has_begun = False
+    for line_number, line in enumerate(text.split("\n"), 1):
+        cells = _cells(line.partition("#")[0])
+        if not cells or cells[0].lower() == "c" or _QBSOLV.match(line):
+            continue
+        numbers = sum(map(_is_number, cells))
+        if numbers == len(cells):
+            has_begun = True
+            yield _Row(f"line {line_number}", cells)
+        elif has_begun or (numbers >= 2 and 2 * numbers > len(cells)):
+            raise ValueError(f"line {line_number}: expected i j value, not {line.strip()!r:.60}")
+
+
+def is_number_list(text: str) -> bool:
+    """Tell whether the text has lines of two or three numbers, and nothing else below them."""
+    try:
+        return any(len(row.cells) in (2, 3) for row in list(_rows(text)))
+    except ValueError:
+        return False
+
+
+def _whole(row: _Row, cell: str) -> int:
+    match = re.fullmatch(r"(\d{1,18})(?:[.,]0*)?", cell)
+    if match is None:
+        raise ValueError(f"{row.where}: {cell:.30} is not the number of a variable")
+    return int(match[1])
+
+
+def _split_counts(rows: list[_Row]) -> tuple[int | None, list[_Row]]:
+    """Return the number of variables, if a first line counts them and perhaps the other lines."""
+    first, *rest = rows
+    if not rest or len(first.cells) > 2:
+        return None, rows
+    size, *lines = (_whole(first, cell) for cell in first.cells)
+    if len(first.cells) == len(rest[0].cells):
+        if lines != [len(rest)] or size < max(
+            _whole(row, c) for row in rest for c in row.cells[:2]
+        ):
+            return None, rows
+        if lines[0] <= size:
+            raise ValueError(f"{first.where} may be an edge or the counts; give each edge a weight")
+    if lines and lines[0] != len(rest):
+        raise ValueError(f"{first.where} counts {lines[0]} lines, but {len(rest)} follow")
+    return size, rest
+
+
+def _terms(format: str, where: str, i: int, j: int, value: complex) -> Iterator[WrittenTerm]:
+    """Write an entry in Z, with s = Z for a spin and x = (1 - Z) / 2 for a bit."""
+    parts: list[tuple[float, list[int]]]
+    if format == "ising":
+        parts = [(1, [i] if i == j else [i, j])]
+    elif format == "maxcut":
+        parts = [(0, [i])] if i == j else [(-0.5, []), (0.5, [i, j])]
+    elif i == j:
+        parts = [(0.5, []), (-0.5, [i])]
+    else:
+        parts = [(0.25, []), (-0.25, [i]), (-0.25, [j]), (0.25, [i, j])]
+    for share, qubits in parts:
+        yield WrittenTerm(where, share * value, "Z" * len(qubits), qubits)
+
+
+def read_number_list(text: str, format: str) -> SparseObservable:
+    """Read a list in one of the `FORMATS`. One that never mentions variable 0 starts at 1."""
+    rows = list(_rows(text))
+    if not rows:
+        raise ValueError(f"there are no lines of numbers, as the format {format} has")
+    if header := _QBSOLV.search(text):
+        size: int | None = int(header[1])
+        if (promised := int(header[2]) + int(header[3])) != len(rows):
+            raise ValueError(f"the line 'p qubo' counts {promised} entries, but {len(rows)} follow")
+    else:
+        size, rows = _split_counts(rows)
+    is_unweighted = format == "maxcut" and len(rows[0].cells) == 2
+    for row in rows:
+        if len(row.cells) != 3 - is_unweighted:
+            raise ValueError(
+                f"{row.where}: expected {3 - is_unweighted} numbers, not {len(row.cells)}"
+            )
+    values = ["1" if is_unweighted else row.cells[2] for row in rows]
+    require_one_reading(
+        [(row.where, value) for row, value in zip(rows, values, strict=True)], ";" in text
+    )
+    pairs = [(_whole(row, row.cells[0]), _whole(row, row.cells[1])) for row in rows]
+    first = 0 if header else min(1, *map(min, pairs))
+    terms: list[WrittenTerm] = []
+    for row, (i, j), value in zip(rows, pairs, values, strict=True):
+        if size is not None and max(i, j) - first >= size:
+            raise ValueError(f"{row.where}: there is no variable {max(i, j)} among {size}")
+        terms += _terms(format, row.where, i - first, j - first, number(value))
+    return operator_of(terms, size or 1)

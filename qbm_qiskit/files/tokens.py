@@ -1,0 +1,102 @@
+"""Cutting a line of text into signs, numbers, Pauli factors and punctuation.
+
+Each token has a one-letter kind, so that a grammar can be a regular expression over the kinds:
+
+    s  a sign            n  a number         L  a label, as ZZI     F  a factor, as Z0 or Z(0)
+    *  a product sign    ,  a separator      ( ) [ ]  brackets      w  any other word
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_REAL = r"(?:\d++(?:\.\d*+|,\d++)?|\.\d++)(?:[eEdD][-+]?\d++)?"
+_UNIT = r"(?:[jJ]|im)"
+_COMPLEX = rf"{_REAL}(?:{_UNIT}|\s*+(?:\+-?|-)\s*+{_REAL}{_UNIT})?"
+_NAME = r"(?:(?:qml\.)?Pauli)?[IXYZixyz]|(?:qml\.)?Identity"
+_FACTOR = rf"(?:{_NAME})(?:_?\d++|_\{{\d++\}}|\[\d++\]|\(\s*+(?:wires=)?\[?\d++\]?\s*+\))"
+_TOKEN = re.compile(
+    rf"""
+      (?P<space>[^\S\t]++|["'])
+    | (?P<n>(?:np\.\w++)?\(\s*+[-+]?\s*+{_COMPLEX}\s*+\)|{_COMPLEX}(?![\d._]|[^\WIXYZixyzP]))
+    | (?P<F>{_FACTOR}(?![^\WIXYZixyzP]|\.\d))
+    | (?P<L>[IXYZixyz]++(?:\(\))?(?!\w))
+    | (?P<s>[-+])
+    | (?P<product>[*@·\N{{MULTIPLICATION SIGN}}⊗])
+    | (?P<separator>[,;|:=\t])
+    | (?P<bracket>[][(){{}}])
+    | (?P<w>\w++|.)
+    """,
+    re.VERBOSE,
+)
+_GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_KINDS = {"product": "*", "separator": ",", "{": "[", "}": "]"}
+# Qiskit's sparse lists write Z0 X2 as 'ZX', [0, 2].
+_SPARSE_ENTRY = re.compile(r"""["']([IXYZ]*)["'],\s*\[([\d,\s]*)\]""")
+
+
+class Token(NamedTuple):
+    """A piece of a line, and where it ends."""
+
+    kind: str
+    text: str
+    end: int
+
+
+def _as_factors(entry: re.Match[str]) -> str:
+    qubits = re.findall(r"\d+", entry[2])
+    if len(qubits) != len(entry[1]):
+        return entry[0]
+    return " ".join(map(str.__add__, entry[1], qubits)) or "I"
+
+
+def plain(line: str) -> str:
+    """Write a line's minus signs and sparse entries in the one way that `tokens` knows."""
+    line = line.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    return _SPARSE_ENTRY.sub(_as_factors, line)
+
+
+def tokens(line: str) -> list[Token]:
+    """Cut up a `plain` line. Quotation marks count as spaces."""
+    found = []
+    for match in _TOKEN.finditer(line):
+        name = match[0] if match.lastgroup == "bracket" else str(match.lastgroup)
+        if name != "space":
+            found.append(Token(_KINDS.get(name, name), match[0], match.end()))
+    return found
+
+
+def kinds_of(found: list[Token]) -> str:
+    """Return the tokens' kinds as one string."""
+    return "".join(token.kind for token in found)
+
+
+def number(text: str) -> complex:
+    """Return the value of a number's token, after any sign."""
+    digits = re.sub(r"^np\.\w+|[()\s]", "", text).replace("+-", "-")
+    return complex(digits.lower().replace("im", "j").replace("d", "e").replace(",", "."))
+
+
+def factor(text: str) -> tuple[str, int]:
+    """Return the letter and the qubit of a factor's token."""
+    letter = text.removeprefix("qml.").removeprefix("Pauli")[0].upper()
+    return letter, int(re.sub(r"\D", "", text)[:20])
+
+
+def require_one_reading(numbers: list[tuple[str, str]], has_semicolons: bool) -> None:
+    """Refuse (place, number) pairs whose points or commas could also group thousands."""
+    commas = [(where, text) for where, text in numbers if "," in text]
+    points = [(where, text) for where, text in numbers if "." in text]
+    if commas and points:
+        raise ValueError(
+            f"{commas[0][0]} has a comma in {commas[0][1]} and {points[0][0]} a point in "
+            f"{points[0][1]}; use one decimal mark, and no thousands separators"
+        )
+    # Where semicolons part the cells, it is the point that groups thousands.
+    doubtful = points if has_semicolons else commas
+    if doubtful and all(_GROUPED_DIGITS.fullmatch(text) for _, text in doubtful):
+        where, text = doubtful[0]
+        raise ValueError(
+            f"{where}: {text} may be a decimal or a thousand; give it more digits or fewer"
+        )

@@ -1,0 +1,63 @@
+"""Terms as a file has them, and the operator that they add up to."""
+
+from __future__ import annotations
+
+import cmath
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from qiskit.quantum_info import SparseObservable
+
+MAX_QUBITS = 10_000_000
+_LABEL = re.compile(r"[IXYZixyz]+")
+
+
+class WrittenTerm(NamedTuple):
+    """A coefficient times either a label, or letters on the given `qubits`."""
+
+    where: str
+    coefficient: complex
+    letters: str
+    qubits: Sequence[int] | None = None
+
+
+def is_label(value: object) -> bool:
+    """Tell whether this is a Pauli label, in either case."""
+    return isinstance(value, str) and bool(_LABEL.fullmatch(value.strip()))
+
+
+def operator_of(terms: Sequence[WrittenTerm], least_qubits: int = 1) -> SparseObservable:
+    """Add up terms that all have labels, or all have numbered qubits."""
+    if not terms:
+        raise ValueError("there are no terms")
+    for term in terms:
+        if not cmath.isfinite(term.coefficient):
+            raise ValueError(f"{term.where}: the coefficient is not a finite number")
+    if any(term.qubits is not None for term in terms):
+        return _from_numbered(terms, least_qubits)
+    width = len(terms[0].letters)
+    for where, _, label, _ in terms:
+        if len(label) != width:
+            raise ValueError(
+                f"{where}: {label:.60} has {len(label)} letters, but the first label has {width}"
+            )
+    return SparseObservable.from_list([(term.letters, term.coefficient) for term in terms])
+
+
+def _from_numbered(terms: Sequence[WrittenTerm], size: int) -> SparseObservable:
+    entries = []
+    for where, coefficient, letters, qubits in terms:
+        if qubits is None:
+            if letters.strip("I"):
+                raise ValueError(
+                    f"{where}: {letters:.60} lacks the qubit numbers that other terms have"
+                )
+            letters, qubits = "", []
+        if len(set(qubits)) < len(qubits) or max(qubits, default=0) >= MAX_QUBITS:
+            raise ValueError(f"{where}: a term must name different qubits below {MAX_QUBITS:,}")
+        size = max(size, 1 + max(qubits, default=0))
+        entries.append((letters, qubits, coefficient))
+    if size > MAX_QUBITS:
+        raise ValueError(f"there are {size:,} qubits; the limit is {MAX_QUBITS:,}")
+    return SparseObservable.from_sparse_list(entries, size)
