@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext, suppress
@@ -16,7 +17,7 @@ import numpy as np
 
 from ._runtime import TooLargeError, failure_reason, or_refusal
 from .core import AXES, QBM, OrderParameter
-from .files import read_hamiltonian, require_writable
+from .files import FORMATS, read_hamiltonian, require_folder, require_writable
 from .methods import METHOD_NAMES, named_methods
 from .studies import (
     DEFAULT_METHODS,
@@ -28,7 +29,7 @@ from .studies import (
     save_figure,
     temperature_scan,
 )
-from .studies.sweeps import dask_cluster, sweep
+from .studies.sweeps import REDO_CHOICES, dask_cluster, sweep
 
 _NO_RESULT = 1
 _BAD_INPUT = 2
@@ -102,6 +103,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--out", required=True, metavar="RESULTS.csv", help="takes each result as it comes"
     )
+    command.add_argument(
+        "--redo",
+        choices=REDO_CHOICES,
+        help="solve again the rows that failed, or whose method was since corrected",
+    )
     place = command.add_mutually_exclusive_group()
     place.add_argument(
         "--workers", type=int, metavar="N", help="local processes (default: all cores)"
@@ -123,8 +129,11 @@ def _betas(text: str) -> list[float]:
 
 
 def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) -> None:
-    command.add_argument("file", metavar="FILE", help="Pauli labels and their coefficients")
-    command.add_argument("--key", metavar="K", help="the entry of a larger JSON file to read")
+    command.add_argument("file", metavar="FILE", help="the Hamiltonian, as text, JSON or HDF5")
+    command.add_argument(
+        "--key", metavar="K", help="the entry of a JSON or HDF5 file, as outer/inner"
+    )
+    command.add_argument("--format", choices=FORMATS, help="what a list of `i j value` stands for")
     command.add_argument(
         "--methods",
         nargs="+",
@@ -136,21 +145,28 @@ def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) 
     command.add_argument("--plot", metavar="OUT", help="draw the result, as PNG, PDF or SVG")
 
 
-def _check_outputs(source: str, table: str | None, plot: str | None) -> None:
+def _check_outputs(source: str, table: str | None, plot: str | None, resumes: bool = False) -> None:
     if plot is not None:
         picture_format(plot)
+        require_writable(plot)
+    if table is not None:
+        (require_folder if resumes else require_writable)(table)
     taken = {Path(source).resolve()}
     for path in (table, plot):
         if path is not None:
-            require_writable(path)
             if Path(path).resolve() in taken:
                 raise ValueError(f"cannot write {path}: this command already uses that file")
             taken.add(Path(path).resolve())
 
 
+def _model(options: argparse.Namespace, beta: float) -> QBM:
+    hamiltonian = read_hamiltonian(options.file, options.key, format=options.format)
+    return QBM.from_hamiltonian(hamiltonian, beta)
+
+
 def _compare(options: argparse.Namespace) -> int:
     _check_outputs(options.file, options.csv, options.plot)
-    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), options.beta)
+    model = _model(options, options.beta)
     report = compare(model, options.methods, seed=options.seed, time_limit=options.time_limit)
     print(report.to_json() if options.json else report.to_text(options.per_qubit), flush=True)
     if options.csv is not None:
@@ -163,7 +179,7 @@ def _compare(options: argparse.Namespace) -> int:
 def _scan(options: argparse.Namespace) -> int:
     _check_outputs(options.file, options.csv, options.plot)
     betas = read_betas([beta for listed in options.beta for beta in listed])
-    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), betas.max())
+    model = _model(options, betas.max())
     observables = {axis.lower(): OrderParameter(axis) for axis in options.order}
     methods = named_methods(list(dict.fromkeys(options.methods or ["auto"])), options.seed)
     scans = []
@@ -184,8 +200,8 @@ def _scan(options: argparse.Namespace) -> int:
 
 
 def _sweep(options: argparse.Namespace) -> int:
-    _check_outputs(options.file, options.out, options.plot)
-    model = QBM.from_hamiltonian(read_hamiltonian(options.file, options.key), max(options.beta))
+    _check_outputs(options.file, options.out, options.plot, resumes=True)
+    model = _model(options, max(options.beta))
     with (
         nullcontext() if options.scheduler is None else dask_cluster(options.scheduler) as executor
     ):
@@ -196,6 +212,7 @@ def _sweep(options: argparse.Namespace) -> int:
             list(dict.fromkeys(options.methods or ["auto"])),
             seeds=seeds,
             out=options.out,
+            redo=options.redo,
             executor=executor,
             workers=options.workers,
         )
@@ -205,11 +222,17 @@ def _sweep(options: argparse.Namespace) -> int:
     return 0 if any(row["reason"] is None for row in table) else _NO_RESULT
 
 
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    print(f"qbm-qiskit: {printable(str(message))}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     try:
         options = _parser().parse_args(arguments)
-        return int(options.run(options))
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(options.run(options))
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:

@@ -59,7 +59,7 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: st
     )
 
 
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
+def csv_text(rows: Iterable[Sequence[object]], delimiter: str = ",", newline: str = "\n") -> str:
     """Write one line for each row. Text that a spreadsheet would run gets a leading apostrophe."""
 
     def cell(value: object) -> object:
@@ -70,5 +70,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
         return printable(value)
 
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    csv.writer(buffer, delimiter=delimiter, lineterminator=newline).writerows(
+        map(cell, row) for row in rows
+    )
     return buffer.getvalue()

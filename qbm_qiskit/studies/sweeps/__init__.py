@@ -1,7 +1,8 @@
 """Grids of models and methods, run in parallel and resumed from their CSV."""
 
+from .resuming import REDO_CHOICES
 from .running import sweep
 from .table import SweepTable
 from .workers import dask_cluster
 
-__all__ = ["SweepTable", "dask_cluster", "sweep"]
+__all__ = ["REDO_CHOICES", "SweepTable", "dask_cluster", "sweep"]

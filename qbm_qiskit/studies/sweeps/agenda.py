@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any
 
 from ...core import QBM, ExactlyScanning, Method, Observable, Observables, reseeded
 from ..quantities import ObservableColumns, Row, with_errors
 from .identity import fingerprint, with_observed
-from .journal import Journal, Key
+from .journal import Journal
 from .points import RESERVED, RESULTS, Grid, Work, failed
+from .results_format import Key
 from .workers import Job
 
 
@@ -28,11 +30,16 @@ def model_print(model: QBM | Exception) -> str:
 
 
 class Agenda:
-    """Turns the points that have no result yet into jobs, and files the results."""
+    """Turns the points that have no result yet into jobs, and files the results.
+
+    Attributes:
+        done: The rows of the results file that stand.
+    """
 
     def __init__(
         self, grid: Grid, methods: dict[str, Method], observables: Mapping[Any, Observable] | None
     ) -> None:
+        self._version = version("qbm-qiskit")
         self._grid = grid
         self._methods = methods
         self._observables = observables
@@ -43,16 +50,13 @@ class Agenda:
             for label, method in methods.items()
         }
         self.journal: Journal | None = None
+        self.done: dict[Key, Row] = {}
         self.rows: dict[int, Row] = {}
-
-    @property
-    def done(self) -> dict[Key, Row]:
-        """The rows that the results file held at the start."""
-        return {} if self.journal is None else self.journal.rows
 
     def file(self, key: Key, row: Row, outcome: Row) -> None:
         """Complete a row, and put it in the results file unless it came from there."""
         row.update({name: outcome.get(name) for name in self._results})
+        row["version"] = row["version"] or self._version
         if self.journal is not None and key not in self.done:
             self.journal.append(key, row)
 

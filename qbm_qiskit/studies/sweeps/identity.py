@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass, replace
+from functools import partial
+from types import MethodType
 from typing import Any, cast
 
 import numpy as np
@@ -77,12 +80,13 @@ def _differing(options: Any, defaults: dict[str, object]) -> dict[str, object]:
 
 
 def former_fingerprint(method: object) -> str:
-    """Return what the same program wrote before a default that it relies on changed."""
-    if not is_dataclass(method):
-        return fingerprint(method)
-    named = _differing(method, _defaults(method))
-    changed = {name: value for name, value in _first_defaults(method).items() if name not in named}
-    return fingerprint(replace(method, **changed)) if changed else fingerprint(method)  # type: ignore[type-var]
+    """Return what the same program wrote in version 0.1.0, whose defaults were others."""
+    if is_dataclass(method) and not isinstance(method, type):
+        named = _differing(method, _defaults(method))
+        changed = {k: value for k, value in _first_defaults(method).items() if k not in named}
+        with suppress(ValueError):  # Options that were not there yet may rule those defaults out.
+            method = replace(method, **changed) if changed else method
+    return _digest(method, _described)
 
 
 def with_observed(method: object, observables: Mapping[Any, Observable] | None) -> object:
@@ -136,7 +140,29 @@ def _arguments(value: Any) -> dict[str, Any]:
     return {name: state[name] for name in names} if state.keys() >= set(names) else state
 
 
-def _bytes(value: Any, depth: int) -> Iterator[bytes]:
+def _hidden_state(value: Any) -> Any:
+    """Return what a function or a built-in object holds outside its attributes."""
+    if inspect.isfunction(value):
+        cells = (inspect.getclosurevars(value).nonlocals.values()) if value.__closure__ else ()
+        # Lists and the like in a closure tend to be counters and caches, which change as it runs.
+        constants = [cell for cell in cells if not isinstance(cell, list | dict | set)]
+        return [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *constants]
+    if isinstance(value, bytes | np.ndarray):
+        return [repr(value) if isinstance(value, bytes) else value.tolist()]
+    is_opaque = not hasattr(value, "__dict__") or isinstance(value, partial | np.ufunc | MethodType)
+    if is_opaque and not (is_dataclass(value) or isinstance(value, QBM | set | frozenset)):
+        with suppress(TypeError):  # What cannot be pickled does not tell.
+            reduced = value.__reduce_ex__(2)
+            return [reduced] if isinstance(reduced, str) else list(reduced[1:3])
+    return []
+
+
+def _fully_described(value: Any) -> Any:
+    hidden = _hidden_state(value)
+    return [_described(value), hidden] if hidden else _described(value)
+
+
+def _bytes(value: Any, depth: int, describe: Callable[[Any], Any]) -> Iterator[bytes]:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float | complex):
@@ -152,14 +178,18 @@ def _bytes(value: Any, depth: int) -> Iterator[bytes]:
         if isinstance(value, Mapping):
             value = sorted(value.items(), key=lambda item: str(item[0]))
         yield b"["
-        for item in value if isinstance(value, list | tuple) else [_described(value)]:
-            yield from _bytes(item, depth + 1)
+        for item in value if isinstance(value, list | tuple) else [describe(value)]:
+            yield from _bytes(item, depth + 1, describe)
         yield b"]"
 
 
 def fingerprint(value: Any) -> str:
     """Return 16 hexadecimal digits."""
+    return _digest(value, _fully_described)
+
+
+def _digest(value: Any, describe: Callable[[Any], Any]) -> str:
     digest = hashlib.blake2b(digest_size=8)
-    for piece in _bytes(value, 0):
+    for piece in _bytes(value, 0, describe):
         digest.update(piece)
     return digest.hexdigest()

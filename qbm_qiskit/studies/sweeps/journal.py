@@ -2,121 +2,162 @@
 
 from __future__ import annotations
 
-import ast
-import csv
 import os
-import re
-import sys
-from collections.abc import Sequence
-from typing import Any, BinaryIO, NamedTuple
+import uuid
+import warnings
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 
-from ...files import PathLike, require_writable
-from ..quantities import SCALARS, Row
-from ..tables import csv_text
+from filelock import FileLock, Timeout
+
+from ...files import PathLike, replacing, require_folder
+from ..quantities import Row
 from .points import RESULTS
+from .results_format import Key, ResultsFormat
 
-_KEY = re.compile(r"v1(?:-[0-9a-f]{16}){4}")
-# A file of version 0.1.0 lacks these, and goes on without them.
-_OPTIONAL_COLUMNS = ("correlation_error", "heat_capacity", *(f"{name}_error" for name in SCALARS))
-
-
-class Key(NamedTuple):
-    """Fingerprints of the grid point, its model, the method's label and the method's options."""
-
-    point: str
-    model: str
-    label: str
-    options: str
-
-    def __str__(self) -> str:
-        return "-".join(["v1", *self])
+_LONGEST_HEADER = 2**20
 
 
 class Journal:
-    """An open results file. The key is a line's last cell, so it also shows that the line is whole.
+    """An open results file.
+
+    Args:
+        path: The file.
+        parameters: The names of the grid's parameters.
+        observed: The columns of the observables.
+        planned: Gives the inputs of every row that this sweep could write.
 
     Attributes:
-        rows: What the file held, by key.
+        rows: What the file held at the start, by key.
     """
 
     def __init__(
-        self, path: PathLike, parameters: Sequence[str], observed: Sequence[str] = ()
+        self,
+        path: PathLike,
+        parameters: Sequence[str],
+        observed: Sequence[str],
+        planned: Callable[[], Iterable[Sequence[object]]],
     ) -> None:
-        require_writable(path)
+        require_folder(path)
         self.path = path
+        self._target = Path(path).resolve()
         self._columns = [*parameters, "seed", "method", *RESULTS, *observed, "key"]
-        self._file: BinaryIO = open(path, "a+b")  # noqa: SIM115
+        self._planned = planned
+        self._kept: dict[Key, Row] = {}
+        self._state: tuple[int, int, int] | None = None
+        # A lock on the file itself would be lost when an editor replaces it.
+        self._lock = FileLock(self._target.with_name(f".{self._target.name}.lock"), timeout=0)
         try:
-            self._lock()
-            self.rows, self._whole, self._lead = self._read()
+            self._lock.acquire()
+        except Timeout:
+            raise ValueError(f"another sweep is writing to {path}") from None
+        try:
+            self._read()
         except BaseException:
-            self._file.close()
+            self._lock.release()
             raise
+        self.rows = {key: row for _, key, row in self._lines if key is not None}
 
-    def _lock(self) -> None:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ValueError(f"another sweep is writing to {self.path}") from None
-
-    def _read(self) -> tuple[dict[Key, Row], int, bytes]:
-        """Return the rows, the length of the part to keep, and what must precede a new row."""
-        header = csv_text([self._columns]).encode()
-        self._file.seek(0)
-        first = self._file.readline(len(header) + 100_000)
-        if header.startswith(first) and first != header:
-            return {}, 0, header
-        names = next(csv.reader([first.decode("utf-8-sig", "replace").strip()]), [])
-        names = [name.removeprefix("'") for name in names]
-        absent = [name for name in _OPTIONAL_COLUMNS if name not in names]
-        if sorted([*names, *absent]) != sorted(self._columns) or names[-1] != "key":
-            raise ValueError(
-                f"{self.path} is not the results of a sweep over these parameters and observables; "
-                "choose another file"
-            )
-        self._columns, rows, whole, last = names, {}, len(first), first
-        for number, line in enumerate(self._file, 2):
-            cells = next(csv.reader([line.decode("utf-8", "replace").strip("\r\n\0")]), [])
-            if len(cells) == len(names) and _KEY.fullmatch(cells[-1]):
-                row = {
-                    name: _value(name, cell) for name, cell in zip(names[:-1], cells, strict=False)
-                }
-                rows[Key(*cells[-1].split("-")[1:])] = row | dict.fromkeys(absent)
-            elif not line.endswith(b"\n"):
-                break
-            elif any(cells):
+    def _read(self) -> None:
+        """Take in the file's format and its lines, but for a half-written last one."""
+        self._format = ResultsFormat(self._columns)
+        self._lines: list[tuple[bytes, Key | None, Row]] = []
+        header = self._format.line(self._columns)
+        with self._target.open("a+b") as file:
+            file.seek(0)
+            data = file.read(_LONGEST_HEADER)
+            if header.startswith(data) and data != header:
+                return
+            found = ResultsFormat.of(data, data.splitlines(keepends=True)[0], self._columns)
+            if found is None:
                 raise ValueError(
-                    f"{self.path}, line {number}: this is no row of a sweep; remove or repair it"
+                    f"{self.path} is not the results of a sweep over these parameters and "
+                    "observables; choose another file"
                 )
-            whole, last = whole + len(line), line
-        return rows, whole, b"" if last.endswith(b"\n") else b"\n"
+            first, *lines = (data + file.read()).splitlines(keepends=True)
+        self._format = found
+        self._lines.append((first, None, {}))
+        for number, line in enumerate(lines, 2):
+            if read := found.read(line):
+                self._lines.append((line, *read))
+            elif not line.endswith((b"\n", b"\r")) and self._is_half_written(line):
+                break
+            elif not (cells := found.cells(line)) or cells[0].startswith("#"):
+                self._lines.append((line, None, {}))
+            else:
+                raise ValueError(
+                    f"{self.path}, line {number}: this is no row of a sweep; "
+                    "repair it, or put # before it"
+                )
 
-    def begin(self) -> None:
-        """Drop a half-written last line. Until now the file is untouched."""
-        self._file.truncate(self._whole)
-        self._write(self._lead)
+    def _is_half_written(self, line: bytes) -> bool:
+        written = line.rstrip(b"\0")
+        starts = (self._format.line([*inputs, ""]).rstrip(b"\r\n") for inputs in self._planned())
+        return self._format.is_cut_row(line) or any(
+            start.startswith(written)
+            or written.rstrip(self._format.delimiter.encode()) == start[:-1]
+            for start in starts
+        )
+
+    def _current_state(self) -> tuple[int, int, int] | None:
+        try:
+            status = self._target.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def _write(self, data: bytes) -> None:
-        self._file.write(data)
-        self._file.flush()
-        os.fsync(self._file.fileno())
+        with self._target.open("ab") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+            status = os.fstat(file.fileno())
+        self._state = status.st_ino, status.st_size, status.st_mtime_ns
+
+    def begin(self, dropped: Collection[Key] = ()) -> None:
+        """Remove these rows and any half-written line. Until now the file is untouched."""
+        lines = [line for line, key, _ in self._lines if key not in dropped]
+        if dropped:
+            with replacing(self._target, is_own_sweep=True) as file:
+                file.writelines(lines)
+        elif (size := sum(map(len, lines))) < self._target.stat().st_size:
+            os.truncate(self._target, size)
+        present = {
+            key: row for _, key, row in self._lines if key is not None and key not in dropped
+        }
+        lead = b"" if lines else self._format.line(self._columns)
+        if lines and not lines[-1].endswith((b"\n", b"\r")):
+            lead = self._format.newline.encode()
+        missing = [
+            self._format.row_line(*item) for item in self._kept.items() if item[0] not in present
+        ]
+        self._write(b"".join([lead, *missing]))
+        self._kept |= present
+        self._lines = []
+
+    def _restore(self) -> None:
+        """Put back what is missing, if someone saved an older copy over the file or removed it."""
+        if self._current_state() == self._state:
+            return
+        try:
+            self._read()
+        except ValueError as error:
+            name = f"{self._target.stem}-rescued-{uuid.uuid4().hex[:6]}{self._target.suffix}"
+            self.path = self._target = self._target.with_name(name)
+            warnings.warn(f"{error}. All rows now go to {self.path}", stacklevel=2)
+            self._read()
+        self.begin()
 
     def append(self, key: Key, row: Row) -> None:
         """Put one finished point safely on disk."""
-        self._write(csv_text([[*(row[name] for name in self._columns[:-1]), str(key)]]).encode())
+        self._restore()
+        self._kept[key] = row
+        self._write(self._format.row_line(key, row))
 
     def close(self) -> None:
         """Release the file."""
-        self._file.close()
-
-
-def _value(name: str, cell: str) -> Any:
-    if cell.startswith("'") or name in ("method", "reason") or not cell:
-        return cell.removeprefix("'") or None
-    try:
-        return ast.literal_eval(cell) if re.fullmatch(r"[-+]?\d+|True|False", cell) else float(cell)
-    except (ValueError, SyntaxError):
-        return cell
+        try:
+            if self._state is not None:
+                self._restore()
+        finally:
+            self._lock.release()

@@ -6,7 +6,7 @@ import inspect
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ...core import QBM, Estimate, Method, Observable, flat_errors, require_mode
 from ..quantities import SCALARS, ObservableColumns, Row, mean_cells, scalar_cells
 from ..scanning import curve_of
 
+MAX_POINTS = 10_000_000
 QUANTITIES = (
     "mean_x",
     "mean_y",
@@ -30,7 +31,7 @@ QUANTITIES = (
     "correlation_error",
     *(f"{name}_error" for name in SCALARS),
 )
-RESULTS = ("num_qubits", *QUANTITIES, "seconds", "reason")
+RESULTS = ("num_qubits", *QUANTITIES, "seconds", "reason", "version")
 RESERVED = ("seed", "method", *RESULTS, "key", "count", "failed")
 
 
@@ -53,7 +54,9 @@ class Grid:
             listed = (
                 seeds if isinstance(seeds, Iterable) else range(checks.integer("seeds", seeds, 1))
             )
-            self._seeds = [*dict.fromkeys(checks.integer("a seed", seed) for seed in listed)]
+            self._seeds = [
+                *dict.fromkeys(checks.integer("a seed", seed) for seed in _few("seeds", listed))
+            ]
         self._takes: set[str] = set()
         if callable(source):
             signature = inspect.signature(source).parameters
@@ -65,11 +68,15 @@ class Grid:
             raise ValueError(
                 f"the grid has {name!r}, which needs a function that takes it and returns a model"
             )
-        if not len(self):
+        count = len(self._seeds) * math.prod(map(len, self._values.values()))
+        if not count:
             raise ValueError("the grid has no points")
+        if count > MAX_POINTS:
+            raise ValueError(f"the grid has {count:,} points; the limit is {MAX_POINTS:,}")
+        self._count = count
 
     def __len__(self) -> int:
-        return len(self._seeds) * int(np.prod([len(values) for values in self._values.values()]))
+        return self._count
 
     def __iter__(self) -> Iterator[Row]:
         for values in product(*self._values.values(), self._seeds):
@@ -102,13 +109,26 @@ def _point_at(place: int, names: Sequence[str], columns: Sequence[list[Any]]) ->
     return {name: values[k] for name, values, k in zip(names, columns, indices, strict=True)}
 
 
+def _few(name: str, values: Iterable[Any]) -> list[Any]:
+    """List some values, unless they alone are more than a sweep may have."""
+    is_short = (
+        not isinstance(values, range | np.ndarray) or len(values[: MAX_POINTS + 1]) <= MAX_POINTS
+    )
+    listed = list(islice(values, MAX_POINTS + 1)) if is_short else None
+    if listed is None or len(listed) > MAX_POINTS:
+        raise ValueError(f"{name} has over {MAX_POINTS:,} values, the limit for a sweep's points")
+    return listed
+
+
 def _plain_values(name: str, values: Any) -> list[Any]:
     if not isinstance(name, str) or not name.isidentifier() or name in RESERVED:
         raise ValueError(
             f"a parameter cannot be called {name!r}" + "; give `seeds`" * (name == "seed")
         )
     listed = (
-        [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+        [values]
+        if isinstance(values, str) or not isinstance(values, Iterable)
+        else _few(name, values)
     )
     listed = [value.item() if isinstance(value, np.generic) else value for value in listed]
     for value in listed:

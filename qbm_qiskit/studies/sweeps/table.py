@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_ROWS = 60
+_SHOWN_DIGIT = 5e-7
 _SHOWN_QUANTITIES = (
     "mean_x",
     "mean_y",
@@ -41,7 +42,8 @@ class SweepTable:
     Attributes:
         parameters: The names of the grid's parameters.
         rows: Dictionaries of the parameters, `seed`, `method`, `num_qubits`, the quantities,
-            `seconds`, and the `reason` for a failure. The quantities are the mean magnetisations
+            `seconds`, the `reason` for a failure, and the package's `version`.
+            The quantities are the mean magnetisations
             `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy`,
             `log_partition` and `heat_capacity`, each with its `<name>_error`; and the RMS of the
             estimate's own errors, in `error`, `standard_error` and `correlation_error`.
@@ -270,8 +272,8 @@ def _quantity_text(row: Row, name: str) -> str:
         return "-"
     if name.endswith("error"):
         return f"{value:.1e}"
-    standard_error = row.get(f"{name}_sem")
-    if standard_error is None:
+    standard_error = row.get(f"{name}_sem", row.get(f"{name}_error"))
+    if standard_error is None or (standard_error < _SHOWN_DIGIT and f"{name}_sem" not in row):
         return f"{value:z.6f}"
     return f"{value:z.6f} ± {standard_error:.6f}"
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import time
+import uuid
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple
 from ..._runtime import require_extra, single_threaded_blas, thread_count
 from ...core import Costed
 from ..quantities import Row
-from .points import Work, solve_points
+from .points import Work, failed, solve_points
 
 # Starting workers takes about this long, so a shorter sweep stays in this process.
 _START_SECONDS = 2.0
@@ -59,7 +61,7 @@ def dask_cluster(address: str) -> Iterator[Executor]:
     from distributed import Client
 
     with Client(address, timeout=10, set_as_default=False) as client:
-        yield client.get_executor(pure=False)
+        yield client.get_executor()
 
 
 def _looks_long(work: Work) -> bool:
@@ -94,6 +96,22 @@ def results(
         )
 
 
+def _solve_once(work: Work, ticket: str) -> list[Row]:
+    """Take a ticket, without which Dask would give equal tasks one result, even unseeded ones."""
+    return solve_points(work)
+
+
+def _rows_of(future: Future[list[Row]], job: Job) -> list[Row]:
+    """Return a job's rows. One that keeps killing Dask's workers has failed like any other."""
+    distributed = sys.modules.get("distributed")
+    try:
+        return future.result()
+    except Exception as error:
+        if distributed is None or not isinstance(error, distributed.KilledWorker):
+            raise
+        return [failed(error)] * len(job.tags)
+
+
 def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]]:
     pending: dict[Future[list[Row]], Job] = {}
     done: SimpleQueue[Future[list[Row]]] = SimpleQueue()
@@ -101,12 +119,13 @@ def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]
     def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
         while len(pending) > most_pending or not done.empty():
             future = done.get()
-            yield from pending.pop(future).filed(future.result())
+            job = pending.pop(future)
+            yield from job.filed(_rows_of(future, job))
 
     try:
         for job in jobs:
             model = job.work.model
-            pending[future := executor.submit(solve_points, job.work)] = job
+            pending[future := executor.submit(_solve_once, job.work, uuid.uuid4().hex)] = job
             future.add_done_callback(done.put)
             fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
             yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))

@@ -1,0 +1,129 @@
+"""The text of a results file, as this package writes it and as a spreadsheet saves it again."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..quantities import SCALARS, Row
+from ..tables import csv_text
+
+FIRST_VERSION = "0.1.0"
+# In a file that has no column for the version, the key ends in it.
+_KEY = re.compile(r"v1((?:-[0-9a-f]{16}){4})(?:-(\d[\w.+]*)-end)?")
+# A file of the first version lacks these, and goes on without them.
+_OPTIONAL = (
+    "correlation_error",
+    "heat_capacity",
+    *(f"{name}_error" for name in SCALARS),
+    "version",
+)
+_TEXT_COLUMNS = ("method", "reason", "version", "key")
+_NUMBER_SO_FAR = re.compile(r"[-+\d.,e]*|-?i?n?f?|n?a?n?", re.I)
+
+
+class Key(NamedTuple):
+    """Fingerprints of the grid point, its model, the method's label and the method's options."""
+
+    point: str
+    model: str
+    label: str
+    options: str
+
+
+class _Number(NamedTuple):
+    """A number's text, which unlike a string needs no apostrophe before its minus sign."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass
+class ResultsFormat:
+    """The columns of a file, whose last is the key, and its punctuation."""
+
+    columns: list[str]
+    delimiter: str = ","
+    newline: str = "\n"
+    decimal_mark: str = "."
+
+    @classmethod
+    def of(cls, data: bytes, header: bytes, expected: Sequence[str]) -> ResultsFormat | None:
+        """Return the format of a file with this first line, if it has the expected columns."""
+        newline = header[len(header.rstrip(b"\r\n")) :].decode() or "\n"
+        for delimiter in ",;\t":
+            found = cls([], delimiter, newline)
+            names = [name.removeprefix("'") for name in found.cells(header)]
+            absent = [name for name in _OPTIONAL if name not in names]
+            if sorted([*names, *absent]) == sorted(expected) and names[-1] == "key":
+                found.columns = names
+                mark = rb"%b\"?-?\d+,\d+\"?%b" % ((delimiter.encode(),) * 2)
+                is_comma = re.search(rb'"-?\d+,\d+"' if delimiter == "," else mark, data)
+                found.decimal_mark = "," if is_comma else "."
+                return found
+        return None
+
+    def cells(self, line: bytes) -> list[str]:
+        """Split a line, without the empty cells at its end. One that is no CSV is one cell."""
+        text = line.decode("utf-8-sig", "replace").strip("\r\n\0")
+        try:
+            cells = [
+                cell.strip() for cell in next(csv.reader([text], delimiter=self.delimiter), [])
+            ]
+        except csv.Error:
+            return [text]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def read(self, line: bytes) -> tuple[Key, Row] | None:
+        """Return the row on a line. Its key comes last, and so shows that the line is whole."""
+        cells = self.cells(line)
+        key = _KEY.fullmatch(cells[-1]) if len(cells) == len(self.columns) else None
+        if key is None:
+            return None
+        row = dict.fromkeys(_OPTIONAL) | dict(map(_value, self.columns[:-1], cells))
+        row["version"] = row["version"] or key[2] or FIRST_VERSION
+        return Key(*key[1].split("-")[1:]), row
+
+    def is_cut_row(self, line: bytes) -> bool:
+        """Tell whether a line has a row's inputs and then some results, as a kill leaves it."""
+        cells = self.cells(line)
+        first = self.columns.index("num_qubits")
+        results = zip(self.columns[first:], cells[first:], strict=False)
+        are_numbers = all(
+            name in _TEXT_COLUMNS or _NUMBER_SO_FAR.fullmatch(cell) for name, cell in results
+        )
+        return first < len(cells) <= len(self.columns) and are_numbers
+
+    def line(self, values: Sequence[object]) -> bytes:
+        """Write cells in this file's punctuation."""
+        cells = [
+            _Number(repr(value).replace(".", self.decimal_mark)) if type(value) is float else value
+            for value in values
+        ]
+        return csv_text([cells], self.delimiter, self.newline).encode()
+
+    def row_line(self, key: Key, row: Row) -> bytes:
+        """Write a row."""
+        has_no_column = "version" not in self.columns and row["version"] != FIRST_VERSION
+        ending = f"-{row['version']}-end" if has_no_column else ""
+        return self.line(
+            [*(row[name] for name in self.columns[:-1]), "-".join(["v1", *key]) + ending]
+        )
+
+
+def _value(name: str, cell: str) -> tuple[str, Any]:
+    if cell.startswith("'") or name in _TEXT_COLUMNS or not cell:
+        return name, cell.removeprefix("'") or None
+    if cell.lower() in ("true", "false"):
+        return name, cell.lower() == "true"
+    try:
+        return name, int(cell) if re.fullmatch(r"[-+]?\d+", cell) else float(cell.replace(",", "."))
+    except ValueError:
+        return name, cell

@@ -1,0 +1,99 @@
+"""Which rows of a results file a sweep can use."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+
+from ...core import Method
+from ...methods import Auto
+from ...methods.clusters import Clusters, LinkedClusters
+from ...methods.measured import Measured
+from ..quantities import Row
+from .agenda import Agenda, built_at, model_print
+from .identity import fingerprint, former_fingerprint
+from .journal import Journal
+from .points import Grid
+from .results_format import FIRST_VERSION, Key
+
+REDO_CHOICES = ("failed", "outdated")
+# Up to this size, the `Auto` of the first version was exact.
+_EXACT_IN_FIRST_VERSION = 12
+
+
+def _is_outdated(row: Row, method: Method) -> bool:
+    """Tell whether the row's method has been corrected since it was written."""
+    if row["version"] != FIRST_VERSION:
+        return False
+    if isinstance(method, Auto):
+        return not method.exact or (row["num_qubits"] or 0) > _EXACT_IN_FIRST_VERSION
+    return isinstance(method, Clusters | LinkedClusters | Measured)
+
+
+def _today(key: Key, row: Row, method: Method | None, former: dict[str, str]) -> Key:
+    """Return the key of a row that the same program wrote, in a release with other defaults."""
+    is_former = row["version"] == FIRST_VERSION and key.options == former.get(key.label)
+    return key._replace(options=fingerprint(method)) if is_former else key
+
+
+def _models_now(journal: Journal, grid: Grid) -> dict[str, tuple[Row, str]]:
+    """Return the values and the model's fingerprint for each point that the file holds."""
+    points = {fingerprint(point): point for point in grid}
+    models = {}
+    for key, row in journal.rows.items():
+        point = points.get(key.point) or {name: row[name] for name in (*grid.parameters, "seed")}
+        # A spreadsheet may have rounded a point that is no longer on the grid.
+        if key.point not in models and fingerprint(point) == key.point:
+            models[key.point] = point, model_print(built_at(grid, point))
+    return models
+
+
+def resume(
+    journal: Journal, agenda: Agenda, grid: Grid, methods: dict[str, Method], redo: str | None
+) -> None:
+    """Give the agenda the rows that stand, and drop from the file those to be done again.
+
+    Raises:
+        ValueError: Today's models or methods would not have given the file's rows.
+    """
+    by_label = {fingerprint(label): method for label, method in methods.items()}
+    former = {label: former_fingerprint(method) for label, method in by_label.items()}
+    options = dict(agenda.prints.values())
+    planned = set(map(fingerprint, grid))
+    models = _models_now(journal, grid)
+    no_model = model_print(Exception())
+    dropped = set()
+    outdated: Counter[str] = Counter()
+    for stored, row in journal.rows.items():
+        method = by_label.get(stored.label)
+        key = _today(stored, row, method, former)
+        point, model = models.get(key.point, ({}, key.model))
+        if key.model not in (model, no_model):
+            cause = "fails now" if model == no_model else "gives another model"
+            raise ValueError(
+                f"{journal.path} has results at {point}, where the function {cause}; "
+                "choose a new file, or seed the model if it is random"
+            )
+        if options.get(key.label, key.options) != key.options:
+            raise ValueError(
+                f"{journal.path} has results of {row['method']!r} with other options or "
+                "observables; choose a new file, or give the method a new label"
+            )
+        if method is None or key.point not in planned:
+            continue
+        is_outdated = _is_outdated(row, method)
+        is_wanted = {"failed": row["reason"] is not None, "outdated": is_outdated}.get(redo or "")
+        if is_wanted or key.model != model:
+            dropped.add(stored)
+        else:
+            agenda.done[key] = row
+            outdated[row["method"]] += is_outdated
+    journal.begin(dropped)
+    agenda.journal = journal
+    if outdated.total():
+        counts = ", ".join(f"{count} of {label}" for label, count in (+outdated).items())
+        warnings.warn(
+            f"{journal.path} has rows from version {FIRST_VERSION} whose method has since been "
+            f'corrected ({counts}); pass redo="outdated", or --redo outdated, to solve them again',
+            stacklevel=3,
+        )
