@@ -110,6 +110,8 @@ def parse(where: str, found: list[Token]) -> Parsed | None:
         if covered is None or (pattern is _SUMMAND and not _is_sum(covered[0])):
             continue
         matches, end = covered
+        if end[1] and pattern is _PAIR:
+            return None  # Some spreadsheets write a negative number as 1.5-.
         for match in matches if pattern is _PAIR else ():
             _require_attached_sign(where, found, match)
         numbers = [found[match.start("number")] for match in matches if match["number"]]

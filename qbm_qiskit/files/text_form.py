@@ -108,20 +108,20 @@ def _holds_a_term(found: list[Token], width: int | None) -> bool:
     return False
 
 
-def _could_be_damaged(line: _Line, width: int, is_next_to_terms: bool) -> bool:
+def _could_be_damaged(line: _Line, width: int, first_term: _Line | None) -> bool:
+    """Tell whether a title looks like a term. `first_term` is given if it comes right after."""
     words = [token for token in line.tokens if token.kind in "wLF"]
-    has_number = "n" in line.kinds
     if len(words) <= 2 and any(word.kind == "L" and len(word.text) == width for word in words):
         return True
-    if (
-        is_next_to_terms
-        and re.fullmatch(r"w,s?n,*|s?n,w,*", line.kinds)
-        and not re.search("[=:]", line.text)
-    ):
-        return True
+    for delimiter in set(",;\t") & set(line.text) & set(first_term.text if first_term else ""):
+        cells = line.text.strip(delimiter).split(delimiter)
+        for cell in cells[0].strip('" '), cells[-1].strip('" '):
+            is_number = ONLY_A_NUMBER.fullmatch(kinds_of(tokens(cell)))
+            if is_number or (is_label(cell) and len(cell) == width):
+                return True
     letters = "".join(word.text for word in words)
     resembles_paulis = 2 * len(re.findall(r"[IXYZixyz\d]", letters)) >= len(letters)
-    return (has_number or "F" in line.kinds) and resembles_paulis
+    return ("n" in line.kinds or "F" in line.kinds) and resembles_paulis
 
 
 def _read(line: _Line) -> Parsed | None:
@@ -220,6 +220,7 @@ def read_text(text: str) -> SparseObservable:
     has_counts = first > 0 and bool(_COUNTS.fullmatch(lines[first - 1].text))
     width = len(terms[0].letters) if terms[0].qubits is None else 0
     for place, line in enumerate(lines[: first - has_counts]):
-        if _holds_a_term(line.tokens, width) or _could_be_damaged(line, width, place == first - 1):
+        next_term = lines[first] if place == first - 1 else None
+        if _holds_a_term(line.tokens, width) or _could_be_damaged(line, width, next_term):
             raise line.refusal("; if it is a title, put # before it")
     return _counted(lines[first - 1], terms) if has_counts else operator_of(terms)

@@ -6,6 +6,7 @@ import os
 import uuid
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -54,7 +55,7 @@ class Journal:
         try:
             self._read()
         except BaseException:
-            self._lock.release()
+            self._release()
             raise
         self.rows = {key: row for _, key, row in self._lines if key is not None}
 
@@ -160,4 +161,10 @@ class Journal:
             if self._state is not None:
                 self._restore()
         finally:
-            self._lock.release()
+            self._release()
+
+    def _release(self) -> None:
+        # Removed while it is still held, so that no other sweep can be holding it.
+        with suppress(OSError):
+            os.unlink(self._lock.lock_file)
+        self._lock.release()
