@@ -91,9 +91,14 @@ def _holds_terms(value: object) -> bool:
         # Lower-case x, y and z are more likely to be coordinates.
         names = [name for name, item in value if is_label(name) and _coefficient(item) is not None]
         return any(name.isupper() or len(name) > 1 for name in names)
-    first = _pairs(value[:1])[0]
-    is_pair = isinstance(first, list) and not isinstance(first, _Object) and len(first) == 2
-    return is_pair and any(map(is_label, first)) and not all(map(is_label, first))
+    # Any term will do, so that a damaged first one is reported and not passed over.
+    return any(_is_term(_pairs([item])[0]) for item in value)
+
+
+def _is_term(item: object) -> bool:
+    if not isinstance(item, list) or isinstance(item, _Object) or len(item) != 2:
+        return False
+    return sum(map(is_label, item)) == 1
 
 
 def _entries(data: object, path: str = "") -> Iterator[tuple[str, object]]:

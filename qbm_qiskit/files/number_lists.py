@@ -12,6 +12,7 @@ from .tokens import kinds_of, number, plain, require_one_reading, tokens
 from .written_terms import WrittenTerm, operator_of
 
 FORMATS = ("ising", "qubo", "maxcut")
+_VALUE_HEADINGS = {"J", "Q", "w", "weight", "value", "bias", "coupling", "coefficient"}
 _QBSOLV = re.compile(r"^[ \t]*p[ \t]+qubo[ \t]+\S+[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)", re.I | re.M)
 _VARTYPE = re.compile(r"^[ \t]*#.*vartype *[=:] *(spin|binary)", re.I | re.M)
 
@@ -49,9 +50,12 @@ def _rows(text: str) -> Iterator[_Row]:
         if not cells or cells[0].lower() == "c" or _QBSOLV.match(line):
             continue
         numbers = sum(map(_is_number, cells))
-        if numbers == len(cells):
+        has_only_remarks = numbers == 3 and all(map(_is_number, cells[:3]))
+        if numbers == len(cells) or has_only_remarks:
             has_begun = True
-            yield _Row(f"line {line_number}", cells)
+            yield _Row(f"line {line_number}", cells[:numbers])
+        elif len(cells) == 3 and cells[0] in _VALUE_HEADINGS:
+            raise ValueError(f"line {line_number}: the columns must be in the order i j value")
         elif has_begun or (numbers >= 2 and 2 * numbers > len(cells)):
             raise ValueError(f"line {line_number}: expected i j value, not {line.strip()!r:.60}")
 
