@@ -25,7 +25,13 @@ from .ensemble import (
 )
 from .interpolation import TemperatureAxis, neighbouring_stops
 from .pauli_sum import PauliSum, all_pairs, signs
-from .resampling import JACKKNIFE_GROUPS, group_starts, jackknife_error, jackknife_means
+from .resampling import (
+    JACKKNIFE_GROUPS,
+    group_starts,
+    jackknife_error,
+    jackknife_means,
+    systematic_draws,
+)
 
 __all__ = [
     "BLOCK_WIDTH",
@@ -60,5 +66,6 @@ __all__ = [
     "slices",
     "spectral_interval",
     "spectrum_of",
+    "systematic_draws",
     "typical_radius",
 ]

@@ -34,3 +34,9 @@ def group_starts(count: int, most_groups: int) -> Array:
     """Cut `count` samples into nearly equal groups, and return the first sample of each."""
     groups = min(most_groups, count)
     return -(-np.arange(groups) * count // groups)
+
+
+def systematic_draws(weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw indices, in random order, each as nearly as can be in proportion to its weight."""
+    marks = (np.arange(count) + rng.random()) / count
+    return rng.permutation(np.searchsorted(np.cumsum(weights)[:-1], marks))

@@ -1,7 +1,7 @@
 """Models, estimates and methods, and what all methods know about them."""
 
 from .binary import BinaryModel, bit_rows, require_classical
-from .curves import NEAREST_STOPS, interpolated, temperature_axis
+from .curves import NEAREST_STOPS, curve_points, interpolated, temperature_axis
 from .estimate import (
     SCALARS,
     Curve,
@@ -61,16 +61,13 @@ from .observables import Observable, Observables
 from .offers import (
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
-    WHOLE_ENERGY_UNITS,
     Candidate,
     Control,
     Goal,
     Offer,
     Outcome,
     disagreement,
-    energy_scale,
     largest_error,
-    local_scale,
     refusal_error,
     worst_error,
 )
@@ -78,6 +75,7 @@ from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
 from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
 from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join, linked_pairs
 from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
+from .scales import WHOLE_ENERGY_UNITS, energy_scale, local_scale
 from .symmetries import (
     Averaging,
     Axes,
@@ -148,6 +146,7 @@ __all__ = [
     "coupled_edges",
     "coupling_axes",
     "cumulants_of",
+    "curve_points",
     "cut_out",
     "describe_size",
     "disagreement",

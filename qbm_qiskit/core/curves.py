@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from .._runtime import Array, largest
 from .estimate import SCALARS, Estimate, estimate_at, flat_errors, flat_means, rms
 from .held import with_observables
 from .model import QBM
-from .offers import energy_scale, local_scale
 from .order import OrderMoments
+from .scales import energy_scale, local_scale
 
 NEAREST_STOPS = 7
 _CAUTION = 4
@@ -24,6 +24,11 @@ _MISFIT_SHARE = 0.4
 def temperature_axis(model: QBM) -> TemperatureAxis:
     """Return the variable in which means are smooth, for factors of this model's K."""
     return TemperatureAxis(1 / local_scale(model))
+
+
+def curve_points(model: QBM, hotter: Sequence[float]) -> tuple[list[QBM], Array]:
+    """Return the model at these betas and last at its own, and each as a factor of its K."""
+    return [*map(model.with_beta, hotter), model], np.append(np.divide(hotter, model.beta), 1)
 
 
 class Interpolated(NamedTuple):

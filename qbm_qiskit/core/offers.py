@@ -14,11 +14,10 @@ from .._runtime import Array, largest
 from .estimate import Curve, Estimate, flat_errors, flat_means, rms
 from .model import QBM
 from .observables import Observables
+from .scales import WHOLE_ENERGY_UNITS, energy_scale
 
 SERIES_TOLERANCE = 1e-4
 SAMPLING_TOLERANCE = 1.5e-3
-# So many units of `energy_scale` make up the whole of each qubit's terms.
-WHOLE_ENERGY_UNITS = 3
 
 
 class Control(IntEnum):
@@ -124,24 +123,6 @@ class Candidate(Protocol):
             TooLargeError: The same, for a limit.
         """
         ...
-
-
-def energy_scale(model: QBM) -> float:
-    """Return the energy that counts as 1 beside a spin's: n times a third of a qubit's strength.
-
-    That strength is the root of the sum of the squared coefficients of H, for each qubit.
-    """
-    _, fields, _, couplings = model.per_beta
-    long = model.with_beta(1).long_terms.coefficients if model.long_terms else np.zeros(0)
-    squares = sum(np.vdot(part, part) for part in (fields, couplings, long))
-    return math.sqrt(model.num_qubits * squares) / WHOLE_ENERGY_UNITS
-
-
-def local_scale(model: QBM) -> float:
-    """Return the size of K on one qubit. Strong qubits count most."""
-    strings = model.layout.strings
-    squares = np.bincount(strings.qubits, model.parameters[strings.owners] ** 2, model.num_qubits)
-    return float(np.sqrt(max(squares.mean(), squares.max() / 3, 1e-18)))
 
 
 def _error_sizes(

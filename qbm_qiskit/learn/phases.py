@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from .._numerics import systematic_draws
 from .._runtime import Array
 from .data import Data
 from .ising import Machine, Worldlines
@@ -23,9 +24,7 @@ def pooled_rows(data: Data, width: int, rng: np.random.Generator) -> Array:
     size = max(_POOL_ENTRIES // width, _SMALLEST_POOL, len(data.rows))
     if data.shots <= size:
         size = int(data.shots) * -(-_SMALLEST_POOL // int(data.shots))
-    marks = (np.arange(size) + rng.uniform(0.25, 0.75)) / size
-    chosen = np.searchsorted(np.cumsum(data.frequencies)[:-1], marks)
-    return data.rows.take(rng.permutation(chosen), axis=0)
+    return data.rows.take(systematic_draws(data.frequencies, size, rng), axis=0)
 
 
 class Phase(Protocol):

@@ -11,7 +11,7 @@ from ..core import Estimate, Observable, OrderParameter
 from .tables import printable
 
 MEANS = "mean_x", "mean_y", "mean_z"
-SCALARS = "energy", "heat_capacity", "entropy", "log_partition"
+SCALAR_COLUMNS = "energy", "heat_capacity", "entropy", "log_partition"
 _MOMENTS = "mean", "square", "fourth", "binder", "susceptibility"
 Row: TypeAlias = dict[str, Any]
 
@@ -22,9 +22,9 @@ def with_errors(names: Iterable[str]) -> list[str]:
 
 
 def scalar_cells(estimate: Estimate) -> Row:
-    """Return the `SCALARS` with their errors."""
-    pairs = ((getattr(estimate, name), estimate.other_errors.get(name)) for name in SCALARS)
-    return _cells(SCALARS, pairs)
+    """Return the `SCALAR_COLUMNS` with their errors."""
+    pairs = ((getattr(estimate, name), estimate.other_errors.get(name)) for name in SCALAR_COLUMNS)
+    return _cells(SCALAR_COLUMNS, pairs)
 
 
 def mean_cells(estimate: Estimate) -> Row:

@@ -17,7 +17,7 @@ from ..files import PathLike, also_write
 from . import curve_plots, tables
 from .quantities import (
     MEANS,
-    SCALARS,
+    SCALAR_COLUMNS,
     ObservableColumns,
     Row,
     mean_cells,
@@ -83,12 +83,14 @@ class Scan(Sequence[Estimate | None]):
 
     @cached_property
     def _observable_columns(self) -> ObservableColumns:
-        return ObservableColumns(self.observables, (*_LABELS, *with_errors((*SCALARS, *MEANS))))
+        return ObservableColumns(
+            self.observables, (*_LABELS, *with_errors((*SCALAR_COLUMNS, *MEANS)))
+        )
 
     @property
     def quantities(self) -> tuple[str, ...]:
         """The energy and other scalars of the whole model, the mean spin, and the observables."""
-        return (*SCALARS, *MEANS, *self._observable_columns.names)
+        return (*SCALAR_COLUMNS, *MEANS, *self._observable_columns.names)
 
     @cached_property
     def rows(self) -> list[Row]:

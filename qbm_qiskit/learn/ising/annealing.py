@@ -15,7 +15,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import special
 
+from ..._numerics import systematic_draws
 from ..._runtime import Array, checkpoint
+from .bit_chains import log_2cosh
 
 _SCOUTS = 16
 _QUENCH_SWEEPS = 30
@@ -77,9 +79,7 @@ class Population(NamedTuple):
 
     def resampled(self, count: int, rng: np.random.Generator) -> Array:
         """Return so many chains of equal weight."""
-        marks = (np.arange(count) + rng.random()) / count
-        chosen = np.searchsorted(np.cumsum(special.softmax(self.logs))[:-1], marks)
-        return self.spins.take(rng.permutation(chosen), axis=1)
+        return self.spins.take(systematic_draws(special.softmax(self.logs), count, rng), axis=1)
 
 
 def anneal(
@@ -89,7 +89,7 @@ def anneal(
     free = target.free
     ups = special.expit(2 * base[free, None])
     spins[free] = np.where(rng.random((len(free), spins.shape[1])) < ups, 1.0, -1.0)
-    logs = target.log_weights(spins, [0.0])[0] + np.logaddexp(base[free], -base[free]).sum()
+    logs = target.log_weights(spins, [0.0])[0] + log_2cosh(base[free]).sum()
     for before, after in pairwise(np.linspace(0, 1, steps + 1)):
         checkpoint()
         old, new = target.log_weights(spins, [before, after])
@@ -108,7 +108,7 @@ def fields_for(target: Annealable, spins: Array) -> Array:
 def _fits(target: Annealable, bases: list[Array], spins: Array) -> Array:
     """Return the number of the base that suits each chain best."""
     fields = np.array(bases)[:, target.free]
-    logs = fields @ spins[target.free] - np.logaddexp(fields, -fields).sum(axis=1, keepdims=True)
+    logs = fields @ spins[target.free] - log_2cosh(fields).sum(axis=1, keepdims=True)
     logs[0] += _HANDICAP
     return np.asarray(logs.argmax(axis=0))
 

@@ -14,6 +14,7 @@ from ...core import (
     Observables,
     Terms,
     connected_parts,
+    curve_points,
     estimate_at,
     moment_rows,
     powers_of,
@@ -38,8 +39,8 @@ class SmallParts:
         self, model: QBM, observables: Observables, route: str, hotter: Sequence[float] = ()
     ) -> None:
         self._model = model
-        self._hotter = hotter
-        request = Request(route, np.append(np.divide(hotter, model.beta), 1).clip(min=1e-300))
+        self._models, of_exponent = curve_points(model, hotter)
+        request = Request(route, of_exponent.clip(min=1e-300))
         self._observables = observables
         labels = connected_parts(model)
         require_size(np.bincount(labels).max())
@@ -63,9 +64,8 @@ class SmallParts:
 
     def scan(self) -> list[Estimate]:
         """Return the estimate at each temperature."""
-        models = [*map(self._model.with_beta, self._hotter), self._model]
         results = zip(*(group.solve() for group in self._groups), strict=True)
-        return list(map(self._estimate, models, results))
+        return list(map(self._estimate, self._models, results))
 
     def _estimate(self, model: QBM, results: Sequence[Solved]) -> Estimate:
         m = np.empty((model.num_qubits, 3))

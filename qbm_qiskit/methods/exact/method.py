@@ -71,8 +71,6 @@ class Exact(ScanningMethod):
         job = _plan(model, goal.observables, self.algorithm)
 
         def run(seconds: float) -> Outcome:
-            if not goal.hotter:
-                return Outcome(job.run(), self.name, job.seconds)
             *hotter, coldest = self._curve(job, model, goal.hotter, goal.observables)
             return Outcome(coldest, self.name, job.seconds, hotter=lambda: hotter)
 
@@ -103,7 +101,9 @@ class Exact(ScanningMethod):
     def _curve(
         self, coldest: _Job, model: QBM, hotter: Sequence[float], observables: Observables
     ) -> list[Estimate]:
-        if hotter and isinstance(coldest, SmallParts):
+        if not hotter:
+            return [coldest.run()]
+        if isinstance(coldest, SmallParts):
             return SmallParts(model, observables, self.algorithm, hotter).scan()
         # Elimination has no work to share.
         jobs = (_plan(model.with_beta(beta), observables, self.algorithm) for beta in hotter)

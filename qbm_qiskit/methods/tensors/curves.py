@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._numerics import neighbouring_stops
 from ..._runtime import Array
-from ...core import moment_rows, temperature_axis
+from ...core import curve_points, moment_rows, temperature_axis
 from .cooling import Level
 from .network import Network
 from .readings import Reader, Reading, Stop, Values
@@ -32,8 +32,7 @@ class CurveReader:
     def __init__(self, reader: Reader, hotter: Sequence[float]) -> None:
         self.reader = reader
         model = reader.model
-        self._models = [*map(model.with_beta, hotter), model]
-        self._factors = np.append(np.divide(hotter, model.beta), 1)
+        self._models, self._factors = curve_points(model, hotter)
         self._axis = temperature_axis(model)
 
     def _with_stops(self, level: Level) -> Level:

@@ -15,6 +15,7 @@ from ...core import (
     Estimate,
     Observables,
     Outcome,
+    curve_points,
     interpolated,
     temperature_axis,
 )
@@ -57,8 +58,7 @@ class Job:
         self.name = f"typicality on {model.num_qubits} qubits"
         if model.num_qubits > MAX_QUBITS:
             raise TooLargeError(f"{self.name} is past the limit of {MAX_QUBITS}; {ADVICE}")
-        self._models = [*map(model.with_beta, hotter), model]
-        self._factors = np.append(np.divide(hotter, model.beta), 1)
+        self._models, self._factors = curve_points(model, hotter)
         self._axis = temperature_axis(model)
         self._error = error
         self._seed = seed

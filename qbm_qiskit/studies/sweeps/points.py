@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._runtime import checks, failure_reason, single_threaded
 from ...core import QBM, Estimate, Method, Observable, flat_errors, require_model, rms
-from ..quantities import SCALARS, ObservableColumns, Row, mean_cells, scalar_cells
+from ..quantities import SCALAR_COLUMNS, ObservableColumns, Row, mean_cells, scalar_cells
 from ..scanning import curve_of
 
 MAX_POINTS = 10_000_000
@@ -29,7 +29,7 @@ QUANTITIES = (
     "error",
     "standard_error",
     "correlation_error",
-    *(f"{name}_error" for name in SCALARS),
+    *(f"{name}_error" for name in SCALAR_COLUMNS),
 )
 RESULTS = ("num_qubits", *QUANTITIES, "seconds", "reason", "version")
 RESERVED = ("seed", "method", *RESULTS, "key", "count", "failed")

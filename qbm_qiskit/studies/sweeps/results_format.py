@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..quantities import SCALARS, Row
+from ..quantities import SCALAR_COLUMNS, Row
 from ..tables import csv_text
 
 FIRST_VERSION = "0.1.0"
@@ -18,7 +18,7 @@ _KEY = re.compile(r"v1((?:-[0-9a-f]{16}){4})(?:-(\d[\w.+]*)-end)?")
 _OPTIONAL = (
     "correlation_error",
     "heat_capacity",
-    *(f"{name}_error" for name in SCALARS),
+    *(f"{name}_error" for name in SCALAR_COLUMNS),
     "version",
 )
 _TEXT_COLUMNS = ("method", "reason", "version", "key")
