@@ -45,7 +45,7 @@ def from_bitstrings(
     See Amin et al., arXiv:1601.02036, and for the embedding Kappen, arXiv:1803.11278.
 
     Args:
-        samples: Bits of shape (shots, n), a `BitArray`, or Qiskit's counts.
+        samples: Bits of shape (shots, n), a `BitArray`, or Qiskit's counts or memory.
         hidden: How many hidden qubits follow the visible ones.
         edges: The graph. The default is all pairs but those of two hidden qubits.
         transverse: Which qubits get a transverse field: "hidden" or "all". The default is "all" up
@@ -71,7 +71,7 @@ def from_bitstrings(
         TooLargeError: "exact" is asked of too many qubits.
         UnsupportedError: Past 12 qubits, `terms` holds something other than Z strings and X fields.
     """
-    settings = Options(**options)
+    settings = Options.read(options)
     data = read_samples("samples", samples)
     visible = data.rows.shape[1]
     n = visible + checks.integer("hidden", hidden)
@@ -95,6 +95,8 @@ def from_bitstrings(
     else:
         graph = training_edges(edges, n)
         graph = graph[graph[:, 0] < visible] if edges is None else graph
+        if hidden and graph.max(initial=0) < visible:
+            raise ValueError(f"edges couples none of the hidden qubits, {visible} to {n - 1}")
         is_small = n <= DEFAULT_DENSE_QUBITS and settings.method is None
         default = _MEANING.get(objective or "", "all" if is_small or not hidden else "hidden")
         is_quantum = quantum & ((np.arange(n) >= visible) | ((transverse or default) == "all"))

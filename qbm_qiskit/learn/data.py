@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -73,9 +74,12 @@ class Data(NamedTuple):
 def read_samples(name: str, samples: Samples) -> Data:
     """Read an array, a `BitArray` or counts. Counts that are not whole stand for endless shots.
 
-    The keys of counts are Qiskit's bit strings, with qubit 0 on the right.
+     The keys of counts, and the items of a list of texts, are Qiskit's bit strings
+    , with qubit 0 on the right.
     """
     weights = None
+    if isinstance(samples, list | tuple) and samples and isinstance(samples[0], str):
+        samples = Counter(samples)
     if isinstance(samples, Mapping):
         keys = [key.replace(" ", "") if isinstance(key, str) else "?" for key in samples]
         if len(set(map(len, keys))) != 1 or any(key.strip("01") for key in keys):

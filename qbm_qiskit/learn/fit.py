@@ -75,7 +75,8 @@ class Fit:
         figure, (losses, slopes) = new_figure(2, height=3.6)
         for name, label in (("loss", "training"), ("validation", "validation")):
             if name in self.history:
-                losses.plot(self.history[name], label=label)
+                steps = np.flatnonzero(np.isfinite(self.history[name]))
+                losses.plot(steps, self.history[name][steps], label=label)
         losses.set(xlabel="step", ylabel="loss")
         losses.legend(frameon=False)
         slopes.semilogy(np.maximum(self.history["gradient"], 1e-17))

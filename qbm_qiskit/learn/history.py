@@ -49,13 +49,13 @@ class History:
         held_out: float | None,
         error: float = 0.0,
     ) -> None:
-        """Record a step. Its loss lacks the L1 penalty, and an infinite `error` marks a guess."""
+        """Record a step. Its loss lacks the L1 penalty. One of NaN counts as no worse."""
         options = self._options
         next(self._ticks)
         loss += options.l1 * np.abs(values).sum()
         self.last = values
         margin = 2 * error + 1e-12 * abs(loss)
-        if error < np.inf and not loss - margin > self._lowest:
+        if not loss - margin > self._lowest:
             self.best = values
             self._best_step = len(self.losses)
         self._lowest = min(self._lowest, loss + margin)

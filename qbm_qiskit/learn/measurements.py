@@ -105,7 +105,7 @@ def from_measurements(
         ValueError: The outcomes are not bits, or the bases not letters of the same shape, or no
             shot measures one of `terms`.
     """
-    settings = Options(**options)
+    settings = Options.read(options)
     shots = _Shots(outcomes, bases)
     n = shots.num_qubits
     family = (

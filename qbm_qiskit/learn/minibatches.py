@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .._numerics import Adam, slices
 from .._runtime import Array, single_threaded_blas
+from ..core import rms
 from .data import Data, fewer_rows
 from .fit import Fit
 from .history import CALLED_OFF, History, StoppedByCallback
@@ -25,6 +26,9 @@ STEPS = 30
 UPDATES_PER_STEP = 100
 _BATCH = 256
 _RATE = 0.02
+_LARGEST_CHANGE = 0.2
+# A short anneal can miss a little weight, and then understates its own error.
+_LEAST_ERROR = 0.03
 _EFFORT = 0.02
 _STEPS_PER_SCORE = 15
 _LARGEST_VALUE = 25.0
@@ -33,7 +37,7 @@ _LARGEST_VALUE = 25.0
 class Minibatches:
     """One training. Where the likelihood has a closed form it is estimated after each step.
 
-    With worldlines that costs more than a step, so between estimates it follows from the gradients.
+    With worldlines that costs more than a step, and most steps have a loss of NaN.
     """
 
     def __init__(
@@ -118,7 +122,7 @@ class Minibatches:
             data = fewer_rows(data)
         source = best_source(self._family.model(values), np.array(2), self._rng, _EFFORT)
         score = log_likelihood(source, data, np.array(2), self._ising.inputs)
-        return -score, score.standard_error
+        return -score, score.standard_error and max(score.standard_error, _LEAST_ERROR)
 
     def _mean_gradient(self, values: Array) -> Array:
         return np.asarray(np.mean([self._gradient(values)[0] for _ in range(10)], axis=0))
@@ -127,6 +131,14 @@ class Minibatches:
         """Adam moves every coupling alike, so the rate falls as more of them meet in a qubit."""
         degree = np.bincount(self._family.strings.qubits).max()
         return self._options.learning_rate or _RATE / max(1, math.sqrt(degree / 6))
+
+    def _spread(self, direction: Array) -> float:
+        """Return by how much a unit step changes the log odds of a data row against a free string.
+
+        Between sharp modes all the terms add up, and the chains cannot follow a full step.
+        """
+        machine = self._ising.machine(direction)
+        return rms(self._clamped.exponents(machine) - self._free.exponents(machine)) + 1e-300
 
     def _walk(self, values: Array, steps: int) -> Iterator[Array]:
         """Yield the start and the values after each step. The last third is averaged."""
@@ -140,11 +152,13 @@ class Minibatches:
             shear = self._shear(clamped)
             for update in range(UPDATES_PER_STEP):
                 done = (step + update / UPDATES_PER_STEP) / steps
-                rate = first_rate * min(1, 1.5 * (1 - done))
+                cooling = min(1, 1.5 * (1 - done))
                 gradient, batch_means = self._gradient(values)
                 clamped += 0.05 * (batch_means - clamped)
-                change = rate * optimizer.direction(gradient + shear.T @ gradient)
-                values = values - change - shear @ change
+                direction = optimizer.direction(gradient + shear.T @ gradient)
+                direction += shear @ direction
+                rate = cooling * min(first_rate, _LARGEST_CHANGE / self._spread(direction))
+                values = values - rate * direction
                 values = soft_threshold(values, rate * self._options.l1 * optimizer.scales)
                 values = values.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
                 if done > 2 / 3 and not self._options.l1:
@@ -153,24 +167,15 @@ class Minibatches:
             yield total / averaged if averaged else values
 
     def _descend(self, start: Array, history: History, steps: int) -> None:
-        before = start
-        slope = np.zeros_like(start)
-        loss = 0.0
         for step, values in enumerate(self._walk(start, steps)):
-            gradient = self._mean_gradient(values)
-            is_scored = self._ising.has_closed_form or step % _STEPS_PER_SCORE == 0 or step == steps
-            if is_scored:
+            loss = error = math.nan
+            held_out = None if self._validation is None else math.nan
+            if self._ising.has_closed_form or step % _STEPS_PER_SCORE == 0 or step == steps:
                 loss, error = self._loss(values, self._data)
                 loss += float(self._ridge @ values**2) / 2
-            else:
-                loss += float((slope + gradient) @ (values - before)) / 2
-                error = math.inf
-            held_out = None
-            if self._validation is not None:
-                held_out = self._loss(values, self._validation)[0] if is_scored else math.nan
-            history.add(values, loss, gradient, held_out, error)
-            before = values
-            slope = gradient
+                if self._validation is not None:
+                    held_out = self._loss(values, self._validation)[0]
+            history.add(values, loss, self._mean_gradient(values), held_out, error)
 
     def fit(self, start: Array) -> Fit:
         """Train from these values."""

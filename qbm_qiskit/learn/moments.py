@@ -102,7 +102,7 @@ def from_expectations(
     Raises:
         ConvergenceError: The method fails at every start.
     """
-    settings = Options(**options)
+    settings = Options.read(options)
     given = read_paulis("paulis", paulis)
     family = given if terms is None else read_family(terms, given.num_qubits)
     means = _string_means("values", values, given, family)
@@ -142,7 +142,7 @@ def from_state(
     Raises:
         ConvergenceError: The method fails at every start.
     """
-    settings = Options(**options)
+    settings = Options.read(options)
     rho = dense_state(state)
     n = state.num_qubits
     family = (

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from .._runtime import checks
 from ..core import QBM, Method
@@ -49,6 +50,20 @@ class Options:
     initial: QBM | Fit | None = None
     callback: Callable[[int, QBM, float], object] | None = None
     seed: int | None = 0
+
+    @classmethod
+    def read(cls, keywords: Mapping[str, Any]) -> Options:
+        """Check a learning function's further keywords.
+
+        Args:
+            keywords: The options, by name.
+        """
+        names = [option.name for option in fields(cls)]
+        if unknown := sorted(keywords.keys() - set(names)):
+            raise TypeError(
+                f"there is no option {unknown[0]!r}; the options are {', '.join(names)}"
+            )
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         checks.choice("optimizer", self.optimizer, (None, "lbfgs", "adam", "natural"))

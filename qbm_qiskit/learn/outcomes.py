@@ -11,12 +11,22 @@ from scipy import special
 
 from .._runtime import Array, TooLargeError, checks, require_memory
 from ..core import QBM, bit_rows, require_model
-from .data import Data, Samples, distinct_rows, read_bases, read_bits, read_qubits, read_samples
+from .data import (
+    Data,
+    Samples,
+    distinct_rows,
+    read_bases,
+    read_bits,
+    read_qubits,
+    read_samples,
+    state_indices,
+)
 from .fit import Fit
 from .scoring import Score, log_likelihood
 from .sources import DenseSource, IsingSource, Source, best_source, require_possible
 
 _MOST_LISTED = 20
+_DRAWS = 20_000
 
 
 def _model_of(source: QBM | Fit) -> QBM:
@@ -54,8 +64,8 @@ def probabilities(
     """Compute the probabilities of measurement outcomes in a model's thermal state.
 
     Outcome b has p(b) = Tr(rho P_b), where P_b projects each qubit onto the eigenvalue +1 of its
-    basis for bit 0, and -1 for bit 1. Up to 14 qubits they are exact. Beyond, they come as in
-    `score`.
+    basis for bit 0, and -1 for bit 1. Up to 14 qubits they are exact. Beyond, those that cannot be
+    summed or contracted are the frequencies among 20,000 draws of `sample`.
 
     Args:
         model: A model or a fit.
@@ -83,10 +93,16 @@ def probabilities(
         )
     axes = read_bases(bases, (n,))
     source = best_source(model, axes, np.random.default_rng(0))
+    shape = (2,) * len(asked)
+    if isinstance(source, IsingSource) and not source.is_exact(
+        np.append(asked, seen), 2 ** len(asked)
+    ):
+        places = state_indices(source.draw(seen, bits, axes, _DRAWS)[:, asked[::-1]])
+        return np.bincount(places, minlength=2 ** len(asked)).reshape(shape) / _DRAWS
     logs = _tables(source, asked, seen, bits[None], axes)[0]
     if isinstance(source, DenseSource):
         require_possible(np.exp(logs).sum())
-    return np.asarray(special.softmax(logs).reshape((2,) * len(asked)))
+    return np.asarray(special.softmax(logs).reshape(shape))
 
 
 def sample(

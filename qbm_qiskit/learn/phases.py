@@ -9,7 +9,7 @@ import numpy as np
 from .._numerics import systematic_draws
 from .._runtime import Array
 from .data import Data
-from .ising import Machine, Worldlines
+from .ising import Machine, Worldlines, string_sums
 from .likelihoods import IsingFamily
 
 _POOL_ENTRIES = 2**20
@@ -34,8 +34,20 @@ class Phase(Protocol):
         """Move the chains of these rows of the pool, and return their strings' and X means."""
         ...
 
+    def exponents(self, machine: Machine) -> Array:
+        """Return this machine's sum of Z strings on each chain that `means` last moved."""
+        ...
 
-class PinnedBits:
+
+class _Bits:
+    _batch: Array
+
+    def exponents(self, machine: Machine) -> Array:
+        """Return this machine's sum of Z strings on each chain that `means` last moved."""
+        return string_sums(machine, self._batch)
+
+
+class PinnedBits(_Bits):
     """A chain for each row of the pool, with these qubits pinned to it."""
 
     def __init__(
@@ -49,7 +61,7 @@ class PinnedBits:
     def means(self, machine: Machine, rows: Array) -> Array:
         """Move the chains of these rows of the pool, and return their strings' and X means."""
         chains = self._ising.chains(machine, self._pinned)
-        spins = np.ascontiguousarray(self._spins[rows].T, dtype=float)
+        self._batch = spins = np.ascontiguousarray(self._spins[rows].T, dtype=float)
         if len(chains.free):
             for _ in range(3):
                 chains.sweep(spins, self._rng)
@@ -57,7 +69,7 @@ class PinnedBits:
         return chains.means(spins, np.full(len(rows), 1 / len(rows)))
 
 
-class FreeBits:
+class FreeBits(_Bits):
     """Free chains, which can also jump to the data's modes and to any that scouts find.
 
     A mode that no chain visits gets no gradient, and could grow until it holds all the weight.
@@ -69,8 +81,8 @@ class FreeBits:
         self._ising = ising
         self._pool = pool
         self._rng = rng
-        self._spins = ising.spins(pool[rng.integers(len(pool), size=count)])
-        self._scouts = self._spins[:, :_SCOUTS].copy()
+        self._batch = ising.spins(pool[rng.integers(len(pool), size=count)])
+        self._scouts = self._batch[:, :_SCOUTS].copy()
         self._calls = 0
 
     def _send_scouts(self) -> None:
@@ -88,11 +100,11 @@ class FreeBits:
         chains.sweep(self._scouts, self._rng)
         if self._calls % 3 == 0:
             centres = np.hstack([self._scouts, self._ising.spins(self._pool[rows[:_DATA_CENTRES]])])
-            chains.jump(self._spins, centres, self._rng)
+            chains.jump(self._batch, centres, self._rng)
         for _ in range(2):
-            chains.sweep(self._spins, self._rng)
-        count = self._spins.shape[1]
-        return chains.means(self._spins, np.full(count, 1 / count))
+            chains.sweep(self._batch, self._rng)
+        count = self._batch.shape[1]
+        return chains.means(self._batch, np.full(count, 1 / count))
 
 
 class Lines:
@@ -107,9 +119,13 @@ class Lines:
 
     def means(self, machine: Machine, rows: Array) -> Array:
         """Move the chains of these rows of the pool, and return their strings' and X means."""
-        chains = np.arange(len(rows)) if self._is_free else rows
+        self._chains = chains = np.arange(len(rows)) if self._is_free else rows
         if len(new := chains[self._is_new[chains]]):
             self._lines.sweep(machine, new, 8)
             self._is_new[new] = False
         self._lines.sweep(machine, chains, 2)
         return self._lines.means(machine, chains)
+
+    def exponents(self, machine: Machine) -> Array:
+        """Return this machine's sum of Z strings on each chain that `means` last moved."""
+        return self._lines.exponents(machine, self._chains)

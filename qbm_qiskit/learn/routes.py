@@ -11,7 +11,7 @@ import numpy as np
 from .._runtime import Array, TooLargeError, largest, require_memory, single_threaded_blas
 from ..core import part_labels
 from ..methods.exact import Exact
-from .baseline import require_better_than_independent
+from .baseline import independent_score, require_better_than_independent
 from .data import ROWS_TO_SCORE, Data, fewer_rows
 from .fit import Fit
 from .history import CALLED_OFF
@@ -41,6 +41,7 @@ _FIELD_PRECISION = 0.1
 _CLASSICAL_BELOW = 0.05
 _TRANSVERSE_START = 1.0
 _EFFORT = 0.1
+_CLEAR_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,9 @@ class Routes:
         is_hidden = np.bincount(strings.owners, strings.qubits >= visible) > 0
         is_diagonal = np.bincount(strings.owners, strings.axes != 2) == 0
         on_strings = rng.normal(0, spread, len(strings)) * (is_hidden | ~is_diagonal)
+        # Without a field, a hidden qubit is blind to correlations of odd order.
+        is_hidden_field = is_hidden & (strings.weights == 1)
+        on_strings[is_hidden_field] = rng.choice([-0.7, 0.7], is_hidden_field.sum())
         on_strings[~is_diagonal & (strings.weights == 1)] = _TRANSVERSE_START
         parameters = family.spread(on_strings)
         h, w, _ = family.layout.split(parameters)
@@ -185,7 +189,7 @@ class Routes:
         if not self.ising.has_closed_form or self.options.initial is not None:
             start = self._quantum_start()
         else:
-            spread = 0.3 / math.sqrt(self.ising.visible)
+            spread = 0.8 / math.sqrt(self.ising.visible)
             start = self._start(spread, np.random.default_rng(self.options.seed))
         return Minibatches(self.ising, self.data, self.validation, self._prior(), self.options).fit(
             start
@@ -229,7 +233,8 @@ class Routes:
         fields = family.layout.places()[0][outputs, 2]
         is_limited = family.is_tied or not np.isin(fields, family.places).all()
         was_stopped = options.max_steps is not None or fit.stop_reason.startswith(CALLED_OFF.reason)
-        if was_stopped or is_limited or options.l1 or options.l2:
+        is_clearly_better = -fit.loss > independent_score(self.data, outputs) + _CLEAR_GAIN
+        if was_stopped or is_limited or is_clearly_better or options.l1 or options.l2:
             return
         # Two bits can be correlated if an edge or a chain of hidden qubits joins them.
         edges = family.layout.edges

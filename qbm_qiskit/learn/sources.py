@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,11 +21,15 @@ from ..methods.exact import thermal_state
 from ..methods.montecarlo import MonteCarlo
 from ..methods.tensors import Measurement, TensorNetwork, is_made_of_lines
 from .data import state_indices
-from .ising import BitChains, Machine, Sums, draw_bits, log_sums, mean_spins
+from .ising import BitChains, Machine, Sums, can_list, draw_bits, log_sums, mean_spins
 
 _DENSE_FIRST = 10
 _DENSE_UP_TO = 14
 _IMPOSSIBLE = 1e-14
+_MOST_BITS_TO_MATCH = 12
+_TRIAL_SHOTS = 2000
+_FEWEST_MATCHES = 10
+_MOST_FREE_SHOTS = 10**6
 _PSI_TOLERANCE = 3e-3
 # [axis, bit] is the transposed projector, so that an elementwise sum with rho is a trace.
 _PROJECTORS = (np.eye(2) + np.array([1, -1])[:, None, None] * PAULIS.conj()[:, None]) / 2
@@ -140,15 +145,33 @@ class IsingSource:
         psi = np.array([estimate.log_partition - self.model.offset])
         return Sums(psi, np.zeros(1), estimate.other_errors["log_partition"])
 
+    def is_exact(self, qubits: Array, rows: int) -> bool:
+        """Tell whether `log_sums` needs no sampling, for so many rows on these qubits."""
+        chains = BitChains.pinning(self._machine, np.isin(np.arange(self.model.num_qubits), qubits))
+        return chains.is_whole and can_list(chains, rows)
+
     def chances_of_one(self, qubits: Array, bits: Array) -> Array:
         """Return each qubit's chance of a 1, given each row of bits on these."""
         return np.asarray((1 - mean_spins(self._machine, qubits, bits, self.rng)) / 2)
 
     def draw(self, qubits: Array, bits: Array, axes: Array, shots: int) -> Array:
         """Draw the outcomes of all qubits, given one row of bits on these."""
-        if len(qubits) or self.has_closed_form(qubits) or self.model.long_terms:
-            return draw_bits(self._machine, qubits, bits, shots, self.rng)
-        return MonteCarlo(seed=int(self.rng.integers(2**31))).sample(self.model, shots)
+        is_few = len(qubits) <= _MOST_BITS_TO_MATCH
+        if is_few and not (self.has_closed_form(qubits) or self.model.long_terms):
+            # Free samples come from cluster updates and tempering, which pinned lines lack.
+            trial = self._matching(qubits, bits, _TRIAL_SHOTS if len(qubits) else shots)
+            if len(trial) >= shots:
+                return trial[:shots]
+            needed = math.ceil(1.2 * (shots + 10) * _TRIAL_SHOTS / max(len(trial), 1))
+            if len(trial) >= _FEWEST_MATCHES and needed <= _MOST_FREE_SHOTS:
+                while len(trial) < shots:
+                    trial = np.concatenate([trial, self._matching(qubits, bits, needed)])
+                return trial[:shots]
+        return draw_bits(self._machine, qubits, bits, shots, self.rng)
+
+    def _matching(self, qubits: Array, bits: Array, shots: int) -> Array:
+        free = MonteCarlo(seed=int(self.rng.integers(2**31))).sample(self.model, shots)
+        return np.asarray(free[(free[:, qubits] == bits).all(axis=1)])
 
 
 @dataclass

@@ -206,3 +206,8 @@ def test_a_method_supplies_the_free_side_of_a_quantum_model():
     fit = learn.from_bitstrings(SAMPLES, method="exact")
     assert np.abs(fit.model.h[:, 0]).max() > 0.5
     assert learn.score(fit, SAMPLES) == pytest.approx(-fit.loss, abs=1e-3)
+
+
+def test_two_sharp_modes_keep_their_weights():
+    fit = learn.from_bitstrings(["0" * 40] * 700 + ["1" * 40] * 300, quantum=False, max_steps=10)
+    assert learn.sample(fit, 2000, seed=0).mean() == pytest.approx(0.3, abs=0.05)

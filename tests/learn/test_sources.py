@@ -79,3 +79,12 @@ def test_what_no_method_serves_is_refused():
     model = models.random_generic(models.lattice(8, 8), seed=0)
     with pytest.raises(qq.TooLargeError, match="narrow graph"):
         learn.score(model, np.zeros((1, 64)))
+
+
+def test_conditioning_a_ferromagnet_past_dense_sizes():
+    part = models.transverse_ising(models.complete(8), 0.8, 1, 0.05)
+    whole = models.transverse_ising(np.vstack([part.edges, part.edges + 8]), 0.8, 1, 0.05)
+    expected = np.outer(
+        learn.probabilities(part, [1], given={0: 1}), learn.probabilities(part, [0])
+    )
+    assert_allclose(learn.probabilities(whole, [1, 8], given={0: 1}), expected, atol=0.015)

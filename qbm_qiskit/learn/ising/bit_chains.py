@@ -29,6 +29,14 @@ def log_2cosh(values: Array) -> Array:
     return np.asarray(np.abs(values) + np.log1p(np.exp(-2 * np.abs(values))))
 
 
+def string_sums(machine: Machine, spins: Array, terms: Array | None = None) -> Array:
+    """Return each chain's sum of these terms of K, or of all its Z strings."""
+    from .bit_kernels import exponents
+
+    chosen = np.arange(len(machine.coefficients)) if terms is None else terms
+    return exponents(spins, chosen, machine.wiring, machine.coefficients)
+
+
 @dataclass(frozen=True, eq=False)
 class BitChains:
     """A machine, the qubits that are `traced` out, and the `free` ones, which are sampled."""
@@ -75,11 +83,9 @@ class BitChains:
 
     def log_weights(self, spins: Array, fractions: Sequence[float] = (1.0,)) -> Array:
         """Return the closed form with K scaled by each fraction, shape (fractions, chains)."""
-        from .bit_kernels import exponents
-
         machine = self.machine
         untraced = np.flatnonzero(machine.wiring.letters_in(self.is_traced) == 0)
-        classical = exponents(spins, untraced, machine.wiring, machine.coefficients)
+        classical = string_sums(machine, spins, untraced)
         levels = np.sqrt(
             self._fields(spins, self.traced) ** 2 + machine.transverse[self.traced, None] ** 2
         )

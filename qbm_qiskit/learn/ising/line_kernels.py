@@ -148,7 +148,7 @@ def sweep_lines(
 
 
 @compiled
-def string_sums(spins: Array, counts: Array, times: Array, chains: Array, wiring: Wiring) -> Array:
+def line_totals(spins: Array, counts: Array, times: Array, chains: Array, wiring: Wiring) -> Array:
     """Return each string's average over imaginary time, summed over these chains."""
     scratch = np.empty(times[0].size, dtype=np.float32)
     sums = np.zeros(len(wiring.boundaries) - 1)
@@ -163,17 +163,17 @@ def string_sums(spins: Array, counts: Array, times: Array, chains: Array, wiring
 
 @compiled
 def line_exponents(
-    spins: Array, counts: Array, times: Array, wiring: Wiring, coefficients: Array
+    spins: Array, counts: Array, times: Array, chains: Array, wiring: Wiring, coefficients: Array
 ) -> Array:
     """Return each chain's sum of Z strings, averaged over imaginary time."""
     scratch = np.empty(times[0].size, dtype=np.float32)
-    totals = np.zeros(len(spins))
-    for chain in range(len(spins)):
+    totals = np.zeros(len(chains))
+    for place, chain in enumerate(chains):
         own_spins = spins[chain]
         own_counts = counts[chain]
         own_times = times[chain]
         for term, coefficient in enumerate(coefficients):
-            totals[chain] += coefficient * _integral(
+            totals[place] += coefficient * _integral(
                 scratch, own_spins, own_counts, own_times, wiring, term
             )
     return totals

@@ -33,7 +33,8 @@ def _spins(n: int, qubits: Array, bits: Array) -> tuple[Array, Array]:
     return spins, np.isin(np.arange(n), qubits)
 
 
-def _can_list(chains: BitChains, rows: int, effort: float = 1.0) -> bool:
+def can_list(chains: BitChains, rows: int, effort: float = 1.0) -> bool:
+    """Tell whether all values of the free bits can be listed, for so many rows."""
     count = 2.0 ** min(len(chains.free), 99)
     fits = count * chains.size <= 8 * _LISTED_AT_ONCE
     return count == 1 or (fits and rows * count * chains.listing_work <= effort * _LISTING_WORK)
@@ -54,7 +55,7 @@ def _population(
 
 def _closed_sums(chains: BitChains, spins: Array, effort: float, rng: np.random.Generator) -> Sums:
     rows = spins.shape[1]
-    if _can_list(chains, rows, effort):
+    if can_list(chains, rows, effort):
         count = 2 ** len(chains.free)
         batches = slices(rows, max(1, _LISTED_AT_ONCE // (count * chains.size)))
         listed = (chains.log_weights(chains.completions(spins[:, batch])) for batch in batches)
@@ -102,7 +103,7 @@ def _line_sums(machine: Machine, spins: Array, is_pinned: Array, rng: np.random.
         lines.sweep(weaker, everyone, 3 * rounds)
         for _ in range(rounds):
             lines.sweep(weaker, everyone, 2)
-            means = lines.exponents(machine).reshape(rows, copies).mean(axis=1)
+            means = lines.exponents(machine, everyone).reshape(rows, copies).mean(axis=1)
             integrals[direction] += weights[node] / 2 * means / rounds
     free_spins = log_2cosh(machine.transverse).sum() - np.log(2) * is_pinned.sum()
     # Lines that lag behind the couplings err in opposite ways in the two directions.
@@ -122,7 +123,7 @@ def log_sums(
 
 
 def _closed_draws(chains: BitChains, pinned: Array, count: int, rng: np.random.Generator) -> Array:
-    if _can_list(chains, 1):
+    if can_list(chains, 1):
         every = chains.completions(pinned[:, None])
         chances = special.softmax(chains.log_weights(every)[0])
         return every.take(rng.choice(len(chances), count, p=chances), axis=1)
@@ -159,7 +160,10 @@ def _line_draws(
         if np.abs(scores[:-2]).max() < 4.5 and np.abs(scores[-2:]).max() < 2.5:
             break
     else:
-        raise ConvergenceError("worldlines from ordered and from random starts do not agree")
+        raise ConvergenceError(
+            "the model has several phases, between which pinned worldlines do not move; "
+            "give fewer bits, so that free samples can match them"
+        )
     draws = []
     for number in progress(range(-(-count // size)), "sampling"):
         lines.sweep(machine, everyone, sweeps if number else 3 * sweeps)
@@ -184,7 +188,7 @@ def mean_spins(machine: Machine, qubits: Array, bits: Array, rng: np.random.Gene
     """Return each qubit's <Z>, shape (rows, n), given each row of `bits` on `qubits`."""
     spins, is_pinned = _spins(machine.num_qubits, qubits, bits)
     chains = BitChains.pinning(machine, is_pinned)
-    is_listed = chains.is_whole and _can_list(chains, len(bits), effort=5)
+    is_listed = chains.is_whole and can_list(chains, len(bits), effort=5)
     copies = 2 ** len(chains.free) if is_listed else _COPIES
     means = []
     for rows in progress(slices(len(bits), max(1, 2**14 // copies)), "predicting"):
