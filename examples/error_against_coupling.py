@@ -15,7 +15,7 @@ options = parser.parse_args()
 
 base = qq.models.random_generic(qq.models.chain(5, periodic=True), seed=3)
 strengths = np.geomspace(0.02, 1.5, 2 if options.quick else 12)
-methods = ["exact", "mean-field", "plefka2", "plefka3", qq.Measured(layers=1)]
+methods = ["exact", "mean-field", "plefka2", "plefka3", "measured"]
 reports = [qq.compare(qq.QBM(base.h, base.edges, s * base.w), methods) for s in strengths]
 
 figure, axes = plt.subplots(figsize=(6, 4.2), layout="constrained")
