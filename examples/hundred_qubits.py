@@ -9,14 +9,13 @@ import qbm_qiskit as qq
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--quick", action="store_true", help="a short chain and few shots")
-parser.add_argument("--out", type=Path, default=Path(), help="the folder for the pictures")
+parser.add_argument("--out", type=Path, default=Path(), help="the folder for the picture")
 options = parser.parse_args()
 
-n, shots, betas = (3, 500, [2]) if options.quick else (100, 100_000, [2])
-for beta in betas:
-    model = qq.models.transverse_ising(qq.models.chain(n), 1, 1, 0.3, beta=beta)
-    # Past 10 qubits a simulated device runs one light cone at a time.
-    measured = qq.Measured(FakeBoston(), shots=shots)
-    report = qq.compare(model, ["auto", measured, "mean-field", "plefka2"], time_limit=600)
-    print(report, end="\n\n")
-    report.plot().savefig(options.out / f"hundred_qubits_beta_{beta}.png", dpi=80)
+n, shots = (3, 500) if options.quick else (100, 100_000)
+model = qq.models.transverse_ising(qq.models.chain(n), 1, 1, 0.3, beta=2)
+# Past 10 qubits a simulated device runs one light cone at a time.
+measured = qq.Measured(FakeBoston(), shots=shots)
+report = qq.compare(model, ["auto", measured, "mean-field", "plefka2"], time_limit=600)
+print(report)
+report.plot().savefig(options.out / "hundred_qubits.png", dpi=80)

@@ -9,7 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,10 @@ import qbm_qiskit as qq
 from qbm_qiskit import models
 
 from timing import best_time, parser, table
+
+# Seeds and qubits. Each seed has ten temperatures.
+SIZES = (100, 8), (20, 10), (600, 8), (60, 10)
+Timed = tuple[float, list[dict[str, object]]]
 
 
 def chain(qubits: int, seed: int) -> qq.QBM:
@@ -32,58 +35,53 @@ def study(seeds: int, qubits: int = 8, **options: object) -> list[dict[str, obje
     ]
 
 
-def speed_up(
-    seeds: int, qubits: int, cluster: Executor
-) -> tuple[list[object], list[dict[str, object]]]:
-    """Return a row of the table, and the serial results. Local workers include their start."""
-    study(1, qubits, workers=1)
-    study(1, qubits, executor=cluster)
-    seconds, serial = best_time(partial(study, seeds, qubits, workers=1), 0)
-    runs = [
-        best_time(partial(study, seeds, qubits, **where), 0)
-        for where in ({"workers": 2}, {"executor": cluster})
-    ]
-    assert all(rows == serial for _, rows in runs)
-    return [
-        len(serial),
-        seconds / len(serial),
-        *(seconds / parallel for parallel, _ in runs),
-    ], serial
+def gain(serial: Timed, size: tuple[int, int], **where: object) -> float:
+    seconds, rows = best_time(partial(study, *size, **where), 0)
+    assert rows == serial[1]
+    return serial[0] / seconds
 
 
-def on_dask() -> list[dict[str, object]]:
+def speed_ups() -> list[dict[str, object]]:
+    """Print the gains, and return the rows of the sweep that is to be killed."""
     import dask
     from distributed import Client, LocalCluster
 
+    study(1, workers=1)
+    serial = {size: best_time(partial(study, *size, workers=1), 0) for size in SIZES}
+    # These include the workers' start. They come first, as an idle cluster takes CPU time too.
+    local = [gain(serial[size], size, workers=2) for size in SIZES]
+
     # This default makes every temporary array a fresh memory map, which halves the speed.
     dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
-
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        executor = client.get_executor(pure=False)
-        (short, serial), (long, _) = speed_up(100, 8, executor), speed_up(20, 10, executor)
-        table(
-            ["points", "seconds each", "gain of two local workers", "of two Dask workers"],
-            [short, long],
-        )
-        threading.Timer(4, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
-        print(
-            "With a Dask worker killed on the way, equal: "
-            f"{study(100, executor=executor) == serial}"
-        )
-    return serial
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        executor = client.get_executor()
+        study(8, executor=executor)
+        rows = [
+            [
+                10 * size[0],
+                size[1],
+                serial[size][0],
+                own,
+                gain(serial[size], size, executor=executor),
+            ]
+            for size, own in zip(SIZES, local, strict=True)
+        ]
+        header = ["points", "qubits", "seconds on one", "gain of two local workers"]
+        table([*header, "of two Dask workers"], rows)
+        threading.Timer(1, os.kill, (min(client.run(os.getpid).values()), signal.SIGKILL)).start()
+        is_equal = study(100, executor=executor) == serial[100, 8][1]
+        print(f"With a Dask worker killed on the way, equal: {is_equal}")
+    return serial[100, 8][1]
 
 
 def with_kills(seeds: int, serial: list[dict[str, object]]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, rng, kept = Path(folder, "out.csv"), np.random.default_rng(0), b""
         path.touch()
-        for delay in rng.uniform(0, 0.7, 10):
+        for delay in rng.uniform(0, 0.15, 10):
             with subprocess.Popen(
                 [sys.executable, __file__, "--resume", str(seeds), path], start_new_session=True
             ) as process:
@@ -112,7 +110,7 @@ def main() -> None:
     if options.quick:
         print(f"{len(study(1, 3))} points")
     else:
-        with_kills(100, on_dask())
+        with_kills(100, speed_ups())
 
 
 if __name__ == "__main__":

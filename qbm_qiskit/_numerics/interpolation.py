@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import KroghInterpolator
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 
 from .._runtime import Array
 
@@ -68,7 +68,7 @@ class TemperatureAxis(NamedTuple):
         for first in np.unique(firsts).tolist():
             used = slice(first, first + nearest)
             known = values[used].reshape(-1, values.shape[-1])
-            polynomial = KroghInterpolator(nodes[used].ravel(), known)
+            polynomial = scipy.interpolate.KroghInterpolator(nodes[used].ravel(), known)
             results[:, firsts == first] = polynomial.derivatives(places[firsts == first], 2)
         return results[0], results[1] / np.hypot(factors, self.unit)[:, None]
 

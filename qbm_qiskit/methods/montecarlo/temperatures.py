@@ -11,8 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
-from scipy.interpolate import CubicSpline
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 
 from ..._runtime import Array
 from ...core import SpinForm
@@ -40,7 +39,8 @@ class Ladder(NamedTuple):
         points = (limits[:-1, None] + halves * (1 + _GAUSS_NODES)).ravel()
         widths = (halves * _GAUSS_WEIGHTS).ravel() * self.unit * np.cosh(points)
         weights = np.zeros(len(self.factors))
-        weights[keep] = (widths @ CubicSpline(places, np.eye(len(places)))(points))[1:]
+        splines = scipy.interpolate.CubicSpline(places, np.eye(len(places)))
+        weights[keep] = (widths @ splines(points))[1:]
         return weights
 
     def integrals(self, tallies: Array, end: float = 1.0) -> tuple[Array, Array]:
@@ -64,7 +64,7 @@ def _unit(form: SpinForm) -> float:
 def _ladder(unit: float, density: Callable[[Array], Array]) -> Ladder:
     """Place an even number of nodes by their density over asinh(f / unit)."""
     places = np.linspace(0, math.asinh(1 / unit), 2000)
-    counted = cumulative_trapezoid(density(places), places, initial=0)
+    counted = scipy.integrate.cumulative_trapezoid(density(places), places, initial=0)
     count = int(np.clip(2 * math.ceil(counted[-1] / 2), 6, MOST_TEMPERATURES))
     factors = unit * np.sinh(np.interp(np.linspace(0, counted[-1], count + 1)[1:], counted, places))
     return Ladder(factors / factors[-1], unit)

@@ -9,8 +9,8 @@ from itertools import count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from scipy import special
-from scipy.optimize import minimize
 
 from ...._runtime import (
     Array,
@@ -98,7 +98,9 @@ class _Problem:
         if not free.any():
             return loss(flat[free])[0] / scale, angles
         options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-10, "gtol": 1e-6}
-        result = minimize(loss, flat[free], jac=True, method="L-BFGS-B", options=options)
+        result = scipy.optimize.minimize(
+            loss, flat[free], jac=True, method="L-BFGS-B", options=options
+        )
         return result.fun / scale, unpack(result.x)
 
     def result(self, angles: _Angles) -> GibbsCircuit:
