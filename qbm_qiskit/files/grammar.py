@@ -13,7 +13,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from .tokens import Token, factor, kinds_of, number
+from .tokens import Token, factor, kinds_of, number, plain, tokens
 from .written_terms import WrittenTerm
 
 _PRODUCT = r"F(?:\*?F)*+"
@@ -39,12 +39,14 @@ class Parsed(NamedTuple):
         terms: In order.
         numbers: The token of each coefficient that was written out.
         starts_with_sign: Whether it could continue a sum.
+        starts_whole: Whether its first term has both a coefficient and an operator.
         last_sign: A sign at its end, which belongs to the next line's first term.
     """
 
     terms: list[WrittenTerm]
     numbers: list[Token]
     starts_with_sign: bool
+    starts_whole: bool
     last_sign: str
 
 
@@ -63,10 +65,14 @@ def _matches(
     return (found, end) if found else None
 
 
+def _is_whole(match: re.Match[str]) -> bool:
+    return bool(match["number"] and match["operator"])
+
+
 def _is_sum(matches: list[re.Match[str]]) -> bool:
     """Require a sign, or else a whole term on both sides, wherever two summands meet."""
     for before, after in pairwise(matches):
-        are_whole = all(match["number"] and match["operator"] for match in (before, after))
+        are_whole = _is_whole(before) and _is_whole(after)
         if not (after["signs"] or are_whole):
             return False
     constants = [match for match in matches if not match["operator"]]
@@ -117,8 +123,25 @@ def parse(where: str, found: list[Token]) -> Parsed | None:
         numbers = [found[match.start("number")] for match in matches if match["number"]]
         last_sign = found[end.start(1)].text if end[1] else ""
         terms = [_term(where, found, match) for match in matches]
-        return Parsed(terms, numbers, kinds.lstrip(",").startswith("s"), last_sign)
+        starts_with_sign = kinds.lstrip(",").startswith("s")
+        return Parsed(terms, numbers, starts_with_sign, _is_whole(matches[0]), last_sign)
     return None
+
+
+def lone_operator(text: str) -> WrittenTerm | None:
+    """Read a label or a product of factors that has no coefficient."""
+    found = tokens(plain(text))
+    parsed = parse("", found) if ONLY_AN_OPERATOR.fullmatch(kinds_of(found)) else None
+    return parsed.terms[0] if parsed else None
+
+
+def starts_as_a_sum(text: str) -> bool:
+    """Tell from its start whether a text is likely to be a sum of Pauli terms."""
+    start = text[:200]
+    kinds = kinds_of(tokens(plain(start)))
+    has_term = re.search(r"n\*?[(\[]?[LF]|[LF]s[LF]|n\[\]", kinds)
+    is_fermionic = "^" in start
+    return bool(has_term and re.search(r"[IXYZ\[]", start)) and not is_fermionic
 
 
 def _require_attached_sign(where: str, found: list[Token], match: re.Match[str]) -> None:

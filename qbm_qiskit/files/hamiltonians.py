@@ -75,6 +75,7 @@ def _read_data_set(path: PathLike, key: str | None, format: str | None) -> Spars
 
 
 def _read_plain(text: str, format: str | None) -> SparseObservable:
+    text = "\n".join(text.splitlines())
     declared = declared_format(text)
     if declared and format and declared != format:
         raise ValueError(f"the file says that its format is {declared}, not {format}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._runtime import require_extra
 from .atomic import PathLike
+from .grammar import starts_as_a_sum
 from .keys import choose_key
 
 
@@ -27,10 +28,14 @@ def hdf5_text(path: PathLike, key: str | None, most_bytes: int) -> tuple[str, st
     try:
         with h5py.File(path, "r") as file:
             file.visititems(collect)
-            name = choose_key(key, names)
+
+            def holds_terms(name: str) -> bool:
+                return starts_as_a_sum(file[name][...].item()[:200].decode(errors="replace"))
+
+            name = choose_key(key, names, holds_terms)
             data: bytes = file[name][...].item()
     except (OSError, RuntimeError, KeyError) as error:
         raise ValueError(f"this HDF5 file is damaged: {error}") from None
     if len(data) > most_bytes:
         raise ValueError(f"{name} has {len(data) >> 20} MiB; the limit is {most_bytes >> 20}")
-    return name, "\n".join(data.decode().splitlines())
+    return name, data.decode()

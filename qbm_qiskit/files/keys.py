@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 _KEYS_TO_LIST = 20
 
 
-def choose_key(key: str | None, candidates: Sequence[str]) -> str:
+def key_error(problem: str, working: Iterable[str]) -> ValueError:
+    """Return an error that lists the first of the keys that would work."""
+    listed = list(islice(working, _KEYS_TO_LIST + 1))
+    if not listed:
+        return ValueError("no entry holds a Hamiltonian")
+    names = ", ".join(listed[:_KEYS_TO_LIST]) + " and more" * (len(listed) > _KEYS_TO_LIST)
+    return ValueError(f"{problem}; the keys that hold a Hamiltonian are {names}")
+
+
+def choose_key(
+    key: str | None, candidates: Sequence[str], works: Callable[[str], bool] = bool
+) -> str:
     """Return the one path among `candidates` that is `key`, or lies below it.
 
-    Its parts are joined by slashes, for which a key may also have dots.
+    Its parts are joined by slashes, for which a key may also have dots. An error lists the
+    candidates that `works` accepts.
     """
     found = list(candidates)
     if key is not None:
@@ -21,13 +34,7 @@ def choose_key(key: str | None, candidates: Sequence[str]) -> str:
         ]
     if len(found) == 1:
         return found[0]
-    if not candidates:
-        raise ValueError("no entry holds a Hamiltonian")
     problem = "choose an entry with --key"
     if key is not None:
         problem = f"the key {key!r} {'names several entries' if found else 'is not there'}"
-    listed = found or candidates
-    more = f" and {len(listed) - _KEYS_TO_LIST} more" * (len(listed) > _KEYS_TO_LIST)
-    raise ValueError(
-        f"{problem}; the keys that hold a Hamiltonian are {', '.join(listed[:_KEYS_TO_LIST])}{more}"
-    )
+    raise key_error(problem, filter(works, found or candidates))

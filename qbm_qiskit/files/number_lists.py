@@ -8,11 +8,19 @@ from typing import NamedTuple
 
 from qiskit.quantum_info import SparseObservable
 
-from .tokens import kinds_of, number, plain, require_one_reading, tokens
+from .tokens import (
+    CONSTANT_NAME,
+    kinds_of,
+    number,
+    plain,
+    require_one_reading,
+    tokens,
+    without_comments,
+)
 from .written_terms import WrittenTerm, operator_of
 
 FORMATS = ("ising", "qubo", "maxcut")
-_VALUE_HEADINGS = {"J", "Q", "w", "weight", "value", "bias", "coupling", "coefficient"}
+_VALUE_HEADING = re.compile(r"J|(?i:[jqw]_?\{?ij\}?|[qw]|weight|value|bias|coupling|coef\w*)")
 _QBSOLV = re.compile(r"^[ \t]*p[ \t]+qubo[ \t]+\S+[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)", re.I | re.M)
 _VARTYPE = re.compile(r"^[ \t]*#.*vartype *[=:] *(spin|binary)", re.I | re.M)
 
@@ -42,21 +50,33 @@ def _is_number(cell: str) -> bool:
     return kinds_of(tokens(cell)) in ("n", "sn") and "(" not in cell
 
 
+def _could_be_an_entry(cells: list[str], numbers: int) -> bool:
+    """Tell whether a line above the list, with so many numbers, is more than a title."""
+    if numbers and any(map(CONSTANT_NAME.search, cells)):
+        return True
+    ends_in_a_value = len(cells) == 3 and "=" not in cells and re.match(r"-\d|\d*\.\d", cells[2])
+    starts_with_numbers = re.match(r"\d\S* -?\d", " ".join(cells))
+    return bool(ends_in_a_value or starts_with_numbers) or (
+        numbers >= 2 and 2 * numbers > len(cells)
+    )
+
+
 def _rows(text: str) -> Iterator[_Row]:
     """Yield the lines of numbers. Comments may stand anywhere, and titles above them."""
     has_begun = False
-    for line_number, line in enumerate(text.split("\n"), 1):
-        cells = _cells(line.partition("#")[0])
+    for line_number, line in enumerate(without_comments(text).split("\n"), 1):
+        cells = _cells(line)
         if not cells or cells[0].lower() == "c" or _QBSOLV.match(line):
             continue
         numbers = sum(map(_is_number, cells))
         has_only_remarks = numbers == 3 and all(map(_is_number, cells[:3]))
-        if numbers == len(cells) or has_only_remarks:
+        names_other_axes = any(re.fullmatch("[XY]|[XY][XYZ]|Z[XY]", cell) for cell in cells)
+        if numbers == len(cells) or (has_only_remarks and not names_other_axes):
             has_begun = True
             yield _Row(f"line {line_number}", cells[:numbers])
-        elif len(cells) == 3 and cells[0] in _VALUE_HEADINGS:
+        elif len(cells) == 3 and _VALUE_HEADING.fullmatch(cells[0]):
             raise ValueError(f"line {line_number}: the columns must be in the order i j value")
-        elif has_begun or (numbers >= 2 and 2 * numbers > len(cells)):
+        elif has_begun or _could_be_an_entry(cells, numbers):
             raise ValueError(f"line {line_number}: expected i j value, not {line.strip()!r:.60}")
 
 
@@ -82,9 +102,9 @@ def _split_counts(rows: list[_Row]) -> tuple[int | None, list[_Row]]:
         return None, rows
     size, *lines = (_whole(first, cell) for cell in first.cells)
     if len(first.cells) == len(rest[0].cells):
-        if lines != [len(rest)] or size < max(
-            _whole(row, c) for row in rest for c in row.cells[:2]
-        ):
+        highest = max(_whole(row, cell) for row in rest for cell in row.cells)
+        seems_cut_short = size > 2 and lines > [max(size, len(rest))]
+        if size < highest or not (lines == [len(rest)] or seems_cut_short):
             return None, rows
         if lines[0] <= size:
             raise ValueError(f"{first.where} may be an edge or the counts; give each edge a weight")
@@ -109,7 +129,9 @@ def _terms(format: str, where: str, i: int, j: int, value: complex) -> Iterator[
 
 
 def read_number_list(text: str, format: str) -> SparseObservable:
-    """Read a list in one of the `FORMATS`. One that never mentions variable 0 starts at 1."""
+    """Read a list in one of the `FORMATS`. A bare one with no variable 0 starts at 1."""
+    if text.startswith("%%MatrixMarket"):
+        raise ValueError("read Matrix Market by scipy.io.mmread, for from_ising or from_qubo")
     rows = list(_rows(text))
     if not rows:
         raise ValueError(f"there are no lines of numbers, as the format {format} has")
@@ -130,7 +152,7 @@ def read_number_list(text: str, format: str) -> SparseObservable:
         [(row.where, value) for row, value in zip(rows, values, strict=True)], ";" in text
     )
     pairs = [(_whole(row, row.cells[0]), _whole(row, row.cells[1])) for row in rows]
-    first = 0 if header else min(1, *map(min, pairs))
+    first = 0 if declared_format(text) else min(1, *map(min, pairs))
     terms: list[WrittenTerm] = []
     for row, (i, j), value in zip(rows, pairs, values, strict=True):
         if size is not None and max(i, j) - first >= size:

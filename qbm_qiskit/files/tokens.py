@@ -35,6 +35,13 @@ _KINDS = {"product": "*", "separator": ",", "{": "[", "}": "]"}
 # Qiskit's sparse lists write Z0 X2 as 'ZX', [0, 2].
 _SPARSE_ENTRY = re.compile(r"""["']([IXYZ]*)["'],\s*\[([\d,\s]*)\]""")
 
+# PennyLane writes a constant as I([0, 1, 2]), where only the highest qubit matters.
+_WIDE_IDENTITY = re.compile(r"\bI(?:dentity)?\((?:wires=)?\[(\d{1,18}(?:,\s*+\d{1,18})++)\]\)")
+_PLAIN_MARKS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}₀₁₂₃₄₅₆₇₈₉", "--0123456789")
+# A spreadsheet's #DIV/0! or #N/A stands where a number should be.
+_COMMENT = re.compile(r"#(?![A-Z/0]{3,}[!?]|N/?[AV]\b).*")
+CONSTANT_NAME = re.compile(r"identity|offset|const|shift|nuclear|\bid\b|e_?(?:nuc|core)", re.I)
+
 
 class Token(NamedTuple):
     """A piece of a line, and where it ends."""
@@ -44,6 +51,26 @@ class Token(NamedTuple):
     end: int
 
 
+class Line(NamedTuple):
+    """A line of a file, with its place for error messages."""
+
+    where: str
+    text: str
+    tokens: list[Token]
+
+    @classmethod
+    def of(cls, where: str, text: str) -> Line:
+        return cls(where, text, tokens(text))
+
+    @property
+    def kinds(self) -> str:
+        return kinds_of(self.tokens)
+
+    def refusal(self, advice: str = "") -> ValueError:
+        expected = "expected Pauli operators and their coefficients"
+        return ValueError(f"{self.where}: {expected}, not {self.text!r:.60}{advice}")
+
+
 def _as_factors(entry: re.Match[str]) -> str:
     qubits = re.findall(r"\d+", entry[2])
     if len(qubits) != len(entry[1]):
@@ -51,9 +78,18 @@ def _as_factors(entry: re.Match[str]) -> str:
     return " ".join(map(str.__add__, entry[1], qubits)) or "I"
 
 
+def _as_one_identity(identity: re.Match[str]) -> str:
+    return f"I{max(map(int, identity[1].split(',')))}"
+
+
+def without_comments(text: str) -> str:
+    """Remove what follows # on each line."""
+    return _COMMENT.sub("", text)
+
+
 def plain(line: str) -> str:
-    """Write a line's minus signs and sparse entries in the one way that `tokens` knows."""
-    line = line.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    """Write a line's signs, subscripts and qubit lists in the one way that `tokens` knows."""
+    line = _WIDE_IDENTITY.sub(_as_one_identity, line.translate(_PLAIN_MARKS))
     return _SPARSE_ENTRY.sub(_as_factors, line)
 
 

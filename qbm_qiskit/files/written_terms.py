@@ -34,6 +34,9 @@ def operator_of(terms: Sequence[WrittenTerm], least_qubits: int = 1) -> SparseOb
     for term in terms:
         if not cmath.isfinite(term.coefficient):
             raise ValueError(f"{term.where}: the coefficient is not a finite number")
+    constants = [term for term in terms if not term.letters]
+    if constants and any(term.qubits is None and term.letters.strip("I") for term in terms):
+        raise ValueError(f"{constants[0].where}: among labels, a constant needs a label of all I")
     if any(term.qubits is not None for term in terms):
         return _from_numbered(terms, least_qubits)
     width = len(terms[0].letters)

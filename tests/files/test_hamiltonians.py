@@ -1,5 +1,6 @@
 import json
 import re
+import textwrap
 
 import h5py
 import numpy as np
@@ -48,6 +49,15 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
         "ZY -1.5+1e-9j\nIX 5D-1",
         "{'ZY': -1.5, 'IX': np.float64(0.5)}",
         '{"ZY": [-1.5, 0], "IX": [0.5, 0]}',
+        "--- Transverse-field Ising, J = -1 ---\nH = (\n -1.5 Y₀Z₁\n + 0.5 X₀\n)",
+        "H = -1.5 ZY  # the bond\u2028H += 0.5 IX",
+        "   coeff  term\n0   -1.5    ZY\n1    0.5    IX",
+        "0 * I([0, 1]) + -1.5 * (Y(0) @ Z(1)) + 0.5 * X(0)",
+        '{"Y0 Z1": -1.5, "X0": 0.5}',
+        '[["YZ", [0, 1], -1.5], ["X", [0], 0.5], ["", [], 0]]',
+        '{"n": 2, "H": "-1.5*ZY + 0.5*IX", "lattice": "2 x 1"}',
+        '[{"op": "YZ", "coeff": -1.5, "sites": [0, 1]}, {"op": "X", "coeff": 0.5, "qubit": 0}]',
+        '{"paulis": ["YZ", "X"], "coeffs": [-1.5, 0.5], "wires": [[0, 1], [0]]}',
         '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5]}',
         '{"a": {"b": {"paulis": [{"label": "ZY", "coeff": {"real": -1.5, "imag": 0}},'
         '{"label": "IX", "coeff": {"real": 0.5}}]}}}',
@@ -61,7 +71,7 @@ def test_key(tmp_path):
     text = '{"x": [0, 1], "run": {"H": {"ZY": -1.5, "IX": 0.5}}, "V": [["ZZ", 1]]}'
     for key in ("run/H", "run.H", "run"):
         assert read(tmp_path, text, key) == EXPECTED
-    for key in (None, "G"):
+    for key in (None, "G", "x"):
         with pytest.raises(ValueError, match="hold a Hamiltonian are run/H, V"):
             read(tmp_path, text, key)
 
@@ -96,6 +106,32 @@ def test_key(tmp_path):
         ("ZZ,n/a\nIX,1", "line 1: expected"),
         ("first bond,1\nIX,1", "line 1: expected"),
         ('{"h": [{"label": "Q", "coeff": 1}, {"label": "Z", "coeff": 1}]}', "term 1 is not"),
+        ("H = -(\n Z0 Z1\n + Z1 Z2\n)", "line 1: expected"),
+        ("H = 0.5 * (\n Z0 Z1\n + Z1 Z2\n)", "line 1: expected"),
+        ("2.0 * SummedOp([\n -1.0 * ZZ,\n 0.5 * IX\n])", "line 1: expected"),
+        ("H = -\n 0.5 Z0\n + 0.2 X1", "line 1: expected"),
+        ("H = -1.5\n - 0.5 Z0", "line 1: expected"),
+        ("3\n + 0.5 Z0\n + 0.2 X1", "a constant or a count"),
+        ("H = -J*ZZI - h*XII\n - 0.5*IIX", "line 1: expected"),
+        ("-1.0 sigma_z(0) sigma_z(1)\n0.5 X(0)", "line 1: expected"),
+        ("offset: -1.5\nZ0 Z1: -1", "line 1: expected"),
+        ("H = -1 Z0 Z1\nH -= 0.5 X0", "line 2: expected"),
+        ("H/2 = 1 ZZ + 0.5 IX", "line 1: expected"),
+        ("H = -1 ZZ\nM = 1 ZI + 1 IZ", "line 2: M may be another operator"),
+        ("1 -1 Z0 Z1\n2 -0.5 X0", "line 2 may continue"),
+        ("coeff,term\n0.5,IX\n#DIV/0!,ZZ", "line 3: expected"),
+        ("#N/A,ZZ\n0.5,IX", "line 1: expected"),
+        ("H = [('ZZ', -1),\n ('XX', 2),", "cut short"),
+        ("-1 ZZ + 0.5", "a constant needs a label"),
+        ('[{"pauli": "ZZ", "coeff": 1, "i": 1, "j": 2}]', "what 'i' means"),
+        ('[{"pauli": "ZZ", "coeff": 1, "sites": [1]}]', "one qubit for each"),
+        ('{"h": "-1*ZZ + 0.5*IX", "observable": {"ZZ": 1}}', "are h, observable"),
+        ('{"couplings": {"ZZ": NaN}, "fields": {"IX": 0.5}}', "are couplings, fields"),
+        ('{"terms": ["-1 [Z0 Z1]", "X0"]}', "may be terms too"),
+        ('{"terms": {"ZZ": 1}, "offset": 2}', "'offset' may be a constant"),
+        ('{"paulis": ["ZZ"], "coeffs": [1], "constant": 2}', "may be a constant"),
+        ("Z0 Z1,#VALUE!\nX0,0.5", "line 1: expected"),
+        ("H = E0\n + 0.5 Z0", "line 1: expected"),
         ("Z0 - 1", "a coefficient or a constant"),
         ("-1 ZZ\n0.5 X0", "line 1: ZZ lacks the qubit numbers"),
         ("0.5 * (X0 + X1)", "line 1: expected"),
@@ -140,6 +176,13 @@ def test_lists_of_numbers(tmp_path, text, format, psi):
         ("1 2 1\n2 3", "line 2: expected 3 numbers"),
         ("1 2 x\n2 3 1", "line 1: expected"),
         ("weight,i,j\n1,2,3", "in the order i j value"),
+        ("Weight,Source,Target\n1,2,3", "in the order i j value"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 -1", "mmread"),
+        ("0 1 -1.0 ZZ\n1 2 0.5 XX", "line 2: expected"),
+        ("offset 3.5\n0 1 1", "line 1: expected"),
+        ("(0, 1): -1.0\n1 2 1", "line 1: expected"),
+        ("4 6\n1 2\n2 3\n3 4\n1 4\n1 3", "counts 6 lines, but 5 follow"),
+        ("0-1 -1.0\n1 2 1", "line 1: expected"),
         ("1.5 2 1", "not the number of a variable"),
         ("p qubo 0 2 1 0\n0 0 1", "says that its format is qubo"),
     ],
@@ -155,7 +198,7 @@ def test_hamlibs_hdf5(tmp_path):
         file["fermions"] = "1.0 [0^ 1]"
         file["energies"] = [1.0, 2.0]
     assert qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, "/chain/n-2_h-0.5")) == EXPECTED
-    with pytest.raises(ValueError, match=r"are chain/n-2_h-0\.5, fermions$"):
+    with pytest.raises(ValueError, match=r"are chain/n-2_h-0\.5$"):
         qq.read_hamiltonian(path, "energies")
     with pytest.raises(ValueError, match="fermions: line 1"):
         qq.read_hamiltonian(path, "fermions")
@@ -181,6 +224,24 @@ def read_operator(path, text):
 def assert_same_operator(first, second):
     assert first.num_qubits == second.num_qubits
     assert not (first - second).simplify(1e-12).num_terms
+
+
+@pytest.mark.parametrize("times", [" ", " * "])
+def test_a_wrapped_sum_reads_the_same_or_is_refused(tmp_path, times):
+    terms = [f"- 0.75{times}Z{q}{times}Z{q + 1} + 0.5{times}X{q}" for q in range(6)]
+    text = f"H = 2.5 {' '.join(terms)}"
+    whole = read_operator(tmp_path / "h", text)
+    assert whole.num_terms == 13
+    accepted = 0
+    for width in range(5, 120):
+        try:
+            wrapped = read_operator(tmp_path / "h", textwrap.fill(text, width))
+        except ValueError as error:
+            assert re.search(r"line \d", str(error))
+        else:
+            assert_same_operator(wrapped, whole)
+            accepted += 1
+    assert accepted > 10
 
 
 def test_what_python_prints_for_a_sparse_pauli_op(tmp_path):

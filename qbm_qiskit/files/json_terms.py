@@ -1,0 +1,167 @@
+"""The shapes that terms have in JSON: an object, pairs, triples, records, or two lists."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .grammar import lone_operator, starts_as_a_sum
+from .tokens import CONSTANT_NAME, kinds_of, number, plain, tokens
+from .written_terms import WrittenTerm, is_label
+
+_COEFFICIENT_NAMES = {"coef", "coeff", "coefficient", "weight", "value"}
+_QUBIT_NAMES = {"qubit", "site", "wire", "target", "indice"}
+_IDLE_NAMES = {"id", "index", "n", "num_qubit", "n_qubit"}
+
+
+class JsonObject(list[tuple[str, Any]]):
+    """A JSON object as its pairs, because a dict would drop a repeated key."""
+
+
+def is_array(value: object) -> bool:
+    """Tell a JSON array from an object, which is a list too."""
+    return type(value) is list
+
+
+def is_constant(name: str, value: object) -> bool:
+    """Tell whether an entry could be a constant that belongs to the terms beside it."""
+    return bool(CONSTANT_NAME.search(name) and _coefficient(value))
+
+
+def _real(value: object) -> complex | None:
+    if isinstance(value, str):
+        value = plain(value)
+        is_number = kinds_of(tokens(value)) in ("n", "sn") and "," not in value
+        # Accountants put a negative number in brackets.
+        is_doubtful = "(" in value and not set(value) & set("+-j")
+        return number(value) if is_number and not is_doubtful else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return complex(value) if abs(value) < 1e308 else None
+
+
+def _coefficient(value: object) -> complex | None:
+    """Read a number, its text, `[real, imaginary]` or `{"real": ..., "imag": ...}`."""
+    if isinstance(value, JsonObject):
+        parts = {name.lower()[:2]: part for name, part in value}
+        is_complex = "re" in parts and len(value) == len(parts.keys() & {"re", "im"})
+        value = [parts["re"], parts.get("im", 0)] if is_complex else None
+    if not isinstance(value, list):
+        return _real(value)
+    real, imaginary = map(_real, value) if len(value) == 2 else (None, None)
+    return None if real is None or imaginary is None else real + 1j * imaginary
+
+
+def _operator(value: object) -> WrittenTerm | None:
+    if not isinstance(value, str):
+        return None
+    return WrittenTerm("", 1, value.strip().upper()) if is_label(value) else lone_operator(value)
+
+
+def _are_operators(value: Any) -> bool:
+    return is_array(value) and bool(value) and all(map(_operator, value))
+
+
+def _singular(name: str) -> str:
+    return name.lower().removesuffix("s")
+
+
+def _split(item: JsonObject) -> tuple[Any, Any, JsonObject] | None:
+    """Return the operator, the coefficient and the rest of `{"label": "ZZ", "coeff": -1}`."""
+    operators = [pair for pair in item if _operator(pair[1]) or _are_operators(pair[1])]
+    named = [pair for pair in item if _singular(pair[0]) in _COEFFICIENT_NAMES]
+    parts = JsonObject(pair for pair in item if pair[0].lower() in ("real", "imag"))
+    values = [value for _, value in named] + ([parts] if parts else [])
+    if not len(operators) == len(values) == 1:
+        return None
+    rest = JsonObject(pair for pair in item if pair not in [*operators, *named, *parts])
+    return operators[0][1], values[0], rest
+
+
+def _columns(data: list[Any]) -> tuple[Any, Any, JsonObject] | None:
+    """Split an object that has a list of operators and a list of coefficients."""
+    split = _split(data) if isinstance(data, JsonObject) else None
+    return split if split and is_array(split[0]) and is_array(split[1]) else None
+
+
+def _rows(data: list[Any]) -> list[Any]:
+    """Return the terms one by one."""
+    if (columns := _columns(data)) is None:
+        return data
+    operators, values, rest = columns
+    if len(operators) != len(values):
+        raise ValueError(f"there are {len(operators)} labels and {len(values)} coefficients")
+    others = {name: own for name, own in rest if is_array(own) and len(own) == len(values)}
+    for name, value in rest:
+        if is_constant(name, value):
+            raise ValueError(f"{name!r:.60} may be a constant; make it a term, or remove it")
+    table = {**others, "operator": operators, "coefficient": values}
+    return [JsonObject(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+def _parts(where: str, item: Any) -> tuple[Any, Any, Any]:
+    """Return a term's operator, its coefficient, and its qubits or None."""
+    if not isinstance(item, JsonObject):
+        if is_array(item) and len(item) == 3 and is_array(item[1]):
+            return item[0], item[2], item[1]
+        if isinstance(item, list | tuple) and len(item) == 2:
+            return (item[1], item[0], None) if _operator(item[1]) else (item[0], item[1], None)
+    elif split := _split(item):
+        operator, value, rest = split
+        qubits = None
+        for name, other in rest:
+            if _singular(name) in _QUBIT_NAMES and qubits is None:
+                qubits = other if is_array(other) else [other]
+            elif _singular(name) not in _IDLE_NAMES and _could_alter_a_term(other):
+                raise ValueError(f"{where}: it is not clear what {name!r:.60} means")
+        return operator, value, qubits
+    raise ValueError(f"{where} is not a pair of a label and a coefficient")
+
+
+def _could_alter_a_term(value: object) -> bool:
+    return value in ("-", "+") or isinstance(value, list) or _real(value) is not None
+
+
+def _term(where: str, item: Any) -> WrittenTerm:
+    written, value, qubits = _parts(where, item)
+    operator = _operator("I" if written == "" and qubits == [] else written)
+    if operator is None:
+        raise ValueError(f"{where}: {written!r:.60} is not a label of I, X, Y and Z")
+    coefficient = _coefficient(value)
+    if coefficient is None:
+        raise ValueError(f"{where}: the coefficient {value!r:.60} is not a finite number")
+    if qubits is None:
+        return operator._replace(where=where, coefficient=coefficient)
+    letters = operator.letters if qubits else operator.letters.strip("I")
+    are_qubits = all(type(qubit) is int and qubit >= 0 for qubit in qubits)
+    if operator.qubits is not None or len(qubits) != len(letters) or not are_qubits:
+        raise ValueError(f"{where}: {qubits!r:.60} is not one qubit for each of {written:.60}")
+    return WrittenTerm(where, coefficient, letters, qubits)
+
+
+def terms_of(data: list[Any]) -> list[WrittenTerm]:
+    """Read every item as a term."""
+    return [_term(f"term {place}", item) for place, item in enumerate(_rows(data), 1)]
+
+
+def _names_a_term(name: str, value: object) -> bool:
+    # Lower-case x, y and z are more likely to be coordinates.
+    is_operator = _operator(name) and (name.isupper() or (is_label(name) and len(name) > 1))
+    is_damaged = name.isupper() and len(name) > 1 and not isinstance(value, list)
+    return bool(is_operator) and (is_damaged or _coefficient(value) is not None)
+
+
+def _is_term(item: Any) -> bool:
+    if isinstance(item, JsonObject):
+        return _split(item) is not None and _columns(item) is None
+    if not is_array(item) or len(item) not in (2, 3) or (item[2:] and not is_array(item[1])):
+        return False
+    return sum(_operator(part) is not None for part in item) == 1
+
+
+def holds_terms(value: object) -> bool:
+    """Tell whether a value is meant as terms. One will do, so that damage is not passed over."""
+    if isinstance(value, str):
+        return starts_as_a_sum(value)
+    if isinstance(value, JsonObject):
+        return _columns(value) is not None or any(_names_a_term(*pair) for pair in value)
+    return isinstance(value, list) and any(map(_is_term, value))
