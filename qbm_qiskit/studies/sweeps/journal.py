@@ -45,6 +45,7 @@ class Journal:
         self._columns = [*parameters, "seed", "method", *RESULTS, *observed, "key"]
         self._planned = planned
         self._kept: dict[Key, Row] = {}
+        self._dropped: set[Key] = set()
         self._state: tuple[int, int, int] | None = None
         # A lock on the file itself would be lost when an editor replaces it.
         self._lock = FileLock(self._target.with_name(f".{self._target.name}.lock"), timeout=0)
@@ -69,17 +70,21 @@ class Journal:
             data = file.read(_LONGEST_HEADER)
             if header.startswith(data) and data != header:
                 return
-            found = ResultsFormat.of(data, data.splitlines(keepends=True)[0], self._columns)
+            found = ResultsFormat.of(data.splitlines(keepends=True)[0], self._columns)
             if found is None:
                 raise ValueError(
                     f"{self.path} is not the results of a sweep over these parameters and "
-                    "observables; choose another file"
+                    "observables, by its first line; choose another file"
                 )
             first, *lines = (data + file.read()).splitlines(keepends=True)
         self._format = found
         self._lines.append((first, None, {}))
         for number, line in enumerate(lines, 2):
-            if read := found.read(line):
+            try:
+                read = found.read(line)
+            except ValueError as error:
+                raise ValueError(f"{self.path}, line {number}: {error}") from None
+            if read:
                 self._lines.append((line, *read))
             elif not line.endswith((b"\n", b"\r")) and self._is_half_written(line):
                 break
@@ -117,8 +122,11 @@ class Journal:
 
     def begin(self, dropped: Collection[Key] = ()) -> None:
         """Remove these rows and any half-written line. Until now the file is untouched."""
+        # An older copy brings back the dropped rows, under the keys of those that replace them.
+        self._dropped.update(dropped)
+        dropped = self._dropped
         lines = [line for line, key, _ in self._lines if key not in dropped]
-        if dropped:
+        if len(lines) < len(self._lines):
             with replacing(self._target, is_own_sweep=True) as file:
                 file.writelines(lines)
         elif (size := sum(map(len, lines))) < self._target.stat().st_size:

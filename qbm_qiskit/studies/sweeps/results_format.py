@@ -50,10 +50,10 @@ class ResultsFormat:
     columns: list[str]
     delimiter: str = ","
     newline: str = "\n"
-    decimal_mark: str = "."
+    decimal_mark: str | None = None
 
     @classmethod
-    def of(cls, data: bytes, header: bytes, expected: Sequence[str]) -> ResultsFormat | None:
+    def of(cls, header: bytes, expected: Sequence[str]) -> ResultsFormat | None:
         """Return the format of a file with this first line, if it has the expected columns."""
         newline = header[len(header.rstrip(b"\r\n")) :].decode() or "\n"
         for delimiter in ",;\t":
@@ -62,9 +62,6 @@ class ResultsFormat:
             absent = [name for name in _OPTIONAL if name not in names]
             if sorted([*names, *absent]) == sorted(expected) and names[-1] == "key":
                 found.columns = names
-                mark = rb"%b\"?-?\d+,\d+\"?%b" % ((delimiter.encode(),) * 2)
-                is_comma = re.search(rb'"-?\d+,\d+"' if delimiter == "," else mark, data)
-                found.decimal_mark = "," if is_comma else "."
                 return found
         return None
 
@@ -82,14 +79,32 @@ class ResultsFormat:
         return cells
 
     def read(self, line: bytes) -> tuple[Key, Row] | None:
-        """Return the row on a line. Its key comes last, and so shows that the line is whole."""
+        """Return the row on a line. Its key comes last, and so shows that the line is whole.
+
+        Raises:
+            ValueError: One of its results is not a plain number.
+        """
         cells = self.cells(line)
         key = _KEY.fullmatch(cells[-1]) if len(cells) == len(self.columns) else None
         if key is None:
             return None
+        first = self.columns.index("num_qubits")
+        for name, cell in zip(self.columns[first:], cells[first:], strict=True):
+            if cell and name not in _TEXT_COLUMNS:
+                self._take_number(name, cell)
         row = dict.fromkeys(_OPTIONAL) | dict(map(_value, self.columns[:-1], cells))
         row["version"] = row["version"] or key[2] or FIRST_VERSION
         return Key(*key[1].split("-")[1:]), row
+
+    def _take_number(self, name: str, cell: str) -> None:
+        """Learn the decimal mark. A thousands separator shows as a second mark."""
+        marks = {*cell, self.decimal_mark} & {".", ","}
+        if len(marks) > 1 or not isinstance(_value(name, cell)[1], int | float):
+            raise ValueError(
+                f"{name} is {cell:.30}; results must be plain numbers, "
+                "with one decimal mark in the whole file and no thousands separators"
+            )
+        self.decimal_mark = next(iter(marks), None)
 
     def is_cut_row(self, line: bytes) -> bool:
         """Tell whether a line has a row's inputs and then some results, as a kill leaves it."""
@@ -104,7 +119,9 @@ class ResultsFormat:
     def line(self, values: Sequence[object]) -> bytes:
         """Write cells in this file's punctuation."""
         cells = [
-            _Number(repr(value).replace(".", self.decimal_mark)) if type(value) is float else value
+            _Number(repr(value).replace(".", self.decimal_mark or "."))
+            if type(value) is float
+            else value
             for value in values
         ]
         return csv_text([cells], self.delimiter, self.newline).encode()

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -88,12 +88,33 @@ def results(
             yield from job.filed(solve_points(job.work))
         else:
             return
-    with ExitStack() as stack:
-        # Workers that are threads share this process's BLAS.
-        stack.enter_context(single_threaded_blas())
-        yield from _spread(
-            jobs, executor or stack.enter_context(local_processes(workers or thread_count()))
-        )
+    # Workers that are threads share this process's BLAS.
+    with single_threaded_blas():
+        if executor is None:
+            yield from _spread_locally(jobs, workers or thread_count())
+        else:
+            yield from _spread(jobs, executor, {})
+
+
+def _spread_locally(jobs: Iterator[Job], workers: int) -> Iterator[tuple[Any, Row]]:
+    """Run on new processes. If one dies, the jobs that were running are tried one at a time."""
+    from loky.process_executor import TerminatedWorkerError
+
+    while True:
+        unfinished: dict[str, Job] = {}
+        with suppress(TerminatedWorkerError), local_processes(workers) as pool:
+            yield from _spread(jobs, pool, unfinished)
+            return
+        left = list(unfinished.values())
+        for job in left[:workers]:
+            try:
+                with local_processes(1) as pool:
+                    rows = pool.submit(solve_points, job.work).result()
+            except TerminatedWorkerError:
+                death = RuntimeError("its worker died, as by a crash or for lack of memory")
+                rows = [failed(death)] * len(job.tags)
+            yield from job.filed(rows)
+        jobs = chain(left[workers:], jobs)
 
 
 def _solve_once(work: Work, ticket: str) -> list[Row]:
@@ -112,20 +133,27 @@ def _rows_of(future: Future[list[Row]], job: Job) -> list[Row]:
         return [failed(error)] * len(job.tags)
 
 
-def _spread(jobs: Iterator[Job], executor: Executor) -> Iterator[tuple[Any, Row]]:
-    pending: dict[Future[list[Row]], Job] = {}
+def _spread(
+    jobs: Iterator[Job], executor: Executor, unfinished: dict[str, Job]
+) -> Iterator[tuple[Any, Row]]:
+    """Run jobs on an executor. `unfinished` holds those that were taken and have no rows yet."""
+    pending: dict[Future[list[Row]], str] = {}
     done: SimpleQueue[Future[list[Row]]] = SimpleQueue()
 
     def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
         while len(pending) > most_pending or not done.empty():
             future = done.get()
-            job = pending.pop(future)
-            yield from job.filed(_rows_of(future, job))
+            ticket = pending.pop(future)
+            rows = _rows_of(future, unfinished[ticket])
+            yield from unfinished.pop(ticket).filed(rows)
 
     try:
         for job in jobs:
             model = job.work.model
-            pending[future := executor.submit(_solve_once, job.work, uuid.uuid4().hex)] = job
+            ticket = uuid.uuid4().hex
+            unfinished[ticket] = job
+            future = executor.submit(_solve_once, job.work, ticket)
+            pending[future] = ticket
             future.add_done_callback(done.put)
             fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
             yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))

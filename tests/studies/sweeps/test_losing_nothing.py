@@ -53,6 +53,48 @@ def test_an_editor_that_saves_an_older_copy_loses_no_row(out, how, when):
     assert [row["beta"] for row in stored(out)] == expected
 
 
+def test_an_older_copy_does_not_bring_back_rows_that_were_done_again(out):
+    class Flaky:
+        name = "flaky"
+        older = None
+
+        def solve(self, model):
+            if Flaky.older is None:
+                raise ValueError("not today")
+            if model.beta == 3:
+                out.write_bytes(Flaky.older)
+            return qq.solve(model)
+
+    qq.sweep(SPIN, {"beta": [1, 2, 3, 4]}, Flaky(), out=out, workers=1)
+    Flaky.older = out.read_bytes()
+    qq.sweep(SPIN, {"beta": [1, 2, 3, 4]}, Flaky(), out=out, workers=1, redo="failed")
+    assert [(row["beta"], row["reason"]) for row in stored(out)] == [(b, "") for b in "1234"]
+
+
+@pytest.mark.parametrize("cell", ['"-4,503"', '"-4,503.00"', "(4503.00)", "#NUM!"])
+def test_a_result_that_a_spreadsheet_garbled_is_refused_with_its_line(out, cell):
+    table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", out=out)
+    text = out.read_text().replace(repr(table["energy"][1].item()), cell)
+    out.write_text(text)
+    with pytest.raises(ValueError, match=r"line 3: energy is .* no thousands separators"):
+        qq.sweep(SPIN, {"beta": [1, 2, 3]}, "mean-field", out=out)
+    assert out.read_text() == text
+
+
+def test_a_point_that_kills_a_local_worker_is_the_only_one_to_fail():
+    class Crashing:
+        name = "crashing"
+
+        def solve(self, model):
+            if model.beta == 2:
+                os._exit(1)
+            return qq.solve(model, "mean-field")
+
+    table = qq.sweep(SPIN, {"beta": [1, 2, 3, 4, 5]}, Crashing(), workers=2)
+    assert [row["beta"] for row in table if row["reason"]] == [2]
+    assert_allclose(table["mean_z"][2:], np.tanh([3, 4, 5]))
+
+
 def test_nothing_else_replaces_a_results_file(out, capsys):
     table = qq.sweep(SPIN, {"beta": [1]}, out=out)
     data = out.read_bytes()
