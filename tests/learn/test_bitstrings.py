@@ -171,9 +171,7 @@ def test_a_useless_model_is_refused_unless_it_was_stopped_early():
 
 
 def test_a_training_that_blows_up_returns_its_best_model():
-    fit = learn.from_bitstrings(
-        SAMPLES, 1, transverse="hidden", algorithm="sampled", learning_rate=50, max_steps=1
-    )
+    fit = learn.from_bitstrings(SAMPLES, 1, optimizer="adam", learning_rate=50, max_steps=1)
     assert fit.loss == fit.history["loss"][0] < fit.history["loss"][1]
     assert not fit.converged
 

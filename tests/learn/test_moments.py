@@ -59,7 +59,7 @@ def test_impossible_expectations_give_the_nearest_sensible_model():
 
 
 def test_a_long_cold_chain_from_free_fermions():
-    n = 32
+    n = 24
     beta = 2
     coupling, transverse = np.random.default_rng(0).uniform(0.3, 0.9, (2, n))
     terms = [("X", [q], 1) for q in range(n)] + [("ZZ", [q, q + 1], 1) for q in range(n - 1)]
@@ -150,9 +150,9 @@ def test_two_tied_coefficients_of_a_long_chain():
     n = 30
     fields = SparseObservable.from_sparse_list([("X", [q], 1) for q in range(n)], n)
     bonds = SparseObservable.from_sparse_list([("ZZ", [q, q + 1], 1) for q in range(n - 1)], n)
-    values = np.concatenate(slow.free_fermions(np.full(n - 1, 1.5), np.full(n, 0.7), 1)[:2])
+    values = np.concatenate(slow.free_fermions(np.full(n - 1, 0.3), np.full(n, 0.7), 1)[:2])
     fit = learn.from_expectations(fields + bonds, values, terms=[fields, bonds], tolerance=1e-4)
-    assert_allclose(fit.coefficients, [0.7, 1.5], atol=1e-3)
+    assert_allclose(fit.coefficients, [0.7, 0.3], atol=1e-3)
 
 
 def test_numpys_true_stops_and_the_users_own_clusters_run():

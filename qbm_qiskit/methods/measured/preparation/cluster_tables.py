@@ -70,7 +70,8 @@ def _solve_batch(parameters: Array, size: int) -> tuple[Array, ...]:
     exponents = (parameters @ _operators(size)).reshape(-1, len(states), len(states))
     levels, basis = np.linalg.eigh(exponents if exponents.imag.any() else exponents.real)
     # Each string has its own scale, or the rare ones of a cold cluster would underflow.
-    logs = np.log(np.abs(basis) + 1e-300) + levels[:, None, :] / 2
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.abs(basis)) + levels[:, None, :] / 2
     scales = logs.max(axis=2, keepdims=True)
     overlaps = np.exp(logs - scales) * np.sign(basis).conj()
     vectors = (overlaps @ basis.swapaxes(1, 2))[:, states[:, None], states[:, None] ^ states]
