@@ -189,8 +189,10 @@ def spikes(quick: bool, data: Path | None, out: Path) -> None:
         counts[name] = np.bincount(own.sum(axis=1), minlength=51) / len(own)
         if name != "held-out data":
             rates.plot(bits[1::2].mean(axis=0), own.mean(axis=0), ".")
-            gap = np.abs(own.mean(axis=0) - bits[1::2].mean(axis=0)).max()
-            print(f"{name}: rates within {gap:.4f}")
+            gaps = [
+                np.abs(own.mean(axis=0) - rows.mean(axis=0)).max() for rows in (bits, bits[1::2])
+            ]
+            print(f"{name}: rates within {gaps[0]:.4f} of all rows, {gaps[1]:.4f} of the held out")
         active.semilogy(
             counts[name][:26], "ko" if name == "held-out data" else "-", ms=3, label=name
         )

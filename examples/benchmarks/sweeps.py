@@ -46,7 +46,8 @@ def speed_ups() -> list[dict[str, object]]:
     import dask
     from distributed import Client, LocalCluster
 
-    study(1, workers=1)
+    for _, qubits in SIZES:
+        study(1, qubits, workers=1)
     serial = {size: best_time(partial(study, *size, workers=1), 0) for size in SIZES}
     # These include the workers' start. They come first, as an idle cluster takes CPU time too.
     local = [gain(serial[size], size, workers=2) for size in SIZES]
@@ -58,7 +59,8 @@ def speed_ups() -> list[dict[str, object]]:
     )
     with cluster, Client(cluster) as client:
         executor = client.get_executor()
-        study(8, executor=executor)
+        for _, qubits in SIZES:
+            study(4, qubits, executor=executor)
         rows = [
             [
                 10 * size[0],
