@@ -45,6 +45,7 @@ for job, model in jobs:
 """
 
 
+@pytest.mark.long
 def test_every_limit_is_a_too_large_error_under_a_memory_cap():
     result = subprocess.run(
         [sys.executable, "-c", CAPPED], capture_output=True, text=True, timeout=120
@@ -60,6 +61,7 @@ def test_every_limit_is_a_too_large_error_under_a_memory_cap():
         "qq.Typicality().solve(chain_of(24, 1))",
     ],
 )
+@pytest.mark.long
 def test_ctrl_c_ends_a_job_that_would_take_minutes(job):
     code = (
         "import qbm_qiskit as qq, signal\n"
@@ -101,6 +103,7 @@ def test_a_control_groups_limit_is_seen(listing, limited, tmp_path):
     assert available_memory(tmp_path) < 1000 < available_memory()
 
 
+@pytest.mark.long
 def test_kernels_compile_where_no_cache_can_be_written():
     code = """
 from numba.core import caching

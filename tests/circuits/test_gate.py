@@ -49,6 +49,7 @@ def test_the_plugins_are_found_through_their_entry_points_and_are_light():
     assert output.stdout.strip() == "['qbm_qiskit', 'qbm_qiskit.plugin']"
 
 
+@pytest.mark.long
 def test_plain_transpile_reaches_099_in_20_cz_and_survives_export():
     compiled = transpile(holding(qq.GibbsState(CHAIN)), basis_gates=BASIS)
     assert compiled.count_ops()["cz"] <= 20

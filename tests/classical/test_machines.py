@@ -155,6 +155,7 @@ def test_stacked_rbms_start_the_classifier_well():
     ],
     ids=repr,
 )
+@pytest.mark.long
 def test_scikit_learns_checks(estimator, monkeypatch):
     """The checks feed any real numbers. Refusing those is the one exception, so they are mapped."""
     for result in check_estimator(estimator, on_fail=None):
@@ -199,6 +200,7 @@ def test_a_machine_that_is_worse_than_independent_units_is_refused():
         RBM(13, 0, algorithm="pcd", learning_rate=1e-9).fit(DATA)
 
 
+@pytest.mark.long
 def test_fifty_neurons():
     spikes = np.load(slow.shared("data/spikes") / "spikes50.npz")["spikes"]
     machine = BoltzmannMachine(random_state=0, max_iter=300).fit(spikes[::2])

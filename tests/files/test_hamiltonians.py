@@ -251,6 +251,7 @@ def test_what_python_prints_for_a_sparse_pauli_op(tmp_path):
     assert_same_operator(found, SparseObservable.from_sparse_pauli_op(operator))
 
 
+@pytest.mark.long
 def test_whatever_is_accepted_keeps_every_factor_and_reads_back_the_same(tmp_path):
     rng = np.random.default_rng(0)
     signs = ["", "", "-", "+ ", "- "]

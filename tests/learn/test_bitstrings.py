@@ -139,6 +139,7 @@ def test_every_stripe_is_learned_and_sampled():
     assert {*map(tuple, drawn.tolist())} >= {*map(tuple, images.tolist())}
 
 
+@pytest.mark.long
 def test_minibatches_keep_distant_modes_in_proportion():
     rng = np.random.default_rng(0)
     modes = rng.integers(2, size=(3, 30))
@@ -152,6 +153,7 @@ def test_minibatches_keep_distant_modes_in_proportion():
     assert learn.score(fit, bits) > -(30 * 0.1347 + 0.898) - 0.2
 
 
+@pytest.mark.long
 def test_past_twelve_bits_the_default_is_quantum_and_beats_the_classical_chain():
     chain = models.chain(16)
     bits = learn.sample(models.transverse_ising(chain, beta=4), 4000, seed=0)
@@ -161,6 +163,7 @@ def test_past_twelve_bits_the_default_is_quantum_and_beats_the_classical_chain()
     assert learn.score(quantum, bits[1::2]) > learn.score(classical, bits[1::2]) + 0.1
 
 
+@pytest.mark.long
 def test_a_useless_model_is_refused_unless_it_was_stopped_early():
     options = {"quantum": False, "algorithm": "sampled", "learning_rate": 1e-9}
     with pytest.raises(qq.ConvergenceError, match="independent bits") as caught:
@@ -206,6 +209,7 @@ def test_a_method_supplies_the_free_side_of_a_quantum_model():
     assert learn.score(fit, SAMPLES) == pytest.approx(-fit.loss, abs=1e-3)
 
 
+@pytest.mark.long
 def test_two_sharp_modes_keep_their_weights():
     fit = learn.from_bitstrings(["0" * 40] * 700 + ["1" * 40] * 300, quantum=False, max_steps=10)
     assert learn.sample(fit, 2000, seed=0).mean() == pytest.approx(0.3, abs=0.05)

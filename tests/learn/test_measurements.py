@@ -26,6 +26,7 @@ def test_standard_errors_match_the_true_errors():
     assert 0.8 < slow.rms(scores) < 1.25
 
 
+@pytest.mark.long
 def test_standard_errors_in_a_model_past_dense_sizes():
     # Independent blocks can be sampled, and the chain through them learned as a whole.
     parts = [shots(MODEL, 6000, seed) for seed in range(5)]

@@ -58,6 +58,7 @@ def test_impossible_expectations_give_the_nearest_sensible_model():
     assert "no finite model" in fit.stop_reason
 
 
+@pytest.mark.long
 def test_a_long_cold_chain_from_free_fermions():
     n = 24
     beta = 2
@@ -146,6 +147,7 @@ def test_long_and_tied_terms_from_expectations_and_from_a_state():
         learn.from_expectations(["IIX"], [0.1], terms=H)
 
 
+@pytest.mark.long
 def test_two_tied_coefficients_of_a_long_chain():
     n = 30
     fields = SparseObservable.from_sparse_list([("X", [q], 1) for q in range(n)], n)

@@ -42,6 +42,7 @@ def case(request, monkeypatch):
 
 
 @pytest.mark.parametrize("inputs", [[], [1]])
+@pytest.mark.long
 def test_scores(case, inputs):
     source, model, bases, axes = case
     bits = learn.sample(model, 200, bases, seed=0)[:, :4]
@@ -63,6 +64,7 @@ def test_conditional_samples(case, given):
     assert_allclose(shares, learn.probabilities(model, [1, 2, 4], bases, given).ravel(), atol=0.035)
 
 
+@pytest.mark.long
 def test_a_narrow_phase_that_holds_most_of_the_weight_is_found():
     # Sparse bits that excite each other: all-on wins, behind a barrier that no anneal crosses.
     n, bias, weight = 60, -3.0, 0.11
@@ -81,6 +83,7 @@ def test_what_no_method_serves_is_refused():
         learn.score(model, np.zeros((1, 64)))
 
 
+@pytest.mark.long
 def test_conditioning_a_ferromagnet_past_dense_sizes():
     part = models.transverse_ising(models.complete(8), 0.8, 1, 0.05)
     whole = models.transverse_ising(np.vstack([part.edges, part.edges + 8]), 0.8, 1, 0.05)

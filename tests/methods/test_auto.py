@@ -36,6 +36,7 @@ def test_beats_mean_field_and_knows_its_error(draw, beta):
     assert report["auto"].rms_error < 2 * slow.rms(report["auto"].estimate.error)
 
 
+@pytest.mark.long
 def test_a_tighter_tolerance_takes_larger_clusters_and_a_small_budget_smaller_ones():
     model = models.transverse_ising(models.chain(50))
     sizes = [
@@ -109,6 +110,7 @@ def test_compare_says_when_a_broken_symmetry_is_the_cause(terms):
     )
 
 
+@pytest.mark.long
 def test_soft_magnons_go_to_a_controlled_method_and_the_details_say_why():
     cold = models.xyz(models.chain(32, periodic=True), hz=0.02, beta=10)
     estimate = qq.solve(cold, qq.Auto(tolerance=0.02))
@@ -191,6 +193,7 @@ def test_a_time_limit_lets_a_small_sampling_run():
 
 
 @pytest.mark.parametrize("side", [12, 40])
+@pytest.mark.long
 def test_a_hot_lattice_keeps_its_series_and_its_digits(side):
     model = models.transverse_ising(models.lattice(side, side), 1, 1, 0.3, beta=0.1)
     estimate = qq.solve(model)

@@ -45,6 +45,7 @@ def test_true_values_against_dense_matrices(method, n):
         assert estimate.expectation(term) == pytest.approx(truth.mean(term.to_matrix()), abs=1e-8)
 
 
+@pytest.mark.long
 def test_typicality_with_strings_across_the_whole_register():
     model = qq.QBM.from_hamiltonian(slow.random_operator(12, 25, seed=0, weights=range(2, 13)))
     estimate = qq.solve(model, qq.Typicality(0.01))

@@ -66,6 +66,7 @@ def test_exact_against_dense_matrices(name, beta, algorithm):
 
 
 @pytest.mark.parametrize(("name", "beta"), [("long terms", 0.5), ("Ising", 1), ("Heisenberg", 2)])
+@pytest.mark.long
 def test_the_error_bars_of_typicality(name, beta):
     H = HAMILTONIANS[name].tensor(SparsePauliOp("II")) + SparsePauliOp(["IIIIIZZI", "IIIIIIXX"])
     model = qq.QBM.from_hamiltonian(H, beta)
@@ -115,6 +116,7 @@ def test_a_singlet_has_no_binder_cumulant():
     assert estimate.observables[0].binder is None
 
 
+@pytest.mark.long
 def test_auto_joins_parts_that_different_methods_solve():
     edges = [(0, 1), *(models.chain(13) + 2)]
     model = models.random_generic(edges, beta=1.5, seed=0)

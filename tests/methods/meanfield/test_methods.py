@@ -162,6 +162,7 @@ def test_the_paramagnet_of_a_cold_glass_is_refused():
         qq.Plefka(initial=np.zeros((60, 3))).solve(glass)
 
 
+@pytest.mark.long
 def test_a_false_maximum_is_given_up_quickly(monkeypatch):
     calls = []
     at = PlefkaLandscape.at

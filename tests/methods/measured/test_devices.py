@@ -80,6 +80,7 @@ def test_the_noise_model_of_a_directed_line_is_as_noisy_as_its_backend():
         assert_allclose(estimate.magnetization, on_backend.magnetization, atol=0.05)
 
 
+@pytest.mark.long
 def test_no_gate_lies_on_a_dead_coupler():
     backend = FakeTorino()
     model = models.transverse_ising(models.chain(100), 1, 1, 0.3, beta=0.5)

@@ -108,6 +108,7 @@ def test_cones_agree_with_the_whole_simulation_under_noise_and_swaps():
 
 
 @pytest.mark.parametrize("few_draws", [False, True])
+@pytest.mark.long
 def test_error_bars_match_the_spread_over_seeds(few_draws):
     # A poor readout makes the calibration count, and few draws make the bit strings count.
     fields, scores = np.linspace(0.1, 0.6 if few_draws else 2, 8), []
@@ -133,6 +134,7 @@ def test_zero_noise_extrapolation_removes_most_of_the_bias():
     assert biases[1] < biases[0] / 2.5
 
 
+@pytest.mark.long
 def test_a_noisier_device_gets_a_shallower_circuit():
     model = models.transverse_ising(models.chain(4), 1, 1, 0.3, beta=0.5)
     quiet, noisy = (

@@ -190,6 +190,7 @@ def test_the_result_of_a_mirrored_plan_is_refused():
 
 
 @pytest.mark.parametrize("options", [{"preparation": "typical"}, {"layers": 1}])
+@pytest.mark.long
 def test_another_process_analyses_a_saved_plan_of_13_qubits(options, tmp_path):
     model = models.transverse_ising(models.chain(13), 1, 1, 0.3, beta=0.4)
     plan = qq.Measured(shots=10, mitigation=None, **options).plan(
@@ -208,6 +209,7 @@ def test_another_process_analyses_a_saved_plan_of_13_qubits(options, tmp_path):
 
 
 @pytest.mark.parametrize("strings", ["listed", "drawn"])
+@pytest.mark.long
 def test_a_samplers_error_bars_reach_to_the_simulated_values(strings):
     n, shots = (4, 4000) if strings == "listed" else (8, 2000)
     model = models.random_generic(models.chain(n), beta=0.5, seed=2)

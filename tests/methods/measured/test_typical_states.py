@@ -70,6 +70,7 @@ def test_chains_that_stick_are_refused():
         HeatBath.settled(tables.log_weight(), tables.log_odds(), np.random.default_rng(0))
 
 
+@pytest.mark.long
 def test_the_default_beats_plefka_on_a_hot_grid_and_says_how():
     model = ising(models.lattice(3, 3), 0.5)
     with pytest.warns(UserWarning, match="nighthawk"):
@@ -84,6 +85,7 @@ def test_the_default_beats_plefka_on_a_hot_grid_and_says_how():
     assert row.estimate.entropy == pytest.approx(report["exact"].estimate.entropy, abs=0.04)
 
 
+@pytest.mark.long
 def test_a_cold_model_gets_the_unitary():
     model = models.random_generic(models.chain(4), beta=4, seed=1)
     estimate = qq.Measured(NoiseModel()).solve(model)
@@ -138,6 +140,7 @@ def test_strings_distant_pairs_and_order_parameters(route):
     [models.random_generic(models.chain(4), beta=0.4, seed=3), ising(models.chain(3), 5)],
     ids=["hot", "cold"],
 )
+@pytest.mark.long
 def test_thermal_circuits_mix_to_the_thermal_state(model):
     circuits = qq.thermal_circuits(model, 1500, seed=1)
     assert {(c.num_qubits, c.num_clbits, c.num_parameters) for c in circuits} == {

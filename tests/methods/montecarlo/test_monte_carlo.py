@@ -66,6 +66,7 @@ def test_a_long_critical_chain_against_free_fermions():
     )
 
 
+@pytest.mark.long
 def test_error_bars_are_the_spread_between_seeds():
     model = SIGN_FREE["glass in fields"]
     truth = qq.solve(model, "exact")
@@ -75,6 +76,7 @@ def test_error_bars_are_the_spread_between_seeds():
         assert 0.55 < slow.rms(ratios) < 1.5, name
 
 
+@pytest.mark.long
 def test_a_cold_glass_is_tempered():
     model = models.edwards_anderson(models.lattice(5, 5, periodic=True), 0, beta=4, seed=1)
     model = qq.QBM(model.h + np.array([0, 0, 0.05]), model.edges, model.w)
@@ -175,6 +177,7 @@ def test_a_ground_state_that_cooling_misses_is_not_overlooked(seed):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.long
 def test_error_bars_allow_for_the_rare_phase_of_a_metamagnet(seed):
     sides = cylinder(10, 6, [(0, 1), (1, 0)])
     diagonals = cylinder(10, 6, [(1, 1), (1, -1)])

@@ -94,6 +94,7 @@ def test_a_very_cold_model_is_squared(field):
     assert estimate.log_partition == pytest.approx(truth.log_partition, abs=0.02)
 
 
+@pytest.mark.long
 def test_a_long_strip_with_bonds_to_spare_stays_stable():
     model = models.transverse_ising(models.lattice(60, 3), 1, 0, 0.003, beta=0.8)
     estimate = qq.TensorNetwork(shape="chain", bond=14, error=1e-3).solve(model)
@@ -119,6 +120,7 @@ def test_one_branch_is_never_passed_off_as_the_thermal_state(transverse, beta):
     assert (np.abs(estimate.magnetization[:, 2] - 0.28) < 0.03 + 2 * estimate.error[:, 2]).all()
 
 
+@pytest.mark.long
 def test_a_wide_heavy_hex_is_summed_in_bands():
     graph = models.heavy_hex(8, 7)
     couplings = np.random.default_rng(0).normal(size=len(graph))
@@ -185,6 +187,7 @@ def test_bad_options_name_their_cause():
         qq.TensorNetwork().sample(SMALL["heisenberg"], 1, "XY")
 
 
+@pytest.mark.long
 def test_auto_and_compare_use_it_past_exact_sizes():
     model = models.random_generic(models.chain(40), beta=3, seed=0)
     estimate = qq.solve(model)

@@ -29,6 +29,7 @@ def test_the_matrix_free_product_against_qiskits_matrix(dtype):
 
 
 @pytest.mark.parametrize(("n", "beta"), [(13, 0.5), (10, 1.5), (10, 5)])
+@pytest.mark.long
 def test_error_bars_against_free_fermions(n, beta):
     coupling, transverse = np.random.default_rng(0).uniform(0.5, 1.5, (2, n))
     model = models.transverse_ising(models.chain(n), coupling[1:], transverse, beta=beta)
@@ -72,6 +73,7 @@ def test_a_spent_budget_is_reported_and_the_seed_fixes_the_result(monkeypatch):
     assert_array_equal(method.solve(model).magnetization, estimate.magnetization)
 
 
+@pytest.mark.long
 def test_auto_takes_it_where_expansions_are_poor():
     model = models.random_generic(models.complete(13), beta=2, seed=0)
     estimate = qq.Auto(budget=4).solve(model)

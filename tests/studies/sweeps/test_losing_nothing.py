@@ -81,6 +81,7 @@ def test_a_result_that_a_spreadsheet_garbled_is_refused_with_its_line(out, cell)
     assert out.read_text() == text
 
 
+@pytest.mark.long
 def test_a_point_that_kills_a_local_worker_is_the_only_one_to_fail():
     class Crashing:
         name = "crashing"

@@ -61,6 +61,7 @@ def test_a_tidy_table_with_disorder_averages_and_pictures():
     assert "±" in repr(table.average())
 
 
+@pytest.mark.long
 def test_results_do_not_depend_on_the_workers():
     arguments = glass, {"field": [0.3, 1], "beta": [1, 2]}, ["exact", "plefka2"]
     serial = timeless(qq.sweep(*arguments, seeds=2, workers=1))
@@ -111,6 +112,7 @@ def test_a_rerun_after_a_cut_at_any_byte_does_only_what_is_missing(tmp_path):
         assert path.read_bytes().count(b"\n") == 4
 
 
+@pytest.mark.long
 def test_a_killed_sweep_resumes(tmp_path):
     code = (
         "import sys, qbm_qiskit as qq; spin = qq.QBM([[0, 0, 1]], [], []); "
