@@ -76,6 +76,10 @@ def comparison_figure(
     errors.set_yticks(range(len(values)), map(literal, values))
     errors.set_ylim(len(values) - 0.5, -0.7)
     errors.margins(x=0.1)
+    # Whole decades, since the labels of minor ticks run into each other.
+    low, high = np.log10(errors.get_xlim())
+    errors.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+    errors.tick_params("x", which="minor", labelbottom=False)
     errors.grid(axis="x", color="0.9")
     for axes in rest:
         _draw_budgets(axes, budgets)
