@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from qiskit import circuit as qiskit_circuit
 from qiskit import qpy, transpile
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 from qiskit.quantum_info import Statevector, partial_trace
@@ -77,6 +78,9 @@ def test_a_key_without_an_option_means_its_released_default(tmp_path):
         released.sweep(path, {"auto": qq.Auto(tolerance=2e-4)})
 
 
+@pytest.mark.skipif(
+    not hasattr(qiskit_circuit, "CircuitData"), reason="a newer Qiskit wrote these pickles"
+)
 @pytest.mark.parametrize("name", ["fresh_plan", "submitted_plan"])
 def test_a_pickled_plan_analyses_the_shots_that_were_paid_for(name, tmp_path):
     qq.save(tmp_path / "plan", qq.MeasurementPlan.from_pickle(STORED / f"{name}.pickle"))
