@@ -85,8 +85,11 @@ def _require_room(model: QBM) -> None:
 
 def coupling_axes(model: QBM) -> Array:
     """Return the axis along which each qubit is coupled most."""
-    ends, products = _end_products(model)
-    totals = np.zeros((model.num_qubits, 3, 3))
+    return _summed_axes(model.num_qubits, *_end_products(model))
+
+
+def _summed_axes(num_qubits: int, ends: Array, products: Array) -> Array:
+    totals = np.zeros((num_qubits, 3, 3))
     np.add.at(totals, ends, products)
     return _main_axes(totals)
 
@@ -94,11 +97,11 @@ def coupling_axes(model: QBM) -> Array:
 def ising_form(model: QBM) -> SpinForm | None:
     """Find axes in which every coupling is ZZ, and every field has only X and Z parts."""
     _require_room(model)
-    products = _end_products(model)[1]
+    ends, products = _end_products(model)
     traces = np.einsum("ess->e", products)
     if model.long_terms or (traces**2 - (products**2).sum(axis=(1, 2)) > 1e-9).any():
         return None
-    z = coupling_axes(model)
+    z = _summed_axes(model.num_qubits, ends, products)
     across = model.h - z * row_dot(z, model.h)[:, None]
     is_tilted = _sizes(across) > _ROUNDING * _sizes(model.h)
     x = ProductState(z).frames()[:, 0]

@@ -62,6 +62,11 @@ class PauliStrings:
         letters: Array = 3 * self.qubits + self.axes
         return letters
 
+    @cached_property
+    def is_diagonal(self) -> Array:
+        """Whether each string has only Z."""
+        return np.asarray(np.bincount(self.owners, self.axes != 2, len(self)) == 0)
+
     @property
     def owners(self) -> Array:
         """The string that each letter belongs to."""

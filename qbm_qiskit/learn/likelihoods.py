@@ -82,10 +82,9 @@ class IsingFamily:
     visible: int
     inputs: Array
 
-    @cached_property
+    @property
     def _is_diagonal(self) -> Array:
-        strings = self.family.strings
-        return np.asarray(np.bincount(strings.owners, strings.axes != 2, len(strings)) == 0)
+        return self.family.strings.is_diagonal
 
     @property
     def obstacle(self) -> str | None:

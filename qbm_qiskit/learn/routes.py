@@ -105,7 +105,7 @@ class Routes:
             1 - 1 / min(self.data.shots + 1, 1e4)
         )
         is_hidden = np.bincount(strings.owners, strings.qubits >= visible) > 0
-        is_diagonal = np.bincount(strings.owners, strings.axes != 2) == 0
+        is_diagonal = strings.is_diagonal
         on_strings = rng.normal(0, spread, len(strings)) * (is_hidden | ~is_diagonal)
         # Without a field, a hidden qubit is blind to correlations of odd order.
         is_hidden_field = is_hidden & (strings.weights == 1)

@@ -65,7 +65,7 @@ class Machine:
         """
         used = np.flatnonzero(model.parameters)
         strings = model.layout.strings.select(used)
-        is_diagonal = np.bincount(strings.owners, strings.axes != 2, len(strings)) == 0
+        is_diagonal = strings.is_diagonal
         if (~is_diagonal & (strings.weights > 1)).any():
             return None
         wiring = Wiring.of(strings.select(np.flatnonzero(is_diagonal)))
