@@ -10,10 +10,10 @@ from typing import Any
 from ...core import QBM, ExactlyScanning, Method, Observable, Observables, reseeded
 from ..quantities import ObservableColumns, Row, with_errors
 from .identity import fingerprint, with_observed
+from .jobs import Job
 from .journal import Journal
 from .points import RESERVED, RESULTS, Grid, Work, failed
 from .results_format import Key
-from .workers import Job
 
 
 def built_at(grid: Grid, point: Row) -> QBM | Exception:

@@ -120,29 +120,34 @@ class Journal:
             status = os.fstat(file.fileno())
         self._state = status.st_ino, status.st_size, status.st_mtime_ns
 
-    def begin(self, dropped: Collection[Key] = ()) -> None:
+    def begin(self, dropped: Collection[Key]) -> None:
         """Remove these rows and any half-written line. Until now the file is untouched."""
+        self._dropped = set(dropped)
+        self._reconcile()
+
+    def _reconcile(self) -> None:
+        """Make the file that was just read hold every kept row, and none that was dropped."""
         # An older copy brings back the dropped rows, under the keys of those that replace them.
-        self._dropped.update(dropped)
-        dropped = self._dropped
-        lines = [line for line, key, _ in self._lines if key not in dropped]
+        standing = [entry for entry in self._lines if entry[1] not in self._dropped]
+        lines = [line for line, _, _ in standing]
         if len(lines) < len(self._lines):
             with replacing(self._target, is_own_sweep=True) as file:
                 file.writelines(lines)
         elif (size := sum(map(len, lines))) < self._target.stat().st_size:
             os.truncate(self._target, size)
-        present = {
-            key: row for _, key, row in self._lines if key is not None and key not in dropped
-        }
-        lead = b"" if lines else self._format.line(self._columns)
-        if lines and not lines[-1].endswith((b"\n", b"\r")):
-            lead = self._format.newline.encode()
+        present = {key: row for _, key, row in standing if key is not None}
         missing = [
             self._format.row_line(*item) for item in self._kept.items() if item[0] not in present
         ]
-        self._write(b"".join([lead, *missing]))
+        self._write(b"".join([self._lead(lines), *missing]))
         self._kept |= present
         self._lines = []
+
+    def _lead(self, lines: list[bytes]) -> bytes:
+        """Return the header or the line end that these lines need before a row can follow."""
+        if not lines:
+            return self._format.line(self._columns)
+        return b"" if lines[-1].endswith((b"\n", b"\r")) else self._format.newline.encode()
 
     def _restore(self) -> None:
         """Put back what is missing, if someone saved an older copy over the file or removed it."""
@@ -155,7 +160,7 @@ class Journal:
             self.path = self._target = self._target.with_name(name)
             warnings.warn(f"{error}. All rows now go to {self.path}", stacklevel=2)
             self._read()
-        self.begin()
+        self._reconcile()
 
     def append(self, key: Key, row: Row) -> None:
         """Put one finished point safely on disk."""

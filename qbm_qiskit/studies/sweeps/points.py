@@ -64,9 +64,10 @@ class Grid:
             self._takes = {*self.parameters, "seed"} if takes_all else set(signature)
         else:
             require_model(source)
-        for name in set(self.parameters) - self._takes - {"beta"}:
+        if untaken := [name for name in self.parameters if name not in {*self._takes, "beta"}]:
             raise ValueError(
-                f"the grid has {name!r}, which needs a function that takes it and returns a model"
+                f"the grid has {untaken[0]!r}, which needs a function that takes it and "
+                "returns a model"
             )
         count = len(self._seeds) * math.prod(map(len, self._values.values()))
         if not count:
@@ -74,6 +75,7 @@ class Grid:
         if count > MAX_POINTS:
             raise ValueError(f"the grid has {count:,} points; the limit is {MAX_POINTS:,}")
         self._count = count
+        self._last_built: tuple[Row, QBM] | None = None
 
     def __len__(self) -> int:
         return self._count
@@ -94,12 +96,22 @@ class Grid:
                 places = range(first, first + count * stride, stride)
                 yield [(place, _point_at(place, names, columns)) for place in places]
 
+    def _built(self, point: Row) -> QBM:
+        """Call the function, but only once for a run of points that differ only in their beta."""
+        if not callable(self._source):
+            return self._source
+        arguments = {k: v for k, v in point.items() if k in self._takes and v is not None}
+        # The seeds of a function that takes none are repeats, and it may draw afresh for each.
+        inputs = {**arguments, "seed": point["seed"]}
+        if self._last_built is None or self._last_built[0] != inputs:
+            model = self._source(**arguments)
+            require_model(model)
+            self._last_built = inputs, model
+        return self._last_built[1]
+
     def model(self, point: Row) -> QBM:
         """Build the model of one point."""
-        model = self._source
-        if callable(model):
-            model = model(**{k: v for k, v in point.items() if k in self._takes and v is not None})
-            require_model(model)
+        model = self._built(point)
         sets_beta = "beta" in point and "beta" not in self._takes
         return model.with_beta(point["beta"]) if sets_beta else model
 

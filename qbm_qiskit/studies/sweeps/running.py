@@ -45,7 +45,8 @@ def sweep(
         redo: "failed" solves again the rows of `out` that have a `reason`, and "outdated" those of
             an earlier version whose method has since been corrected.
         executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
-        workers: The number of local processes. By default a long sweep uses all cores.
+        workers: How many points to solve at a time on this machine. By default a sweep that
+            lasts over two seconds uses all cores.
 
     Returns:
         A row for each point, seed and method. One without a result has a `reason`.

@@ -2,43 +2,27 @@
 
 from __future__ import annotations
 
-import sys
 import time
-import uuid
 from collections.abc import Generator, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from itertools import chain
-from queue import SimpleQueue
-from typing import Any, NamedTuple
 
 from ..._runtime import require_extra, single_threaded_blas, thread_count
 from ...core import Costed
-from ..quantities import Row
-from .points import Work, failed, solve_points
+from ...methods.measured import Measured
+from .jobs import Filed, InFlight, Job
+from .points import Work
 
 # Starting workers takes about this long, so a shorter sweep stays in this process.
 _START_SECONDS = 2.0
 _ALWAYS_QUICK_QUBITS = 12
-_MOST_IN_FLIGHT = 1024
-_BYTES_IN_FLIGHT = 2**30
 _THREAD_SETTINGS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
     "RAYON_NUM_THREADS",
 )
-
-
-class Job(NamedTuple):
-    """Some work, and what the result at each of its betas is to be filed under, or None."""
-
-    tags: list[Any]
-    work: Work
-
-    def filed(self, rows: list[Row]) -> list[tuple[Any, Row]]:
-        """Pair the rows that are wanted with their tags."""
-        return [(tag, row) for tag, row in zip(self.tags, rows, strict=True) if tag is not None]
 
 
 @contextmanager
@@ -72,92 +56,93 @@ def _looks_long(work: Work) -> bool:
     return False
 
 
+def _is_light(work: Work) -> bool:
+    """Tell whether this process can do it, with no risk of a crash or a long wait."""
+    is_built_in = type(work.method).__module__.startswith("qbm_qiskit.")
+    return is_built_in and not isinstance(work.method, Measured) and not _looks_long(work)
+
+
 def results(
     jobs: Iterator[Job], executor: Executor | None, workers: int | None
-) -> Generator[tuple[Any, Row], None, None]:
+) -> Generator[Filed, None, None]:
     """Yield each tag and row as soon as its job is finished."""
-    if executor is None and (workers is None or workers == 1):
-        start = time.perf_counter()
-        may_spread = workers is None and thread_count() > 1
+    count = workers or thread_count()
+    if executor is None and count == 1:
         for job in jobs:
-            if may_spread and (
-                time.perf_counter() - start > _START_SECONDS or _looks_long(job.work)
-            ):
-                jobs = chain([job], jobs)
-                break
-            yield from job.filed(solve_points(job.work))
-        else:
+            yield from job.solved()
+        return
+    if executor is None and workers is None:
+        left = yield from _while_short(jobs)
+        if not left:
             return
+        jobs = chain(left, jobs)
     # Workers that are threads share this process's BLAS.
     with single_threaded_blas():
-        if executor is None:
-            yield from _spread_locally(jobs, workers or thread_count())
-        else:
-            yield from _spread(jobs, executor, {})
+        if executor is not None:
+            yield from _on_executor(jobs, executor)
+        elif left := (yield from _while_light(jobs, count - 1)):
+            yield from _on_processes(chain(left, jobs), count)
 
 
-def _spread_locally(jobs: Iterator[Job], workers: int) -> Iterator[tuple[Any, Row]]:
+def _on_executor(jobs: Iterator[Job], executor: Executor) -> Iterator[Filed]:
+    in_flight = InFlight(executor)
+    try:
+        yield from in_flight.run(jobs)
+    finally:
+        in_flight.cancel()
+
+
+def _while_short(jobs: Iterator[Job]) -> Generator[Filed, None, list[Job]]:
+    """Work alone until workers seem worth starting. Return the job that was taken and not done."""
+    start = time.perf_counter()
+    for job in jobs:
+        if time.perf_counter() - start > _START_SECONDS or _looks_long(job.work):
+            return [job]
+        yield from job.solved()
+    return []
+
+
+def _while_light(jobs: Iterator[Job], others: int) -> Generator[Filed, None, list[Job]]:
+    """Work beside so many other processes, which spares one start and any wait for the others.
+
+    Returns:
+        The jobs that were taken and not done, when a heavy one came or a worker died.
+    """
+    from loky.process_executor import TerminatedWorkerError
+
+    with local_processes(others) as pool, suppress(TerminatedWorkerError):
+        in_flight = InFlight(pool)
+        for job in jobs:
+            if not _is_light(job.work):
+                return [*in_flight, job]
+            if len(in_flight) < job.most_in_flight:
+                in_flight.submit(job)
+            else:
+                yield from job.solved()
+            yield from in_flight.finished()
+        # The others go on from the oldest job, and this process meets them from the newest.
+        while len(in_flight) > (others if in_flight.has_answered else 0):
+            yield from in_flight.take_back().solved()
+            yield from in_flight.finished()
+        yield from in_flight.finished(0)
+    return list(in_flight)
+
+
+def _on_processes(jobs: Iterator[Job], workers: int) -> Iterator[Filed]:
     """Run on new processes. If one dies, the jobs that were running are tried one at a time."""
     from loky.process_executor import TerminatedWorkerError
 
     while True:
-        unfinished: dict[str, Job] = {}
-        with suppress(TerminatedWorkerError), local_processes(workers) as pool:
-            yield from _spread(jobs, pool, unfinished)
+        with local_processes(workers) as pool, suppress(TerminatedWorkerError):
+            in_flight = InFlight(pool)
+            yield from in_flight.run(jobs)
             return
-        left = list(unfinished.values())
+        left = list(in_flight)
         for job in left[:workers]:
             try:
                 with local_processes(1) as pool:
-                    rows = pool.submit(solve_points, job.work).result()
+                    yield from InFlight(pool).run(iter([job]))
             except TerminatedWorkerError:
                 death = RuntimeError("its worker died, as by a crash or for lack of memory")
-                rows = [failed(death)] * len(job.tags)
-            yield from job.filed(rows)
+                yield from job.lost(death)
         jobs = chain(left[workers:], jobs)
-
-
-def _solve_once(work: Work, ticket: str) -> list[Row]:
-    """Take a ticket, without which Dask would give equal tasks one result, even unseeded ones."""
-    return solve_points(work)
-
-
-def _rows_of(future: Future[list[Row]], job: Job) -> list[Row]:
-    """Return a job's rows. One that keeps killing Dask's workers has failed like any other."""
-    distributed = sys.modules.get("distributed")
-    try:
-        return future.result()
-    except Exception as error:
-        if distributed is None or not isinstance(error, distributed.KilledWorker):
-            raise
-        return [failed(error)] * len(job.tags)
-
-
-def _spread(
-    jobs: Iterator[Job], executor: Executor, unfinished: dict[str, Job]
-) -> Iterator[tuple[Any, Row]]:
-    """Run jobs on an executor. `unfinished` holds those that were taken and have no rows yet."""
-    pending: dict[Future[list[Row]], str] = {}
-    done: SimpleQueue[Future[list[Row]]] = SimpleQueue()
-
-    def finished(most_pending: int) -> Iterator[tuple[Any, Row]]:
-        while len(pending) > most_pending or not done.empty():
-            future = done.get()
-            ticket = pending.pop(future)
-            rows = _rows_of(future, unfinished[ticket])
-            yield from unfinished.pop(ticket).filed(rows)
-
-    try:
-        for job in jobs:
-            model = job.work.model
-            ticket = uuid.uuid4().hex
-            unfinished[ticket] = job
-            future = executor.submit(_solve_once, job.work, ticket)
-            pending[future] = ticket
-            future.add_done_callback(done.put)
-            fitting = _BYTES_IN_FLIGHT // (model.w.nbytes + model.h.nbytes)
-            yield from finished(min(_MOST_IN_FLIGHT, max(2 * thread_count(), fitting)))
-        yield from finished(0)
-    finally:
-        for future in pending:
-            future.cancel()

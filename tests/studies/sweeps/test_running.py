@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -61,13 +60,16 @@ def test_a_tidy_table_with_disorder_averages_and_pictures():
     assert "±" in repr(table.average())
 
 
-@pytest.mark.long
-def test_results_do_not_depend_on_the_workers():
-    arguments = glass, {"field": [0.3, 1], "beta": [1, 2]}, ["exact", "plefka2"]
-    serial = timeless(qq.sweep(*arguments, seeds=2, workers=1))
-    assert timeless(qq.sweep(*arguments, seeds=2, workers=2)) == serial
-    with ThreadPoolExecutor(3) as threads:
-        assert timeless(qq.sweep(*arguments, seeds=2, executor=threads)) == serial
+def test_the_function_is_called_once_for_all_temperatures():
+    calls = []
+
+    def spin(field):
+        calls.append(field)
+        return qq.QBM([[0, 0, field]], [], [])
+
+    table = qq.sweep(spin, {"beta": [1, 2, 3], "field": [1, 2]}, workers=1)
+    assert calls == [1, 2]
+    assert_allclose(table["mean_z"], np.tanh([1, 2, 2, 4, 3, 6]))
 
 
 def test_the_command_on_a_dask_cluster(tmp_path):

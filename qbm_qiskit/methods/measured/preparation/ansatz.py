@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 
 from ...._runtime import Array
 from ....core import PAULIS, QBM
@@ -125,7 +125,7 @@ def strongest_paths(
 ) -> list[list[int]]:
     """Cover the qubits with paths along the strongest couplings, among any given `couplers`."""
     neighbours: list[list[int]] = [[] for _ in range(model.num_qubits)]
-    joined = DisjointSet(range(model.num_qubits))
+    joined = scipy.cluster.hierarchy.DisjointSet(range(model.num_qubits))
     for i, j in bond_strengths(model):
         if couplers is not None and (i, j) not in couplers:
             continue

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
-from scipy.spatial.transform import Rotation
 
 from ...._runtime import Array
 from ....core import QBM
@@ -164,7 +164,8 @@ class TypicalStates:
         columns = rng.permutation(self.distribution.sample(count, rng)).T
         in_gates = self._gate_parameters(columns, np.arange(len(self.bonds))).reshape(-1, count)
         rotations = self._last_rotations(columns, np.arange(self.model.num_qubits))
-        x, y, z, w = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().T
+        turns = scipy.spatial.transform.Rotation.from_matrix(rotations.reshape(-1, 3, 3))
+        x, y, z, w = turns.as_quat().T
         half_sum = np.arctan2(z, w)
         half_difference = np.arctan2(-x, y)
         thetas = 2 * np.arctan2(np.hypot(x, y), np.hypot(z, w))
