@@ -13,6 +13,8 @@ LINE_BITS = 6
 LINE = 2**LINE_BITS
 # A block of basis vectors has so many numbers for each state. Their sums fit in registers.
 BLOCK_WIDTH = 16
+# Longer pieces would wake the threads of BLAS, which costs more than it gains.
+_PIECE = 2**13
 
 
 def slices(length: int, step: int) -> list[slice]:
@@ -45,3 +47,17 @@ def groups_by_size(labels: Array) -> list[Array]:
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     starts = np.cumsum(sizes) - sizes
     return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
+
+
+def dot(left: Array, right: Array) -> Any:
+    """Return <left|right>, summed in pieces so that single precision stays accurate."""
+    left = left.ravel()
+    right = right.ravel()
+    return sum(np.vdot(left[rows], right[rows]).item() for rows in slices(left.size, _PIECE))
+
+
+def add_multiple(vector: Array, factor: complex, other: Array) -> None:
+    """Add `factor` times `other` in place, in pieces that stay in cache."""
+    row_size = vector.size // len(vector)
+    for rows in slices(len(vector), _PIECE // row_size):
+        vector[rows] += factor * other[rows]

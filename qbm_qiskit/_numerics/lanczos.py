@@ -8,17 +8,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from .._runtime import Array
-from .blocks import slices
+from .blocks import add_multiple, dot
 
 Operator = Callable[[Array], Array]
-# Longer pieces would wake the threads of BLAS, which costs more than it gains.
-_PIECE = 2**13
 
 
 class Extremes(NamedTuple):
@@ -30,20 +28,6 @@ class Extremes(NamedTuple):
     highest_residual: float
     steps: int
     highest_weights: Array
-
-
-def dot(left: Array, right: Array) -> Any:
-    """Return <left|right>, summed in pieces so that single precision stays accurate."""
-    left = left.ravel()
-    right = right.ravel()
-    return sum(np.vdot(left[rows], right[rows]).item() for rows in slices(left.size, _PIECE))
-
-
-def add_multiple(vector: Array, factor: complex, other: Array) -> None:
-    """Add `factor` times `other` in place, in pieces that stay in cache."""
-    row_size = vector.size // len(vector)
-    for rows in slices(len(vector), _PIECE // row_size):
-        vector[rows] += factor * other[rows]
 
 
 def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float, float]]:

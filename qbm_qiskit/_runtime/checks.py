@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from numbers import Integral, Real
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array: TypeAlias = NDArray[Any]
+from .arrays import Array
 
 
 def rectangular(name: str, values: ArrayLike) -> Array:
@@ -83,15 +82,3 @@ def seed(value: object) -> None:
     """Require a seed: a non-negative integer, or None for fresh entropy."""
     if value is not None:
         integer("seed", value)
-
-
-def read_only(array: Array) -> Array:
-    """Return a view of `array` that cannot be written to."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def largest(array: Array) -> float:
-    """Return the largest absolute value, with no temporary array. It is 0 for no values."""
-    return float(max(array.max(initial=0), -array.min(initial=0)))

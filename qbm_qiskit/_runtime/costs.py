@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .checks import Array
+from .arrays import Array
 from .errors import TooLargeError
+
+# No job runs for longer unless it is asked to.
+LONGEST_BUDGET = 1800.0
 
 
 def require_budget(seconds: float, budget: float, job: str, advice: str) -> None:

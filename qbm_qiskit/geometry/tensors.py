@@ -10,18 +10,17 @@ from numpy.typing import ArrayLike
 
 from .._numerics import all_pairs
 from .._runtime import (
+    LONGEST_BUDGET,
     Array,
     checks,
+    costs,
     progress,
     require_budget,
     require_memory,
-    third_cumulant_seconds,
 )
 from ..core import QBM, distinct_edges, require_model
 from .coordinates import product_fields
 from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
-
-_BUDGET = 1800.0
 
 
 def exp_second_difference(x: Array, y: Array, z: Array) -> Array:
@@ -73,7 +72,7 @@ def third_order_tensor(model: QBM, terms: ArrayLike | None = None) -> Array:
     size = 2.0 ** min(model.num_qubits, 100)
     job = f"the third-order tensor of {len(chosen)} parameters"
     advice = "choose fewer `terms`"
-    require_budget(third_cumulant_seconds(count, size), _BUDGET, job, advice)
+    require_budget(costs.third_cumulant_seconds(count, size), LONGEST_BUDGET, job, advice)
     require_memory(48 * count * size**2 + 48 * count**3, job, advice)
     basis = Eigenbasis(model)
     return _third_cumulant(

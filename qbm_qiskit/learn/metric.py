@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .._runtime import Array, diagonalization_seconds, single_threaded_blas, threaded_map
+from .._runtime import Array, costs, single_threaded_blas, threaded_map
 from ..core import Terms, model_at
 from ..geometry import Eigenbasis
 from .family import Family
@@ -63,7 +63,7 @@ class _Patches:
         per_qubit = len(self._strings) / n
         is_real = not (np.bincount(self._strings.owners, self._strings.axes == 1) % 2).any()
         for size in _PATCH_SIZES:
-            seconds = diagonalization_seconds(2**size, is_real) * (1 + per_qubit * size / 8)
+            seconds = costs.diagonalization_seconds(2**size, is_real) * (1 + per_qubit * size / 8)
             if n * seconds < _SECONDS_FOR_PATCHES:
                 break
         return size

@@ -8,7 +8,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._runtime import Array, ConvergenceError, checks, progress, require_budget, require_memory
+from ..._runtime import (
+    LONGEST_BUDGET,
+    Array,
+    ConvergenceError,
+    checks,
+    progress,
+    require_budget,
+    require_memory,
+)
 from ...core import QBM, BuiltInMethod, Estimate, estimate_at, rounding_errors
 from .splitting import Splitting
 
@@ -32,7 +40,7 @@ class AerDensityMatrix(BuiltInMethod):
 
     takes_long_terms: ClassVar[bool] = True
     tolerance: float = 2e-9
-    budget: float = 1800.0
+    budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
         checks.positive("tolerance", self.tolerance)

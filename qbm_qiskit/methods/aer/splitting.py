@@ -14,7 +14,7 @@ from qiskit.circuit.library import CXGate, HGate, SXGate
 from scipy.linalg import expm
 
 from ..._numerics import PauliSum, all_pairs, slices
-from ..._runtime import Array, TooLargeError, density_gate_seconds, kraus_seconds, thread_count
+from ..._runtime import Array, TooLargeError, costs, thread_count
 from ...core import QBM, Layout, bit_rows, pauli_sum_of
 
 MAX_QUBITS = 12
@@ -42,7 +42,7 @@ def _dense_block(qubits: list[int], fields: Array, couplings: Array, register: i
         # Qiskit's Kraus class refuses a map that changes the trace, but Aer takes the instruction.
         return [(Instruction("kraus", len(qubits), 0, [expm(matrix * time) + 0j]), qubits)]
 
-    return _Block(qubits, float(np.linalg.norm(matrix, 1)), kraus_seconds(register), gates)
+    return _Block(qubits, float(np.linalg.norm(matrix, 1)), costs.kraus_seconds(register), gates)
 
 
 def _commuting_block(terms: PauliSum) -> _Block:
@@ -71,7 +71,7 @@ def _commuting_block(terms: PauliSum) -> _Block:
         factors = np.exp(time * diagonal).astype(complex).tolist()
         return [*turn, (Instruction("diagonal", len(qubits), 0, factors), qubits), *turn_back]
 
-    seconds = (2 * len(turn) + 10) * density_gate_seconds(terms.num_qubits)
+    seconds = (2 * len(turn) + 10) * costs.density_gate_seconds(terms.num_qubits)
     return _Block(qubits, float(np.abs(diagonal).max()), seconds, gates)
 
 

@@ -8,18 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from ..._runtime import (
-    Array,
-    ConvergenceError,
-    TooLargeError,
-    block_product_seconds,
-    climbing_step_seconds,
-    cluster_listing_seconds,
-    cluster_response_seconds,
-    cluster_seconds,
-    duration,
-    require_memory,
-)
+from ..._runtime import Array, ConvergenceError, TooLargeError, costs, duration, require_memory
 from ...core import (
     QBM,
     ProductState,
@@ -126,9 +115,9 @@ class Ladder:
     def cost(self, kind: str, size: int) -> float:
         """Predict the seconds for this one size, on one branch."""
         counts = self.counts(size := min(size, self.largest_part))
-        each = cluster_seconds if kind == LINKED else cluster_response_seconds
+        each = costs.cluster_seconds if kind == LINKED else costs.cluster_response_seconds
         once = 3e-3 + sum(count * each(k) for k, count in enumerate(counts, 1))
-        listing = cluster_listing_seconds(counts[-1], size)
+        listing = costs.cluster_listing_seconds(counts[-1], size)
         return float(listing + once * (1 if kind == LINKED else _NEWTON_STEPS))
 
     def total_cost(self, kind: str, size: int, from_size: int = 2) -> float:
@@ -165,7 +154,7 @@ class Ladder:
         if only is not None:
             yield only
             return
-        step = climbing_step_seconds(len(self.model.layout))
+        step = costs.climbing_step_seconds(len(self.model.layout))
         steps = self.allowance / 2 / step
         usual = search.default_starts(self.model)
         starts = options.starts or int(np.clip(steps / (2 * _STEPS_PER_START), 3, usual))
@@ -271,7 +260,7 @@ class Ladder:
     def _charge_step(self, size: int, products: int) -> None:
         """Count one of Newton's steps, and give this size up if it is well past the allowance."""
         self.spent += self.cost(RESUMMED, size) / _NEWTON_STEPS
-        self.spent += products * block_product_seconds(
+        self.spent += products * costs.block_product_seconds(
             self.model.num_qubits, len(self.model.edges) * size
         )
         if self.spent > _GRACE * self.allowance:

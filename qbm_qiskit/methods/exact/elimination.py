@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._runtime import Array, TooLargeError, elimination_seconds, largest, require_memory
+from ..._runtime import Array, TooLargeError, costs, largest, require_memory
 from ...core import (
     QBM,
     Estimate,
@@ -112,7 +112,7 @@ class Elimination:
                 coefficients = np.append(terms.coefficients, np.zeros(len(joined)))
                 plans.append(
                     (
-                        elimination_seconds(tree.entries, n, passes),
+                        costs.elimination_seconds(tree.entries, n, passes),
                         tree,
                         Terms(strings, coefficients),
                     )

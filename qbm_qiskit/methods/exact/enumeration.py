@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._numerics import Averages, PartialTrace, PauliSum, depths, merge, signs, slices
-from ..._runtime import Array, enumeration_seconds, threaded_map
+from ..._runtime import Array, costs, threaded_map
 
 MAX_QUBITS = 31
 _LOW_QUBITS = 10
@@ -20,7 +20,9 @@ _ROWS = 128
 
 def enumeration_cost(operator: PauliSum) -> float:
     """Predict the seconds that an operator of Z letters takes."""
-    return enumeration_seconds(operator.num_qubits, len(np.unique(operator.z % 2**_LOW_QUBITS)))
+    return costs.enumeration_seconds(
+        operator.num_qubits, len(np.unique(operator.z % 2**_LOW_QUBITS))
+    )
 
 
 class SplitStrings:

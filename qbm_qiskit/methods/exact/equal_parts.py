@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import PauliSum, level_variance, slices
-from ..._runtime import Array, diagonalization_seconds, progress, threaded_map
+from ..._runtime import Array, costs, progress, threaded_map
 from ...core import QBM, Order, Terms, cumulants_of
 from . import batches
 from .order_traces import OrderPlan
@@ -69,7 +69,7 @@ class EqualParts:
         self._plans: list[tuple[StringPlan, list[OrderPlan]]] = []
         if size <= _LARGEST_BATCHED:
             solves = count * len(request.factors) * (1 + len(orders))
-            self.seconds = solves * diagonalization_seconds(2**size, False)
+            self.seconds = solves * costs.diagonalization_seconds(2**size, False)
             self.routes = {"diagonalization"}
             return
         self._plans = [self._plan(part, request) for part in range(count)]

@@ -9,11 +9,10 @@ import numpy as np
 from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePauliOp, Statevector
 
 from ..._numerics import boltzmann_weights
-from ..._runtime import Array, TooLargeError, require_memory
+from ..._runtime import LONGEST_BUDGET, Array, TooLargeError, require_memory
 from ...core import QBM, Observables, QiskitOperator, pauli_sum_of, require_model
 from .diagonalization import diagonalization_memory, eigh
 from .method import Exact
-from .planning import DEFAULT_BUDGET
 
 MAX_DENSE_QUBITS = 14
 
@@ -62,7 +61,7 @@ def thermal_expectation(
     observables: QiskitOperator | str | Iterable[QiskitOperator | str],
     beta: float = 1.0,
     *,
-    budget: float = DEFAULT_BUDGET,
+    budget: float = LONGEST_BUDGET,
 ) -> Any:
     """Return Tr(O exp(-beta H)) / Tr exp(-beta H) by `Exact`, for operators of any length.
 

@@ -10,7 +10,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from ..._runtime import TooLargeError, checks, progress, require_budget
+from ..._runtime import LONGEST_BUDGET, TooLargeError, checks, progress, require_budget
 from ...core import (
     QBM,
     Control,
@@ -28,7 +28,7 @@ from ...core import (
 )
 from .dense_parts import SmallParts
 from .elimination import Elimination, classical_terms, is_hopeless
-from .planning import ADVICE, DEFAULT_BUDGET, MAX_QUANTUM_QUBITS
+from .planning import ADVICE, MAX_QUANTUM_QUBITS
 
 _ALWAYS_CHEAP_SECONDS = 0.5
 _MOST_QUBITS_TO_SHARE = 1000
@@ -52,7 +52,7 @@ class Exact(ScanningMethod):
     takes_long_terms: ClassVar[bool] = True
     control: ClassVar[Control] = Control.EXACT
     algorithm: str = "auto"
-    budget: float = DEFAULT_BUDGET
+    budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
         checks.choice("algorithm", self.algorithm, ("auto", "chebyshev", "diagonalization"))

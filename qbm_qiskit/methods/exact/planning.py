@@ -10,20 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import Averages, PartialTrace, PauliSum, merge, slices
-from ..._runtime import (
-    Array,
-    TooLargeError,
-    band_seconds,
-    diagonalization_seconds,
-    fits_in_memory,
-    level_sum_seconds,
-    require_memory,
-)
+from ..._runtime import Array, TooLargeError, costs, fits_in_memory, require_memory
 from ...core import Group, Sectors
 from . import diagonalization, enumeration, series_traces
 
 MAX_QUANTUM_QUBITS = 20
-DEFAULT_BUDGET = 1800.0
 ADVICE = "use Auto, Typicality or Plefka"
 _WORTH_A_SEARCH_SECONDS = 0.06
 
@@ -106,10 +97,12 @@ class Plan(ABC):
         is_scan = self.request.is_scan
         flips = self._observed_flips + len(operator.flips)
         patterns = len(operator.patterns)
-        entry_seconds = band_seconds(len(operator.flips), patterns, size)
+        entry_seconds = costs.band_seconds(len(operator.flips), patterns, size)
         sign_memory = 16.0 * patterns * size
-        dense_seconds = diagonalization_seconds(size, operator.is_real)
-        dense_seconds += is_scan * level_sum_seconds(self._observed_flips, size, operator.is_real)
+        dense_seconds = costs.diagonalization_seconds(size, operator.is_real)
+        dense_seconds += is_scan * costs.level_sum_seconds(
+            self._observed_flips, size, operator.is_real
+        )
         dense = _Task(
             "diagonalization",
             group,

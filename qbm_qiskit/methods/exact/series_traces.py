@@ -20,15 +20,11 @@ from ..._numerics import (
     PauliSum,
     Spectrum,
     aligned_zeros,
-    degree,
-    series,
+    chebyshev,
     signs,
     slices,
-    spectral_interval,
-    spectrum_of,
-    typical_radius,
 )
-from ..._runtime import Array, checkpoint, series_seconds, thread_count, threaded_map
+from ..._runtime import Array, checkpoint, costs, thread_count, threaded_map
 from ...core import Sectors
 
 _LINE_BYTES = 8 * BLOCK_WIDTH
@@ -41,9 +37,9 @@ def chebyshev_cost(
     operator: PauliSum, size: int, vectors: int, observed_flips: int, is_scan: bool
 ) -> float:
     """Predict the seconds for so many start vectors in one sector."""
-    steps = degree(typical_radius(operator) * (2.5 if is_scan else 1))
+    steps = chebyshev.degree(chebyshev.typical_radius(operator) * (2.5 if is_scan else 1))
     products = steps * (len(operator.flips) + 2) + (0 if is_scan else 2 * observed_flips)
-    return series_seconds(steps, products, float(size), float(vectors), operator.is_real)
+    return costs.series_seconds(steps, products, float(size), float(vectors), operator.is_real)
 
 
 def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:
@@ -96,7 +92,7 @@ class BlockSeries:
         # Clenshaw's recurrence needs only two blocks, because the start vectors are sparse.
         block, older = self._zeros()
         ones = starts, np.arange(len(starts))
-        amounts = np.outer(series(self._radius), np.sqrt(weights[starts]))
+        amounts = np.outer(chebyshev.series(self._radius), np.sqrt(weights[starts]))
         block[ones] = amounts[-1]
         for order in range(len(amounts) - 2, -1, -1):
             checkpoint()
@@ -122,7 +118,7 @@ class BlockSeries:
             reader: For some start vectors, returns the function that takes a block of their
                 images to the weighted sums for the identity and for each operator.
         """
-        count = len(series(2 * self._radius, _MOMENT_TOLERANCE / weights.sum())) + 2
+        count = len(chebyshev.series(2 * self._radius, _MOMENT_TOLERANCE / weights.sum())) + 2
 
         def moments(starts: Array) -> Array:
             block, older = self._zeros()
@@ -139,13 +135,13 @@ class BlockSeries:
             return np.array(rows)
 
         total = reduce(np.add, threaded_map(moments, self.blocks(weights), "exact"))
-        return spectrum_of(total, self._interval)
+        return chebyshev.spectrum_of(total, self._interval)
 
 
 def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
     """Enclose the spectrum of a Hermitian matrix."""
     start = np.random.default_rng(0).normal(size=matrix.shape[0]).astype(matrix.dtype)
-    return spectral_interval(matrix.dot, start)
+    return chebyshev.spectral_interval(matrix.dot, start)
 
 
 def trace_by_series(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, minres
 
-from ..._numerics import lanczos
+from ..._numerics import add_multiple, lanczos
 from ..._runtime import Array, ConvergenceError, largest, progress
 from .landscape import LARGE, Landscape, Point
 
@@ -88,15 +88,15 @@ def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Arr
     weights = []
     for step in reversed(history):
         weights.append(np.vdot(step.m, direction) / step.curvature)
-        lanczos.add_multiple(direction, -weights[-1], step.fall)
+        add_multiple(direction, -weights[-1], step.fall)
     if point.damping is not None:
         direction = point.state.scaled(direction, point.damping)
     if history:
         change = landscape.susceptibility(point.state, direction)
         for step, weight in zip(history, reversed(weights), strict=True):
             weight = weight - np.vdot(step.fall, change) / step.curvature
-            lanczos.add_multiple(change, weight, step.m)
-            lanczos.add_multiple(direction, weight, step.b)
+            add_multiple(change, weight, step.m)
+            add_multiple(direction, weight, step.b)
     return direction
 
 

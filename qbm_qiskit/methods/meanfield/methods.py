@@ -14,16 +14,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._runtime import (
+    LONGEST_BUDGET,
     Array,
     ConvergenceError,
     TooLargeError,
     checks,
+    costs,
     duration,
     largest,
-    mean_field_seconds,
     or_refusal,
-    overlap_seconds,
-    plefka_seconds,
     progress,
     require_memory,
 )
@@ -54,7 +53,6 @@ from .overlap_terms import overlap_counts
 _LARGEST_EXPECTATION = 1.1
 # Plefka's condition is 1, around which the valid solutions of a finite glass scatter.
 _DIVERGENT = 1.5
-_LONGEST_SECONDS = 1800.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,7 +168,7 @@ class MeanField(_Iterated):
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes, if there is only one solution."""
-        return mean_field_seconds(
+        return costs.mean_field_seconds(
             model.h.size + model.w.size + 3 * len(model.long_terms.strings.qubits)
         )
 
@@ -277,8 +275,8 @@ class Plefka(_Iterated):
         self.require_applicable(model)
         degrees = np.bincount(model.edges.ravel(), minlength=model.num_qubits).astype(float)
         wedges = float(degrees @ np.maximum(degrees - 4, 0))
-        on_edges = plefka_seconds(model.num_qubits, len(model.edges), self.order, wedges)
-        return on_edges + overlap_seconds(*overlap_counts(model))
+        on_edges = costs.plefka_seconds(model.num_qubits, len(model.edges), self.order, wedges)
+        return on_edges + costs.overlap_seconds(*overlap_counts(model))
 
     def offer(self, model: QBM, goal: Goal) -> Offer | None:
         """Say what this model would cost, for `Auto`, if no cluster expansion can take it."""
@@ -302,10 +300,10 @@ class Plefka(_Iterated):
         size = 500.0 * model.num_qubits + 250.0 * (self.order - 1) ** 2 * len(model.edges)
         if model.long_terms:
             pairs, shared_qubits = overlap_counts(model)
-            if overlap_seconds(pairs, shared_qubits) > _LONGEST_SECONDS:
+            if costs.overlap_seconds(pairs, shared_qubits) > LONGEST_BUDGET:
                 raise TooLargeError(
                     f"{job} would sum {pairs:.2g} overlapping pairs of terms, which takes about "
-                    f"{duration(overlap_seconds(pairs, shared_qubits))}; use MeanField"
+                    f"{duration(costs.overlap_seconds(pairs, shared_qubits))}; use MeanField"
                 )
             size += 100.0 * pairs + 3000.0 * model.num_qubits + 800.0 * len(model.edges)
         require_memory(size, job, "use MeanField")

@@ -11,13 +11,14 @@ from qiskit.providers import BackendV2
 
 from ..._numerics import JACKKNIFE_GROUPS
 from ..._runtime import (
+    LONGEST_BUDGET,
     TooLargeError,
     UnsupportedError,
     checks,
+    costs,
     or_refusal,
     require_budget,
     require_memory,
-    shot_seconds,
 )
 from ...core import QBM, Estimate, Observable, Observables, ObservingMethod, require_model
 from .choosing import STARTS, Chooser
@@ -82,7 +83,7 @@ class Measured(ObservingMethod):
     sampler: Any = None
     draws: int = 1000
     light_cones: bool | None = None
-    budget: float = 1800.0
+    budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
         if not (
@@ -144,7 +145,7 @@ class Measured(ObservingMethod):
         settings = len(measurement_bases(model, Observables.read(None, model.num_qubits)))
         readings = len(model.edges) + 1 if uses_cones(model, self.light_cones) else 1
         letters = model.layout.strings.weights.sum() / readings / 3
-        return seconds + readings * (0.1 + shot_seconds((settings + 2) * self.shots, letters))
+        return seconds + readings * (0.1 + costs.shot_seconds((settings + 2) * self.shots, letters))
 
     def plan(
         self, model: QBM, observables: Mapping[Any, Observable] | None = None

@@ -9,14 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import slices
-from ..._runtime import (
-    Array,
-    chain_seconds,
-    checkpoint,
-    loop_step_seconds,
-    require_memory,
-    threaded_map,
-)
+from ..._runtime import Array, checkpoint, costs, require_memory, threaded_map
 from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
 from .engine import Engine, class_sizes
 
@@ -139,7 +132,7 @@ class Chains:
         )
         loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
         # No formula knows how long the loops of a cold or sticky model are.
-        walking = loop_step_seconds(steps.sum() / self.count)
+        walking = costs.loop_step_seconds(steps.sum() / self.count)
         self._sweep_seconds = max(self._usual_seconds, self._usual_seconds / 2 + walking)
         self.spent += self.seconds_for(sweeps)
         self.sweeps += sweeps
@@ -151,7 +144,7 @@ class Chains:
 
     def seconds_for(self, sweeps: int) -> float:
         """Predict so many sweeps of all chains."""
-        return chain_seconds(self.count, sweeps * self._sweep_seconds)
+        return costs.chain_seconds(self.count, sweeps * self._sweep_seconds)
 
     def add_blocks(self, count: int) -> None:
         """Run so many more blocks."""
@@ -200,10 +193,10 @@ def sweep_seconds(engine: Engine, factors: Array, is_measured: bool) -> float:
 def cooling_seconds(engine: Engine, factors: Array, count: int) -> float:
     """Predict the start of new chains."""
     sweeps = sweep_seconds(engine, factors, False) + engine.sweep_seconds(factors[0])
-    return chain_seconds(count, _COOLING_SWEEPS * sweeps, calls=len(factors) + _COOLING_STEPS)
+    return costs.chain_seconds(count, _COOLING_SWEEPS * sweeps, calls=len(factors) + _COOLING_STEPS)
 
 
 def least_seconds(engine: Engine, factors: Array, count: int, is_measured: bool) -> float:
     """Predict the start and the first blocks of new chains."""
-    block = chain_seconds(count, _FIRST_BLOCK * sweep_seconds(engine, factors, is_measured))
+    block = costs.chain_seconds(count, _FIRST_BLOCK * sweep_seconds(engine, factors, is_measured))
     return cooling_seconds(engine, factors, count) + _FIRST_BLOCKS * block

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._runtime import Array, chain_seconds, checks, require_budget
+from ..._runtime import LONGEST_BUDGET, Array, checks, costs, require_budget
 from ...core import QBM, BuiltInMethod, Estimate, Observables, require_classical
 from .chains import Chains, sweep_seconds
 from .engine import Engine
@@ -46,7 +46,7 @@ class GibbsSampler(BuiltInMethod):
     sweeps: int = 1000
     chains: int = 32
     seed: int | None = 0
-    budget: float = 1800.0
+    budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
         checks.integer("sweeps", self.sweeps, 20)
@@ -63,7 +63,7 @@ class GibbsSampler(BuiltInMethod):
         return Problem(model, Observables.read(None, model.num_qubits))
 
     def _seconds(self, engine: Engine) -> float:
-        return chain_seconds(
+        return costs.chain_seconds(
             self.chains, 1.5 * self.sweeps * sweep_seconds(engine, _factors(engine), True)
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import Array, cluster_sweep_seconds, line_sum_seconds, line_sweep_seconds
+from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
 from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
@@ -111,13 +111,19 @@ class IsingEngine:
         model = self._model
         sizes = len(model.transverse), len(model.couplings)
         cuts, bonds, crossings = (factor * rate for rate in self._rates)
-        seconds = cluster_sweep_seconds(*sizes, cuts, bonds, crossings) / model.cluster_interval
-        return seconds + (line_sweep_seconds(*sizes, cuts, crossings) if model.is_frustrated else 0)
+        seconds = (
+            costs.cluster_sweep_seconds(*sizes, cuts, bonds, crossings) / model.cluster_interval
+        )
+        return seconds + (
+            costs.line_sweep_seconds(*sizes, cuts, crossings) if model.is_frustrated else 0
+        )
 
     def measurement_seconds(self) -> float:
         form = self.form
         passes = 2 if form.longitudinal.any() else 1
-        return passes * line_sum_seconds(len(form.transverse), len(form.edges), self._step_rate)
+        return passes * costs.line_sum_seconds(
+            len(form.transverse), len(form.edges), self._step_rate
+        )
 
     def new_replicas(self, count: int) -> Replicas:
         n = len(self.form.transverse)

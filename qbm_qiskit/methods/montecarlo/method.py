@@ -11,12 +11,12 @@ from typing import ClassVar
 import numpy as np
 
 from ..._runtime import (
+    LONGEST_BUDGET,
     Array,
     ConvergenceError,
     UnsupportedError,
-    chain_seconds,
     checks,
-    cluster_sweep_seconds,
+    costs,
     or_refusal,
     progress,
     require_budget,
@@ -45,7 +45,6 @@ from .problem import Problem
 from .runs import CHAINS, Run
 
 _USUAL_BUDGET = 45.0
-_LARGEST_DEFAULT_BUDGET = 1800.0
 _ADVICE = "use Auto"
 _ROUGH_ERROR = 0.03
 # Measured on open square lattices.
@@ -95,15 +94,15 @@ class MonteCarlo(ScanningMethod):
         """Set the sampling up, or refuse it, if need be before the axes are even looked for."""
         self.require_applicable(model)
         job = f"monte-carlo on {model.num_qubits} qubits"
-        classical = cluster_sweep_seconds(model.num_qubits, len(model.edges), 0, 0, 0)
-        require_budget(chain_seconds(CHAINS, 100 * classical), limit, job, _ADVICE)
+        classical = costs.cluster_sweep_seconds(model.num_qubits, len(model.edges), 0, 0, 0)
+        require_budget(costs.chain_seconds(CHAINS, 100 * classical), limit, job, _ADVICE)
         run = Run(Problem(model, observables), self.error, self.seed, self.log_partition)
         require_budget(run.least_seconds, limit, job, _ADVICE)
         return run
 
     def _own_run(self, model: QBM, observables: Observables) -> tuple[Run, float]:
-        run = self._run(model, observables, self.budget or _LARGEST_DEFAULT_BUDGET)
-        usual = min(max(_USUAL_BUDGET, 3 * run.least_seconds), _LARGEST_DEFAULT_BUDGET)
+        run = self._run(model, observables, self.budget or LONGEST_BUDGET)
+        usual = min(max(_USUAL_BUDGET, 3 * run.least_seconds), LONGEST_BUDGET)
         return run, self.budget or usual
 
     def cost(self, model: QBM) -> float:
@@ -186,9 +185,7 @@ class MonteCarlo(ScanningMethod):
         gap = _decorrelating_sweeps(chains, budget)
         rounds = math.ceil(shots / CHAINS)
         seconds = rounds * chains.seconds_for(gap)
-        require_budget(
-            seconds, self.budget or _LARGEST_DEFAULT_BUDGET, f"{shots} shots", "draw fewer"
-        )
+        require_budget(seconds, self.budget or LONGEST_BUDGET, f"{shots} shots", "draw fewer")
         spins = np.concatenate(
             [chains.spins_after(gap) for _ in progress(range(rounds), "drawing")]
         )

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..._numerics import jackknife_error
-from ..._runtime import Array, ConvergenceError, summary_seconds
+from ..._runtime import Array, ConvergenceError, costs
 from ...core import Outcome, energy_scale
 from .arrays import Probes
 from .chains import Chains, least_seconds
@@ -47,7 +47,7 @@ class Run:
         if self._ladder is not None:
             self._integral_seconds = least_seconds(engine, self._ladder.factors, CHAINS, False)
         self.least_seconds = least_seconds(engine, _TARGET_ONLY, CHAINS, True)
-        self._summary_seconds = summary_seconds(CHAINS, len(problem.widened.layout))
+        self._summary_seconds = costs.summary_seconds(CHAINS, len(problem.widened.layout))
         self.least_seconds += self._integral_seconds + self._summary_seconds
         self.spent = 0.0
         self.integral_to: Callable[[float], Integral] | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import Array, loop_sweep_seconds
+from ..._runtime import Array, costs
 from ...core import SpinForm, satisfying_signs, value_labels
 from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
@@ -171,7 +171,7 @@ class XxzEngine:
         model = self._model
         sizes = len(model.longitudinal), len(model.edges)
         rates = factor * model.total_rate, factor * self._hop_rate
-        return loop_sweep_seconds(*sizes, *rates, is_directed=len(model.turns) == 0)
+        return costs.loop_sweep_seconds(*sizes, *rates, is_directed=len(model.turns) == 0)
 
     def measurement_seconds(self) -> float:
         return self.sweep_seconds(1) if len(self._model.weak_sites) else 0.0

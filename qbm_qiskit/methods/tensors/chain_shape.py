@@ -8,15 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._runtime import (
-    Array,
-    TooLargeError,
-    message_seconds,
-    progress,
-    single_threaded_blas,
-    squaring_seconds,
-    tangent_update_seconds,
-)
+from ..._runtime import Array, TooLargeError, costs, progress, single_threaded_blas
 from ...core import QBM, linked_pairs, local_scale, sorted_edges
 from .basis import ENTRY_BASIS, PAULI_BASIS, SiteBasis, is_real
 from .cooling import Cooled, Level, separate_fields
@@ -123,14 +115,14 @@ class ChainShape:
         bonds = self._bonds(level)
         times = [time for leg in self._times(level).values() for time in (*leg, 0, 0)]
         reaches = self._scale * np.array(times)
-        sweeps = tangent_update_seconds(bonds[:-1], bonds[1:], self._channels, reaches)
-        squaring = squaring_seconds(bonds[:-1], bonds[1:], self._is_real)
+        sweeps = costs.tangent_update_seconds(bonds[:-1], bonds[1:], self._channels, reaches)
+        squaring = costs.squaring_seconds(bonds[:-1], bonds[1:], self._is_real)
         return sweeps + int(self._squarings(level).sum()) * squaring
 
     def message_seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict passing one message through one tensor."""
         bonds = self._bonds(level)
-        return message_seconds(bonds[:-1] * bonds[1:], bonds[1:])
+        return costs.message_seconds(bonds[:-1] * bonds[1:], bonds[1:])
 
     def corrections(self, network: Network, level: Level) -> tuple[Signed, Signed]:
         """Return none, since a chain has no loops."""

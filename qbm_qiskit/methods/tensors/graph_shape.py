@@ -18,9 +18,7 @@ from ..._runtime import (
     Array,
     TooLargeError,
     UnsupportedError,
-    gate_sweep_seconds,
-    gauge_sweep_seconds,
-    message_seconds,
+    costs,
     progress,
     single_threaded_blas,
 )
@@ -163,9 +161,11 @@ class GraphShape:
     def seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict the cooling, and finding the modes for the loops."""
         bonds, products = self._sizes(level, before)
-        sweep = gate_sweep_seconds(bonds, products[self._ends] / bonds[:, None], len(self._layers))
+        sweep = costs.gate_sweep_seconds(
+            bonds, products[self._ends] / bonds[:, None], len(self._layers)
+        )
         per_step = len(_STAGES) * (1 - 1 / max(len(self._layers), 2)) + 1
-        per_stop = 4 * sweep + 2 * gauge_sweep_seconds(len(bonds))
+        per_stop = 4 * sweep + 2 * costs.gauge_sweep_seconds(len(bonds))
         if self.loops is not None:
             per_stop += _MOST_GAUGE_SWEEPS / 2 * sweep + 2 * self.loops.seconds(
                 level.bond, products
@@ -175,7 +175,7 @@ class GraphShape:
     def message_seconds(self, level: Level, before: Network | None = None) -> float:
         """Predict passing one message through one tensor, and through the frontiers."""
         products = self._sizes(level, before)[1]
-        seconds = message_seconds(products, products ** (1 / np.maximum(self._degrees, 1)))
+        seconds = costs.message_seconds(products, products ** (1 / np.maximum(self._degrees, 1)))
         return seconds if self.loops is None else 2 * seconds + self.loops.step_seconds(level.bond)
 
     def corrections(self, network: Network, level: Level) -> tuple[Signed, Signed]:

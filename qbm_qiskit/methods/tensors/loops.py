@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csgraph
 
-from ..._runtime import Array, TooLargeError, frontier_seconds, mode_seconds
+from ..._runtime import Array, TooLargeError, costs
 from ...core import adjacency, part_labels
 from .frontier import FrontierContraction
 from .messages import PathContraction, Signed
@@ -111,13 +111,13 @@ class Loops:
 
     def seconds(self, bond: int, products: Array) -> float:
         """Predict `corrections`, given the product of each qubit's bonds."""
-        finding = mode_seconds(self.mode_count(bond), self._degrees, products)
+        finding = costs.mode_seconds(self.mode_count(bond), self._degrees, products)
         return finding + 4 * len(products) * self.step_seconds(bond)
 
     def step_seconds(self, bond: int) -> float:
         """Predict taking the frontiers past one qubit."""
         entries = self._entries(self.mode_count(bond)) / len(self._degrees)
-        return frontier_seconds(entries, len(self._cuttings))
+        return costs.frontier_seconds(entries, len(self._cuttings))
 
     def memory(self, bond: int, products: Array) -> float:
         """Predict the bytes of the frontiers, and of the largest tensor in all its modes."""

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..._runtime import (
+    LONGEST_BUDGET,
     Array,
     ConvergenceError,
     UnsupportedError,
@@ -42,7 +43,6 @@ from .sampling import Measurement
 _SAMPLE_ERROR = 3e-3
 _USUAL_BUDGET = 50.0
 _BUDGET_FOR_A_NAMED_ERROR = 300.0
-_LARGEST_DEFAULT_BUDGET = 1800.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,11 +97,11 @@ class TensorNetwork(ScanningMethod):
             observables or Observables.read(None, model.num_qubits),
             SHAPES if self.shape is None else (self.shape,),
             Aims(self.error or SERIES_TOLERANCE, self.bond),
-            self.budget or _LARGEST_DEFAULT_BUDGET,
+            self.budget or LONGEST_BUDGET,
             hotter,
         )
         usual = _BUDGET_FOR_A_NAMED_ERROR if self.error or self.bond else _USUAL_BUDGET
-        budget = min(max(usual, 4 * plan.least_seconds), _LARGEST_DEFAULT_BUDGET)
+        budget = min(max(usual, 4 * plan.least_seconds), LONGEST_BUDGET)
         return plan, self.budget or budget
 
     def cost(self, model: QBM) -> float:

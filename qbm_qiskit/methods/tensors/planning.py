@@ -6,13 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ..._runtime import (
-    ConvergenceError,
-    TooLargeError,
-    UnsupportedError,
-    least_network_seconds,
-    require_budget,
-)
+from ..._runtime import ConvergenceError, TooLargeError, UnsupportedError, costs, require_budget
 from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
@@ -67,7 +61,7 @@ class Plan:
         self._limit = limit
         self._hotter = hotter
         self._job = f"tensor-network on {model.num_qubits} qubits"
-        require_budget(least_network_seconds(model.num_qubits), limit, self._job, _ADVICE)
+        require_budget(costs.least_network_seconds(model.num_qubits), limit, self._job, _ADVICE)
         self._refusals: list[Exception] = []
         self._unplanned = self._refinements(shapes)
         self._planned: list[Refinement] = []

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._numerics import LINE, LINE_BITS, PauliSum, aligned_zeros, signs, slices
-from ..._runtime import Array, checkpoint, threaded_map, vector_product_seconds
+from ..._runtime import Array, checkpoint, costs, threaded_map
 
 SMALLEST_QUBITS = 6
 _TABLE_BITS = 4
@@ -27,7 +27,7 @@ def product_seconds(operator: PauliSum, dtype: np.dtype[Any]) -> float:
     """Predict the seconds for one product with a vector."""
     groups = max(len(operator.flips) + 4, len(operator.patterns) / 8)
     size = float(2**operator.num_qubits * dtype.itemsize)
-    return vector_product_seconds(size, groups * (2 if dtype.kind == "c" else 1))
+    return costs.vector_product_seconds(size, groups * (2 if dtype.kind == "c" else 1))
 
 
 class _Group(NamedTuple):

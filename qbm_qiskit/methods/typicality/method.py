@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._runtime import checks, require_budget
+from ..._runtime import LONGEST_BUDGET, checks, require_budget
 from ...core import (
     QBM,
     Control,
@@ -23,7 +23,6 @@ from .job import ADVICE, Job
 from .matrix_free import SMALLEST_QUBITS
 
 _USUAL_BUDGET = 50.0
-_LARGEST_DEFAULT_BUDGET = 1800.0
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Typicality(ScanningMethod):
         return Offer(job.least_seconds, job.run)
 
     def _budget_for(self, job: Job) -> float:
-        require_budget(job.least_seconds, self.budget or _LARGEST_DEFAULT_BUDGET, job.name, ADVICE)
+        require_budget(job.least_seconds, self.budget or LONGEST_BUDGET, job.name, ADVICE)
         return self.budget or max(_USUAL_BUDGET, job.least_seconds)
 
     def _observe(self, model: QBM, observables: Observables) -> Estimate:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._numerics import PauliSum, aligned_zeros, chebyshev, lanczos, slices
+from ..._numerics import PauliSum, add_multiple, aligned_zeros, chebyshev, dot, slices
 from ..._runtime import Array
 from ...core import QBM, Layout, Order, PauliStrings, best_axes, pauli_sum_of
 from .cooling import KEPT_POLYNOMIALS, Cooling, Step
@@ -127,12 +127,12 @@ class ThermalVectors:
         once = self._product(step, vector)
         twice = self._product(step, once)
         pairs = (vector, once), (once, once), (once, twice), (twice, twice)
-        return [*(lanczos.dot(*pair) for pair in pairs), 2 * lanczos.dot(slope, once)]
+        return [*(dot(*pair) for pair in pairs), 2 * dot(slope, once)]
 
     def _sums(self, vector: Array, factor: float, orders: Sequence[list[Any]]) -> Array:
         strings = self._observables.expectations(vector)
         below = self._product(self._depth_step, vector)
-        depths = factor * lanczos.dot(vector, below), factor**2 * lanczos.dot(below, below)
+        depths = factor * dot(vector, below), factor**2 * dot(below, below)
         return np.concatenate([strings[-1], depths, orders, strings[:-1]], axis=None).real
 
     def measure(self, start: Array, factors: Array, keep: Array | None = None) -> Array:
@@ -185,5 +185,5 @@ def without(basis: Array, vector: Array) -> Array:
         return vector
     vector = vector.astype(basis.dtype)
     for row in basis:
-        lanczos.add_multiple(vector, -lanczos.dot(row, vector), row)
+        add_multiple(vector, -dot(row, vector), row)
     return vector

@@ -16,10 +16,10 @@ from ...._runtime import (
     Array,
     ConvergenceError,
     checks,
+    costs,
     largest,
     progress,
     single_threaded_blas,
-    training_step_seconds,
 )
 from ....core import QBM, ProductState, require_model, require_two_local, rms, row_dot
 from ...meanfield import Landscape, MeanField, mean_field_solutions
@@ -53,7 +53,7 @@ class _Problem:
         self.cone_qubits = [group.qubits for group in self._cover.groups]
         self._free = trainer.symmetry.generators(1), trainer.symmetry.generators(2)
         work = sum(group.work for group in self._cover.groups)
-        self.step_seconds = training_step_seconds(work, len(self.bonds))
+        self.step_seconds = costs.training_step_seconds(work, len(self.bonds))
 
     @cached_property
     def family(self) -> TableFamily | ChainFamily:

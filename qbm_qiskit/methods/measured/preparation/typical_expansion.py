@@ -15,9 +15,9 @@ from ...._runtime import (
     Array,
     ConvergenceError,
     TooLargeError,
+    costs,
     or_refusal,
     single_threaded_blas,
-    typical_table_seconds,
 )
 from ....core import (
     QBM,
@@ -184,7 +184,7 @@ def _cluster_seconds(model: QBM, family: ClusterFamily) -> list[float]:
     for size, count in enumerate(np.cumsum(counts), 1):
         # On a uniform lattice a cluster recurs at nearly every site.
         distinct = min(count, 10 * count / model.num_qubits * float(variety) ** size)
-        seconds.append(typical_table_seconds(size, count, distinct, is_drawn))
+        seconds.append(costs.typical_table_seconds(size, count, distinct, is_drawn))
     return seconds
 
 

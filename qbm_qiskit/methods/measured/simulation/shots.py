@@ -15,14 +15,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from ...._numerics import JACKKNIFE_GROUPS, ragged_arange, slices
-from ...._runtime import (
-    Array,
-    TooLargeError,
-    contraction_seconds,
-    progress,
-    shot_seconds,
-    single_threaded_blas,
-)
+from ...._runtime import Array, TooLargeError, costs, progress, single_threaded_blas
 from ....core import QBM, Estimate, adjacency, bit_rows, coupled_edges, require_two_local
 from ..analysis import Reading, Sample
 from ..experiment import Experiment
@@ -149,9 +142,9 @@ class Simulation:
             listed = 2**self._gibbs.model.num_qubits if self._is_listed else None
             strings = listed or _EXAMPLES + 2 ** (len(part.qubits) + _NEAR_BITS - 1)
         entries = strings * (work.entries + 40 * len(cone.steps))
-        contracting = contraction_seconds(strings * work.products, entries, len(network))
+        contracting = costs.contraction_seconds(strings * work.products, entries, len(network))
         letters = len(part.qubits) + self._experiment.strings.weights[part.strings].sum() / 3
-        drawing = shot_seconds(self._experiment.shots * (len(part.settings) + 2), letters)
+        drawing = costs.shot_seconds(self._experiment.shots * (len(part.settings) + 2), letters)
         return len(self._wirings) * (contracting + drawing)
 
     @property
