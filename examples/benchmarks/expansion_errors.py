@@ -11,8 +11,9 @@ from error_models import FAMILIES, large_quantum
 from scipy.optimize import minimize
 
 import qbm_qiskit as qq
-from qbm_qiskit.methods.clusters.assessment import FACTORS, Assessment, estimate_of
+from qbm_qiskit.methods.clusters.assessment import FACTORS, Assessment
 from qbm_qiskit.methods.clusters.errors import Errors
+from qbm_qiskit.methods.clusters.estimates import estimate_of
 from qbm_qiskit.methods.clusters.ladder import LINKED, PLEFKA, RESUMMED, Ladder
 
 from timing import parser, rms, table

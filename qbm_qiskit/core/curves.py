@@ -91,6 +91,38 @@ def _misfits(axis: TemperatureAxis, stops: Array, places: Iterable[int]) -> Iter
             yield np.insert(others, place, -1)
 
 
+class _Stencil(NamedTuple):
+    """The weights of the `used` stops in the value at the factor 1, and in the tests of its bias.
+
+    Attributes:
+        sides: The stops on either side.
+        changes: A row for leaving out the furthest stop, and one for the furthest two.
+        tests: Those with caution, and the misfits of the stops on either side.
+    """
+
+    used: Array
+    sides: list[int]
+    best: Array
+    changes: Array
+    tests: Array
+
+    @classmethod
+    def of(cls, axis: TemperatureAxis, stops: Array) -> _Stencil:
+        sides = list(neighbouring_stops(stops, 1.0))
+        best, *rougher = (_weights(axis, stops, 1, NEAREST_STOPS - fewer) for fewer in range(3))
+        changes = (best - np.array(rougher)) / [[1], [3]]
+        misfits = [_MISFIT_SHARE * each for each in _misfits(axis, stops, sides)]
+        tests = np.array([*(_CAUTION * changes), *misfits])
+        used = np.union1d(np.flatnonzero(best.astype(bool) | tests.any(axis=0)), sides)
+        return cls(used, sides, best[used], changes[:, used], tests[:, used])
+
+    def bias(self, values: Array, noise: Array) -> Array:
+        """Return the largest change, or the most of any test that this noise cannot explain."""
+        unexplained = (self.tests @ values) ** 2 - self.tests**2 @ noise**2
+        squares = np.vstack([(self.changes @ values) ** 2, unexplained])
+        return np.asarray(np.sqrt(squares.max(axis=0)))
+
+
 def interpolated(model: QBM, known: Mapping[float, Estimate], share_samples: bool) -> Interpolated:
     """Interpolate to the model's temperature, from estimates at seven or more betas around it.
 
@@ -101,31 +133,24 @@ def interpolated(model: QBM, known: Mapping[float, Estimate], share_samples: boo
     """
     betas = sorted(known)
     stops = np.divide(betas, model.beta)
-    axis = temperature_axis(model)
-    sides = list(neighbouring_stops(stops, 1.0))
-    best, *rougher = (_weights(axis, stops, 1, NEAREST_STOPS - fewer) for fewer in range(3))
-    changes = (best - np.array(rougher)) / [[1], [3]]
-    misfits = [_MISFIT_SHARE * each for each in _misfits(axis, stops, sides)]
-    tests = np.array([*(_CAUTION * changes), *misfits])
-
-    used = np.union1d(np.flatnonzero(best.astype(bool) | tests.any(axis=0)), sides)
-    numbers = [_Numbers.of(known[betas[k]], stops[k] * model.offset) for k in used]
+    stencil = _Stencil.of(temperature_axis(model), stops)
+    numbers = [_Numbers.of(known[betas[k]], stops[k] * model.offset) for k in stencil.used]
     values, errors = map(np.array, zip(*numbers, strict=True))
-    nearby = errors[np.searchsorted(used, sides)].max(axis=0)
+    nearby = errors[np.searchsorted(stencil.used, stencil.sides)].max(axis=0)
     # Stops that share their samples have nearly the same noise, and others their own.
-    noise = np.maximum(nearby, np.sqrt(best[used] ** 2 @ errors**2))
-    chance = tests[:, used] ** 2 @ errors**2 * (1 if share_samples else 3) ** 2
-    unexplained = (tests[:, used] @ values) ** 2 - chance
-    bias = np.sqrt(np.vstack([(changes[:, used] @ values) ** 2, unexplained]).max(axis=0))
+    noise = np.maximum(nearby, np.sqrt(stencil.best**2 @ errors**2))
+    bias = stencil.bias(values, errors * (1 if share_samples else 3))
     total = np.hypot(noise, bias)
 
     size = len(model.layout)
-    value = best[used] @ values
+    value = stencil.best @ values
     per_qubit = [energy_scale(model) if name == "energy" else model.num_qubits for name in SCALARS]
     scales = np.append(per_qubit, np.maximum(np.abs(value[size + len(SCALARS) :]), 1)) + 1e-300
     scaled = (np.append(rms(each[:size]), each[size:] / scales) for each in (total, nearby))
     of_capacity = bias[size + SCALARS.index("heat_capacity")] / model.num_qubits / _CAUTION
-    neighbour = max((known[betas[k]] for k in sides), key=lambda each: rms(flat_errors(each)))
+    neighbour = max(
+        (known[betas[k]] for k in stencil.sides), key=lambda each: rms(flat_errors(each))
+    )
     estimate = _estimate(model, _Numbers(value, total), noise[:size], neighbour)
     return Interpolated(estimate, max(largest(bias[:size]), of_capacity), *scaled)
 

@@ -105,6 +105,30 @@ def part_labels(edges: Array, num_qubits: int) -> Array:
     return labels
 
 
+def parts_with_loops(edges: Array, num_qubits: int) -> tuple[Array, Array]:
+    """Return `part_labels`, and the numbers of the parts that are no trees."""
+    labels = part_labels(edges, num_qubits)
+    sizes = np.bincount(labels)
+    edge_counts = np.bincount(labels[edges[:, 0]], minlength=len(sizes))
+    return labels, np.flatnonzero(edge_counts >= sizes)
+
+
+def is_forest(edges: Array, num_qubits: int) -> bool:
+    """Tell whether distinct edges close no loop."""
+    return len(parts_with_loops(edges, num_qubits)[1]) == 0
+
+
+def banded_order(graph: sparse.csr_array) -> Array:
+    """Order the qubits of a symmetric matrix so that its entries lie near the diagonal."""
+    return np.asarray(csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True), dtype=np.int64)
+
+
+def smoothest_modes(graph: sparse.csr_array, count: int) -> Array:
+    """Return the lowest modes of the Laplacian that vary in a part. They run along its length."""
+    values, modes = np.linalg.eigh(csgraph.laplacian(graph.astype(float)).toarray())
+    return np.asarray(modes.T[values > 1e-9][:count].round(9))
+
+
 def _graph(edges: Array, num_qubits: int) -> rustworkx.PyGraph[None, None]:
     graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph()
     graph.add_nodes_from([None] * num_qubits)

@@ -273,6 +273,11 @@ def model_at(layout: Layout, parameters: Array, offset: float = 0.0) -> QBM:
     return QBM(h, layout.edges, w, offset, long_terms=Terms(layout.long_strings, long))
 
 
+def with_fields(model: QBM, h: Array) -> QBM:
+    """Return K with these fields in place of its own, and without its offset."""
+    return QBM(h, model.edges, model.w, long_terms=model.long_terms)
+
+
 def on_layout(model: QBM, layout: Layout) -> QBM:
     """Return K with exactly these parameters: its other terms go, and new ones are zero."""
     edge = graphs.find_edges(model.edges, layout.edges, model.num_qubits)

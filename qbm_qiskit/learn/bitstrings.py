@@ -93,19 +93,11 @@ def from_bitstrings(
     if terms is not None:
         family = read_family(terms, n, edges)
     else:
-        graph = training_edges(edges, n)
-        graph = graph[graph[:, 0] < visible] if edges is None else graph
-        if hidden and graph.max(initial=0) < visible:
-            raise ValueError(f"edges couples none of the hidden qubits, {visible} to {n - 1}")
         is_small = n <= DEFAULT_DENSE_QUBITS and settings.method is None
         default = _MEANING.get(objective or "", "all" if is_small or not hidden else "hidden")
         is_quantum = quantum & ((np.arange(n) >= visible) | ((transverse or default) == "all"))
-        is_quantum[given] = False
         couplings = np.eye(3, dtype=bool) if quantum and objective == "embedding" else _ZZ
-        family = Family.of(n, graph, _Z | (_X & is_quantum[:, None]), couplings)
-        # Terms on the inputs alone cancel in a conditional probability.
-        strings = family.strings
-        family = family.keeping(np.bincount(strings.owners, ~np.isin(strings.qubits, given)) > 0)
+        family = _usual_family(_graph(edges, n, visible), is_quantum, couplings, given)
 
     if objective == "embedding":
         fit = _embedded(family, data, other, given, settings)
@@ -119,6 +111,25 @@ def from_bitstrings(
         routes = Routes(ising, data, other, settings)
         fit = routes.fit(algorithm, is_named=objective == "likelihood")
     return replace(fit, visible=visible, inputs=tuple(given.tolist()))
+
+
+def _graph(edges: GraphLike | None, num_qubits: int, visible: int) -> Array:
+    """Return the given edges, or else all pairs but those of two hidden qubits."""
+    graph = training_edges(edges, num_qubits)
+    if edges is None:
+        graph = graph[graph[:, 0] < visible]
+    if graph.max(initial=0) < visible < num_qubits:
+        raise ValueError(f"edges couples none of the hidden qubits, {visible} to {num_qubits - 1}")
+    return graph
+
+
+def _usual_family(graph: Array, is_quantum: Array, couplings: Array, inputs: Array) -> Family:
+    """Return Z fields, these couplings, and X fields on the quantum qubits that are no inputs."""
+    has_x = is_quantum & ~np.isin(np.arange(len(is_quantum)), inputs)
+    family = Family.of(len(has_x), graph, _Z | (_X & has_x[:, None]), couplings)
+    # Terms on the inputs alone cancel in a conditional probability.
+    strings = family.strings
+    return family.keeping(np.bincount(strings.owners, ~np.isin(strings.qubits, inputs)) > 0)
 
 
 def _require_consistent(

@@ -83,15 +83,11 @@ class IsingFamily:
     inputs: Array
 
     @property
-    def _is_diagonal(self) -> Array:
-        return self.family.strings.is_diagonal
-
-    @property
     def obstacle(self) -> str | None:
         """The name of a string of another kind, if there is one."""
         strings = self.family.strings
         is_field = (strings.weights == 1) & (strings.axes[strings.boundaries[:-1]] == 0)
-        others = np.flatnonzero(~self._is_diagonal & ~is_field)
+        others = np.flatnonzero(~strings.is_diagonal & ~is_field)
         return strings.label(others[0]) if len(others) else None
 
     @cached_property
@@ -101,33 +97,36 @@ class IsingFamily:
                 f"at this size the likelihood takes only Z strings and X fields, not "
                 f'{self.obstacle}; objective="embedding" takes any term'
             )
-        return Wiring.of(self.family.strings.select(np.flatnonzero(self._is_diagonal)))
+        strings = self.family.strings
+        return Wiring.of(strings.select(np.flatnonzero(strings.is_diagonal)))
 
     @cached_property
     def quantum_qubits(self) -> Array:
         """Those with an X field."""
         strings = self.family.strings
-        return np.asarray(strings.qubits[strings.boundaries[:-1][~self._is_diagonal]])
+        return np.asarray(strings.qubits[strings.boundaries[:-1][~strings.is_diagonal]])
 
     def classical_on_visible(self) -> IsingFamily:
         """Return the family without the transverse fields that do not trace out."""
-        is_kept = self._is_diagonal.copy()
+        is_kept = self.family.strings.is_diagonal.copy()
         is_kept[~is_kept] = self._is_traced[self.quantum_qubits]
         return replace(self, family=self.family.keeping(is_kept))
 
     def machine(self, values: Array) -> Machine:
         """Return the machine at these values."""
         coefficients = self.family.ties @ values
+        is_diagonal = self.family.strings.is_diagonal
         transverse = np.zeros(self.family.num_qubits)
-        transverse[self.quantum_qubits] = coefficients[~self._is_diagonal]
-        return Machine(self._wiring, coefficients[self._is_diagonal], transverse)
+        transverse[self.quantum_qubits] = coefficients[~is_diagonal]
+        return Machine(self._wiring, coefficients[is_diagonal], transverse)
 
     def gather(self, means: Array) -> Array:
         """Turn the means of a machine's strings and of each X into those of the terms."""
-        on_strings = np.empty(len(self._is_diagonal))
+        is_diagonal = self.family.strings.is_diagonal
+        on_strings = np.empty(len(is_diagonal))
         first_field = len(means) - self.family.num_qubits
-        on_strings[self._is_diagonal] = means[:first_field]
-        on_strings[~self._is_diagonal] = means[first_field + self.quantum_qubits]
+        on_strings[is_diagonal] = means[:first_field]
+        on_strings[~is_diagonal] = means[first_field + self.quantum_qubits]
         return self.family.gather(on_strings)
 
     def mask(self, qubits: Array) -> Array:

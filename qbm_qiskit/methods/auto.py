@@ -42,7 +42,7 @@ class Auto(ScanningMethod):
     """The most trustworthy method that fits the budget, chosen for each connected part.
 
     A part is solved exactly where that is affordable. An expansion is taken on its own word only
-    where it is seen to converge and no length exceeds its clusters. Otherwise it goes to a tensor
+    where it is seen to converge and correlations are short. Otherwise it goes to a tensor
     network or to sampling, or gets an error as wide as what is unknown. `details` has
     `chosen`, `why` and `tried`.
 
@@ -169,9 +169,8 @@ class Auto(ScanningMethod):
         sizes = np.bincount(labels)
         is_exact = sizes <= (_ALWAYS_EXACT if self.exact else 1)
         left = self.budget
-        for size in (
-            np.unique(sizes[~is_exact & (sizes <= _LARGEST_SMALL_PART)]) if self.exact else ()
-        ):
+        may_be_exact = bool(self.exact) & ~is_exact & (sizes <= _LARGEST_SMALL_PART)
+        for size in np.unique(sizes[may_be_exact]):
             parts = np.flatnonzero(sizes == size)
             # Cutting out a part takes a pass over the model, so many go together.
             for group in np.array_split(parts, min(len(parts), _MOST_GROUPS)):

@@ -194,9 +194,10 @@ class Choice:
         series = self._with_control(Control.SERIES)
         controlled = self._with_control(Control.EXACT, Control.CONTROLLED)
         fallback = self._offers[controlled[0]] if controlled else None
-        for name in () if controlled and self._beats_any_series(controlled[0]) else series:
-            if self._converged_series(name, fallback):
-                return self._labelled(name, "its steps shrink, and no length exceeds its clusters")
+        if not (controlled and self._beats_any_series(controlled[0])):
+            for name in series:
+                if self._converged_series(name, fallback):
+                    return self._labelled(name, "it converges, and the correlations are short")
         if (chosen := self._best_controlled(controlled)) is not None:
             return self._controlled_or_sharper(chosen)
         for name in series:

@@ -17,6 +17,7 @@ from ..core import (
     method_name,
     product_correlations,
     require_model,
+    with_fields,
     worst_error,
 )
 from .dispatch import MethodLike, as_method, solve
@@ -56,8 +57,7 @@ def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
 
     def magnetization_at(h: Array) -> Array:
         # A field across its axis makes a classical model quantum, so the choice may change.
-        pushed = QBM(h, model.edges, model.w, long_terms=model.long_terms)
-        return _smooth_estimate(pushed, chosen).magnetization
+        return _smooth_estimate(with_fields(model, h), chosen).magnetization
 
     def respond(fields: Array) -> Array:
         ahead = magnetization_at(model.h + _STEP * fields)

@@ -123,9 +123,11 @@ class Scan(Sequence[Estimate | None]):
         """The estimates' notes, each with the betas at which it stands."""
         betas: dict[str, list[float]] = {}
         for beta, estimate in zip(self.betas.tolist(), self, strict=True):
-            for note in () if estimate is None else estimate.notes:
+            if estimate is None:
+                continue
+            for note in estimate.notes:
                 betas.setdefault(note, []).append(beta)
-            if estimate is not None and estimate.is_truncated and estimate.heat_capacity is None:
+            if estimate.is_truncated and estimate.heat_capacity is None:
                 betas.setdefault("an expansion gives no heat capacity", []).append(beta)
         return [f"{_span(where)}: {note}." for note, where in betas.items()]
 

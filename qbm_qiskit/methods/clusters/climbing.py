@@ -15,7 +15,7 @@ from ...core import (
     with_held_observables,
     worst_error,
 )
-from .assessment import estimate_of
+from .estimates import estimate_of
 from .ladder import LINKED, MAX_SIZE, PLEFKA, RESUMMED, Ladder
 
 _SMALLEST_TRUSTED_SIZE = 4
@@ -107,8 +107,8 @@ class Climb:
             return self._outcome(estimate, "plefka2", size=2)
         leader, *others = self._latest()
         estimate = self._estimates[leader]
-        for other in others if estimate.is_truncated else ():
-            estimate = _reconciled(estimate, self._estimates[other])
+        if others and estimate.is_truncated:
+            estimate = _reconciled(estimate, self._estimates[others[0]])
         return self._outcome(estimate, "{}({})".format(*leader), leader[1])
 
     def _outcome(self, estimate: Estimate, label: str, size: int) -> Outcome:

@@ -15,6 +15,8 @@ from ...core import QBM, ProductState, part_labels, row_dot
 from ..meanfield import Landscape
 from .branches import Mixture, switching_costs
 from .errors import Errors
+from .expansions import mean_field_messages
+from .states import received_fields
 
 POLARIZED = 0.8
 # Each is a share of the walls' cost. The lower ones find droplets that are rare but not absent.
@@ -40,14 +42,9 @@ def _cheapest_set(bulk: Array, edges: Array, walls: Array) -> Array:
 
 def _reversed(model: QBM, m: Array) -> Array:
     """Return each qubit's magnetisation if every neighbour pulled it the other way."""
-    left, right = m[model.edges.T]
-    pulls = np.concatenate(
-        [np.einsum("est,et->es", model.w, right), np.einsum("es,est->et", left, model.w)]
-    )
-    sites = model.edges.T.ravel()
-    pulls *= np.sign(row_dot(pulls, m[sites]))[:, None]
-    totals = np.stack([np.bincount(sites, column, len(m)) for column in pulls.T], axis=1)
-    return ProductState(model.h - totals).m
+    pulls = mean_field_messages(model, m)
+    pulls *= np.sign(np.einsum("eks,eks->ek", pulls, m[model.edges]))[:, :, None]
+    return ProductState(model.h - received_fields(model, pulls)).m
 
 
 class Droplets:
@@ -82,10 +79,10 @@ class Droplets:
         # A cut cannot gain from a wall that is there already, so both of its ends get the gain.
         gains = np.bincount(edges.ravel(), np.repeat(self._gains, 2), len(self._bulk))
         hopes = self._bulk + gains
-        sets = [self._can_turn] + [
-            self._can_turn & _cheapest_set(hopes, edges, share * self._walls)
-            for share in (_WALL_SHARES if hopes.min() < -_LEAST_GAIN else ())
-        ]
+        sets = [self._can_turn]
+        if hopes.min() < -_LEAST_GAIN:
+            cuts = (_cheapest_set(hopes, edges, share * self._walls) for share in _WALL_SHARES)
+            sets += [self._can_turn & is_inside for is_inside in cuts]
         found = [self._errors_of(is_inside, size, wall_share) for is_inside in sets]
         return Errors(*(np.max(each, axis=0) for each in zip(*found, strict=True)))
 

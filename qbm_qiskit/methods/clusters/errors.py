@@ -167,7 +167,9 @@ def glass_errors(model: QBM, best: Branch, found: list[Branch]) -> Errors:
     total = Errors.of(model)
     bonds = np.einsum("est,est->e", product_correlations(best.m, model.edges), model.w)
     is_frustrated = (bonds < -0.5 * np.linalg.norm(model.w, axis=(1, 2))).any()
-    for branch in found[1:] if is_frustrated and len(found) >= _GLASSY_BRANCHES else ():
+    if not is_frustrated or len(found) < _GLASSY_BRANCHES:
+        return total
+    for branch in found[1:]:
         total = Errors(*map(np.maximum, total, distance(model, branch, found[0]).times(0.5)))
     return total
 

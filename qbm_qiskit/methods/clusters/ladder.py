@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import islice
 
@@ -16,6 +16,7 @@ from ...core import (
     Symmetries,
     connected_parts,
     coupled_edges,
+    is_forest,
     ising_form,
     product_correlations,
 )
@@ -85,10 +86,7 @@ class Ladder:
     @cached_property
     def is_forest(self) -> bool:
         """Whether the couplings close no loop."""
-        return bool(
-            len(coupled_edges(self.model)) + round((1 / self.part_sizes).sum())
-            == len(self.part_sizes)
-        )
+        return is_forest(coupled_edges(self.model), self.model.num_qubits)
 
     @cached_property
     def is_classical_forest(self) -> bool:
@@ -233,11 +231,16 @@ class Ladder:
                     for each in starts
                 ]
             )
-        solver = (
-            None
-            if kind == PLEFKA
-            else Resummation(self._clusters(size), partial(self._charge_step, size))
+        if kind == PLEFKA:
+            return self._followed(starts, self._plefka)
+        solver = Resummation(self._clusters(size), partial(self._charge_step, size))
+        return self._followed(
+            starts,
+            lambda start: solver.solve(start.messages, self._tolerance, self._max_iterations),
         )
+
+    def _followed(self, starts: list[Branch], solve: Callable[[Branch], Branch]) -> Mixture:
+        """Iterate from each start, and mix the solutions that can be trusted."""
         found: list[Branch] = []
         failures = []
         for number, start in enumerate([*starts, self.free_spins()]):
@@ -245,12 +248,7 @@ class Ladder:
             if found and number == len(starts):
                 break
             try:
-                branch = (
-                    self._plefka(start)
-                    if solver is None
-                    else solver.solve(start.messages, self._tolerance, self._max_iterations)
-                )
-                found.append(self._trusted(branch))
+                found.append(self._trusted(solve(start)))
             except ConvergenceError as error:
                 failures.append(error)
         if not found:

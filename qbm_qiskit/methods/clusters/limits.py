@@ -52,8 +52,10 @@ def _stars(model: QBM, graph: sparse.csr_array) -> Iterator[_Cover]:
     by_size: dict[int, list[Array]] = defaultdict(list)
     count = 0
     for centre in _sample(model.num_qubits, _MOST_STARS):
+        if count >= _MOST_STARS:
+            break
         leaves = graph.indices[graph.indptr[centre] : graph.indptr[centre + 1]]
-        for rows in slices(len(leaves), _MOST_LEAVES) if count < _MOST_STARS else ():
+        for rows in slices(len(leaves), _MOST_LEAVES):
             by_size[len(leaves[rows])].append(np.append(centre, leaves[rows]))
             count += 1
     for stars in map(np.array, by_size.values()):

@@ -8,8 +8,9 @@ from typing import ClassVar, Self
 from ..._runtime import Array, ConvergenceError, checks, largest
 from ...core import QBM, BuiltInMethod, Control, Estimate, Goal, Offer, Responder, require_held
 from ..meanfield import MeanField, Plefka
-from .assessment import Assessment, estimate_of
+from .assessment import Assessment
 from .climbing import Climb
+from .estimates import estimate_of
 from .ladder import LINKED, RESUMMED, Ladder
 
 _SAME_STATE = 0.02
@@ -77,7 +78,7 @@ class LinkedClusters(_Expansion):
     """Each connected set of up to `size` qubits, solved once among its mean-field neighbours.
 
     It needs no iteration and suits low temperatures. The result is one branch, and its `error`
-    reaches to the thermal average.
+    is widened to cover the distance to the thermal average over all branches.
 
     Attributes:
         size: The most qubits in a cluster. Size 1 is mean field.

@@ -6,9 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from ..._numerics import all_pairs, signs, slices
+from ..._numerics import all_pairs, kubo_mori_weights, signs, slices
 from ..._runtime import Array, threaded_map
 from ...core import QBM, Layout
 from ..exact import batches
@@ -52,8 +51,7 @@ def _susceptibility(spectra: batches.Spectra, m: Array, size: int) -> Array:
         values = values.real + values.imag
     moved = vectors[:, columns.T] * values.T[:, :, None]
     rotated = vectors.conj().swapaxes(1, 2) @ moved.reshape(len(p), 2**size, -1)
-    gaps = np.abs(spectra.levels[:, :, None] - spectra.levels[:, None, :])
-    root_kernel = np.sqrt(np.maximum(p[:, :, None], p[:, None, :]) * special.exprel(-gaps))
+    root_kernel = np.sqrt(kubo_mori_weights(spectra.levels, p))
     rotated = rotated.reshape(len(p), 2**size, 3 * size, -1).swapaxes(1, 2)
     weighted = np.multiply(rotated, root_kernel[:, None], order="C")
     flat = weighted.view(float).reshape(len(p), 3 * size, -1)
@@ -77,8 +75,7 @@ class ClusterBatch:
         `messages[e, k]` is the field that end k of edge e feels from the other end.
         """
         model = self.model
-        total = model.h + _scatter(model.edges.ravel(), messages.reshape(-1, 3), model.num_qubits)
-        fields: Array = total[self.sites]
+        fields: Array = (model.h + received_fields(model, messages))[self.sites]
         for pair, index in zip(all_pairs(self.size), self.edge_index.T, strict=True):
             rows = np.flatnonzero(index >= 0)
             fields[rows[:, None], pair] -= messages[index[rows]]
@@ -144,6 +141,11 @@ class ClusterBatch:
 
 def _scatter(index: Array, rows: Array, count: int) -> Array:
     return np.stack([np.bincount(index, column, count) for column in rows.T], axis=1)
+
+
+def received_fields(model: QBM, messages: Array) -> Array:
+    """Add up, for each qubit, the fields that it feels along its edges."""
+    return _scatter(model.edges.ravel(), messages.reshape(-1, 3), model.num_qubits)
 
 
 def times(matrices: Array, vectors: Array) -> Array:

@@ -6,6 +6,8 @@ Pauli string is then that of the product of its spins, times each letter's part 
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._runtime import Array, TooLargeError, costs, largest, require_memory
@@ -160,6 +162,9 @@ class Elimination:
             details={"algorithms": sorted(self.algorithms)},
         )
         moments = [self._moments(tables, spins, order) for order in observables.orders.values()]
+        if any(np.isnan(row[-1]) for row in moments):
+            note = "elimination gives a susceptibility only along the spins' own axes"
+            estimate = replace(estimate, notes=(note,))
         return with_observables(
             estimate,
             observables.by_name(

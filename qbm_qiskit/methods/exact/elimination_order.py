@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ..._runtime import Array
-from ...core import adjacency
+from ...core import adjacency, banded_order, smoothest_modes
 
 MAX_WIDTH = 24
 _CHEAP_ENTRIES_PER_SPIN = 64
@@ -88,14 +88,13 @@ def _orders(graph: sparse.csr_array) -> Iterator[Array | None]:
     """Yield orders that suit strips, trees and sparse graphs, and last any long shape."""
     n = graph.shape[0]
     yield np.arange(n)
-    yield csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True).astype(np.int64)
+    yield banded_order(graph)
     if n <= _MOST_FOR_GREEDY or graph.nnz < 3 * n:
         yield _fewest_neighbours_first(graph)
     if n <= _MOST_FOR_SPECTRAL:
         labels = csgraph.connected_components(graph, directed=False)[1]
-        modes = np.linalg.eigh(csgraph.laplacian(graph.astype(float)).toarray())[1]
-        for mode in modes.T[labels.max() + 1 : labels.max() + 4]:
-            yield np.lexsort((np.round(mode, 9), labels))
+        for mode in smoothest_modes(graph, 3):
+            yield np.lexsort((mode, labels))
 
 
 def narrow_tree(links: Array, num_qubits: int) -> Tree | None:

@@ -39,8 +39,9 @@ class Exact(ScanningMethod):
     """The true thermal state, Tr(O exp K) / Tr exp K, one connected part at a time.
 
     It takes terms and observables of any length. `solve` raises `TooLargeError` past 20 coupled
-    qubits. A classical part, such as one of Z terms only, may have 31 on any graph, and any number
-    on a graph that is narrow enough for variable elimination. The work falls by about the number of
+    qubits. A part of Z terms only may have 31 on any graph. A classical one, in which each qubit
+    has one axis, may have any number if its graph is narrow enough for variable elimination.
+    The work falls by about the number of
     permutations and spin flips that leave the part unchanged.
 
     Args:

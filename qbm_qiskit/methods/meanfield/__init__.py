@@ -4,7 +4,8 @@ from . import search
 from .ascent import Solution, settle
 from .expansion import LOWEST_ENTROPY, Expansion
 from .landscape import LARGE, Landscape
-from .methods import MeanField, Plefka, mean_field_landscape, mean_field_solutions
+from .methods import MeanField, mean_field_landscape, mean_field_solutions
+from .plefka import Plefka
 from .search import SAME_SOLUTION, site_gains
 
 __all__ = [

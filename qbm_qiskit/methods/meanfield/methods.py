@@ -1,4 +1,4 @@
-"""The `MeanField` and `Plefka` methods."""
+"""The `MeanField` method, and what `Plefka` shares with it."""
 
 from __future__ import annotations
 
@@ -10,18 +10,13 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._runtime import (
-    LONGEST_BUDGET,
     Array,
     ConvergenceError,
-    TooLargeError,
     checks,
     costs,
-    duration,
-    largest,
     or_refusal,
     progress,
     require_memory,
@@ -29,34 +24,26 @@ from ..._runtime import (
 from ...core import (
     QBM,
     BuiltInMethod,
-    Control,
     Curve,
     Estimate,
-    Goal,
     Observables,
-    Offer,
-    Outcome,
     Responder,
     estimate_at,
     product_means,
     require_held,
     require_model,
-    require_two_local,
     with_held_observables,
 )
-from . import patches, search
+from . import search
 from .ascent import Solution, respond, settle, strongest_feedback
-from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
+from .expansion import CoupledLandscape
 from .landscape import Landscape
-from .overlap_terms import overlap_counts
-
-_LARGEST_EXPECTATION = 1.1
-# Plefka's condition is 1, around which the valid solutions of a finite glass scatter.
-_DIVERGENT = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Iterated(BuiltInMethod):
+class Iterated(BuiltInMethod):
+    """A method that climbs from several starts to a stable solution."""
+
     takes_long_terms: ClassVar[bool] = True
     starts: int | None = None
     seed: int | None = 0
@@ -147,7 +134,7 @@ class _Iterated(BuiltInMethod):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanField(_Iterated):
+class MeanField(Iterated):
     """The product state closest to the true one: b_i = h_i + d<V>/dm_i, with V the interaction.
 
     For two-qubit terms that is b_i = h_i + sum_j W_ij m_j, and terms may have any length. The
@@ -213,7 +200,8 @@ def mean_field_landscape(model: QBM) -> Landscape:
     return Landscape(model)
 
 
-def _details(solution: Solution) -> dict[str, Any]:
+def solution_details(solution: Solution) -> dict[str, Any]:
+    """Return what an estimate tells of its solution."""
     return {
         "stability": solution.stability,
         "residual": solution.residual,
@@ -229,138 +217,5 @@ def _mean_field_estimate(model: QBM, solution: Solution) -> Estimate:
         log_partition=model.offset + solution.point.value,
         entropy=state.entropies.sum(),
         log_partition_is_bound=True,
-        details={**_details(solution), "log_partition_is_bound": True},
+        details={**solution_details(solution), "log_partition_is_bound": True},
     )
-
-
-@dataclass(frozen=True)
-class Plefka(_Iterated):
-    """Mean field plus the terms of second, or second and third, order in the couplings.
-
-    At fixed m, psi - h.m is expanded in the couplings (Plefka, doi:10.1088/0305-4470/15/6/035). It
-    follows the best mean-field solution to the stable solution nearby, and `solve` raises
-    `ConvergenceError` where the model is too cold for the series. Order 2 takes terms of any
-    length. The other options are those of `MeanField`.
-
-    Args:
-        order: 2, the quantum form of the TAP equations, or 3.
-        constrain: "all" holds every component of m fixed in the expansion. "coupled" holds only
-            those that occur in a coupling, which suits spin glasses in a transverse field.
-    """
-
-    control: ClassVar[Control] = Control.SERIES
-    order: int = 2
-    constrain: str = "all"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.choice("order", self.order, (2, 3))
-        checks.choice("constrain", self.constrain, ("all", "coupled"))
-
-    @property
-    def name(self) -> str:
-        return f"plefka{self.order}" + ("-coupled" if self.constrain == "coupled" else "")
-
-    @classmethod
-    def presets(cls) -> Sequence[Self]:
-        return [cls(2), cls(3)]
-
-    def require_applicable(self, model: QBM) -> None:
-        require_model(model)
-        if self.order == 3:
-            require_two_local(model, self.name, "use Plefka(order=2)")
-
-    def cost(self, model: QBM) -> float:
-        """Predict the seconds that `solve` takes."""
-        self.require_applicable(model)
-        degrees = np.bincount(model.edges.ravel(), minlength=model.num_qubits).astype(float)
-        wedges = float(degrees @ np.maximum(degrees - 4, 0))
-        on_edges = costs.plefka_seconds(model.num_qubits, len(model.edges), self.order, wedges)
-        return on_edges + costs.overlap_seconds(*overlap_counts(model))
-
-    def offer(self, model: QBM, goal: Goal) -> Offer | None:
-        """Say what this model would cost, for `Auto`, if no cluster expansion can take it."""
-        if self.order == 3 or not model.long_terms:
-            return None
-        require_held(model.layout, goal.observables.strings)
-        seconds = 3 * self.cost(model) + patches.SECONDS
-        method = replace(self, seed=goal.seed, tolerance=1e-8)
-
-        def run(budget: float) -> Outcome:
-            estimate = patches.with_errors(
-                model, method, mean_field_solutions(model, seed=goal.seed)
-            )
-            return Outcome(with_held_observables(estimate, goal.observables), self.name, seconds)
-
-        return Offer(seconds, run, is_complete=False)
-
-    def _landscape(self, plain: Landscape) -> PlefkaLandscape:
-        model = plain.model
-        job = f"{self.name} on {model.num_qubits} qubits"
-        size = 500.0 * model.num_qubits + 250.0 * (self.order - 1) ** 2 * len(model.edges)
-        if model.long_terms:
-            pairs, shared_qubits = overlap_counts(model)
-            if costs.overlap_seconds(pairs, shared_qubits) > LONGEST_BUDGET:
-                raise TooLargeError(
-                    f"{job} would sum {pairs:.2g} overlapping pairs of terms, which takes about "
-                    f"{duration(costs.overlap_seconds(pairs, shared_qubits))}; use MeanField"
-                )
-            size += 100.0 * pairs + 3000.0 * model.num_qubits + 800.0 * len(model.edges)
-        require_memory(size, job, "use MeanField")
-        kind = PlefkaLandscape if self.constrain == "all" else CoupledLandscape
-        return kind(plain, int(self.order))
-
-    def fixed_point(self, model: QBM) -> tuple[PlefkaLandscape, Solution]:
-        plain = mean_field_landscape(model)
-        landscape = self._landscape(plain)
-        if self.initial is not None:
-            b = landscape.fields_for(self._initial_magnetization(model))
-        else:
-            m = self._mean_field(plain, max(self.tolerance, 1e-6)).point.state.m
-            b = plain.fields_for(m)
-        return landscape, settle(landscape, b, self.tolerance, min(self.max_iterations, 1000))
-
-    def _solve(self, model: QBM) -> Estimate:
-        landscape, solution = self.fixed_point(model)
-        state = solution.point.state
-        correction = landscape.expansion.at(state, correlations=True)
-        m = landscape.magnetization(state, correction)
-        entropy = state.entropies.sum() + solution.point.entropy_change
-        if entropy < LOWEST_ENTROPY * len(m):
-            raise too_cold(m)
-        ratio = landscape.series_ratio(state, _DIVERGENT)
-        if ratio > _DIVERGENT:
-            raise ConvergenceError(
-                f"too cold for this series: its terms grow by {ratio:.2g} at this solution", m
-            )
-        # Only the coupled variant corrects m itself, and so can overshoot.
-        longest = np.linalg.norm(m, axis=1).max()
-        if longest > _LARGEST_EXPECTATION or largest(m - state.m) > 1:
-            raise ConvergenceError(
-                f"too cold for this series: it moves a spin by {largest(m - state.m):.2g}, "
-                f"and the longest has the length {longest:.2g}",
-                m,
-            )
-
-        means = product_means(model.layout, state.m)
-        sites, pairs, long = model.layout.split(means)
-        sites[:] = m
-        pairs += correction.correlations
-        long += correction.long_correlations
-        estimate = estimate_at(
-            model,
-            means,
-            log_partition=model.offset + solution.point.value,
-            entropy=max(entropy, 0.0),
-            details=_details(solution),
-        )
-        strongest = max(largest(pairs), largest(long))
-        if strongest > _LARGEST_EXPECTATION:
-            note = f"correlations withheld: the series gives one of {strongest:.3g}"
-            estimate = replace(estimate, correlations=None, long_correlations=None, energy=None)
-        elif entropy < -1e-9:
-            note = f"entropy withheld: the series gives {entropy:.2g}"
-        else:
-            return estimate
-        details = {**estimate.details, "note": note}
-        return replace(estimate, entropy=None, notes=(note,), details=details)

@@ -41,8 +41,10 @@ def compile_templates(
     if mitigation == "rescale":
         assert isinstance(gibbs, TypicalStates)
         return Templates(circuits, [compiled] * 2, gibbs.echo_angles(), layout)
+    if not mitigation:
+        return Templates(circuits, [], np.zeros((0, 1)), layout)
     calibration = []
-    for bit in (0, 1) if mitigation else ():
+    for bit in (0, 1):
         plain = QuantumCircuit(len(layout))
         # All pubs of a job take the same shots. A parameter lets this one have many rows instead.
         plain.rz(ParameterVector("angle", 1)[0], 0)

@@ -12,6 +12,7 @@ from ..._numerics import slices
 from ..._runtime import Array, checkpoint, costs, require_memory, threaded_map
 from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
 from .engine import Engine, class_sizes
+from .starts import cold_starts
 
 _FIRST_BLOCK = 16
 _FIRST_BLOCKS = 5
@@ -75,7 +76,7 @@ class Chains:
         self.sweeps = 0
         self.block_sweeps = _FIRST_BLOCK
         self._probes = probes
-        self._starts = engine.starts
+        self._starts = cold_starts(engine)
         self._blocks: list[Block] = []
         self._loops = np.zeros(len(factors))
         self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]

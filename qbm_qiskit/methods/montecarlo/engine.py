@@ -21,6 +21,7 @@ class Engine(Protocol):
         form: The model in its own axes.
         name: The algorithm, for people.
         interval: The sweeps between two measurements.
+        ordered_spins: Those that satisfy a spanning forest of its bonds.
         has_rival_phases: Whether its terms compete, so that a phase may hide from the chains.
         replica_bytes: The memory for one configuration.
     """
@@ -28,17 +29,13 @@ class Engine(Protocol):
     form: SpinForm
     name: str
     interval: int
+    ordered_spins: Array
     has_rival_phases: bool
     replica_bytes: float
 
     @property
     def classes(self) -> Array:
         """A number for each orbit of raw values under the symmetries. -1 marks those that are 0."""
-        ...
-
-    @property
-    def starts(self) -> Array:
-        """Rows of cold spins to start from."""
         ...
 
     def sweep_seconds(self, factor: float) -> float:

@@ -11,7 +11,6 @@ from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
 from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
-from .starts import cold_starts
 
 # Past this share of unsatisfied couplings, a cluster is nearly always the whole model.
 _STRONGLY_FRUSTRATED = 0.05
@@ -52,7 +51,7 @@ class IsingEngine:
         spins *= np.where(np.bincount(labels, spins * form.longitudinal) < 0, -1, 1)[labels]
         terms = np.append(form.ising * spins[edges].prod(axis=1), spins * form.longitudinal)
         frustration = -terms[terms < 0].sum() / max(np.abs(terms).sum(), 1e-300)
-        self._ordered_spins = spins
+        self.ordered_spins = spins
         self.has_rival_phases = bool(frustration)
         self.name = "line and cluster updates" if frustration else "cluster updates"
 
@@ -77,11 +76,6 @@ class IsingEngine:
         self.replica_bytes = 5.0 * n + 24.0 * self._model.capacity
         ratio = self.measurement_seconds() / self.sweep_seconds(1)
         self.interval = 1 if ratio < 1.5 else 2 if ratio < 3 else 4
-
-    @cached_property
-    def starts(self) -> Array:
-        ordered = self._ordered_spins
-        return cold_starts(self.form, ordered) if self.has_rival_phases else ordered[None]
 
     @cached_property
     def classes(self) -> Array:

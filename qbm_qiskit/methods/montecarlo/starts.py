@@ -12,11 +12,11 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from ..._runtime import Array, TooLargeError, largest
-from ...core import QBM, SpinForm
+from ...core import QBM, SpinForm, banded_order
 from ..exact import Exact
+from .engine import Engine
 
 _MOST_QUBITS = 20_000
 _MOST_EDGES_FOR_EXACT = 5000
@@ -56,18 +56,20 @@ def _candidates(form: SpinForm) -> Iterator[Array]:
     if n <= _MOST_QUBITS:
         upper = sparse.csr_array((form.ising, form.edges.T), shape=(n, n))
         couplings = (upper + upper.T).tocsr()
-        banded = csgraph.reverse_cuthill_mckee(couplings, symmetric_mode=True)
-        for order in (np.arange(n), banded):
+        for order in (np.arange(n), banded_order(couplings)):
             yield _greedy_spins(form, couplings, order)
 
 
-def cold_starts(form: SpinForm, ordered: Array) -> Array:
-    """Return `ordered` and a few rivals of low energy, no two alike even when reversed."""
+def cold_starts(engine: Engine) -> Array:
+    """Return the ordered spins and a few rivals of low energy, no two alike even if reversed."""
+    if not engine.has_rival_phases:
+        return engine.ordered_spins[None]
+    form = engine.form
 
     def exponent(spins: Array) -> float:
         return float(form.longitudinal @ spins + form.ising @ spins[form.edges].prod(axis=1))
 
-    starts = [ordered]
+    starts = [engine.ordered_spins]
     for spins in sorted(_candidates(form), key=exponent, reverse=True):
         if all(abs(spins @ other) < len(spins) for other in starts):
             starts.append(spins)

@@ -11,7 +11,6 @@ from ..._runtime import Array, costs
 from ...core import SpinForm, satisfying_signs, value_labels
 from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
-from .starts import cold_starts
 
 # On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
 _WEAK_RATE = 0.2
@@ -119,8 +118,8 @@ class XxzEngine:
         ising = form.ising[examples]
         is_isotropic = np.abs(np.abs(ising) - exchange) <= 1e-10 * exchange
         ising = np.where(is_isotropic, np.sign(ising) * exchange, ising)
-        self._ordered_spins = satisfying_signs(edges, form.ising, n)
-        self._gauge = self._ordered_spins[edges].prod(axis=1)
+        self.ordered_spins = satisfying_signs(edges, form.ising, n)
+        self._gauge = self.ordered_spins[edges].prod(axis=1)
         is_frustrated = bool((self._gauge * form.ising < 0).any())
         weights, shifts = _vertex_weights(exchange, ising, fields[examples], is_frustrated)
         diagonal = weights[:, _DIAGONAL_STATES]
@@ -154,11 +153,6 @@ class XxzEngine:
             event_capacity(total_rate + self._hop_rate),
         )
         self.replica_bytes = n + 12.0 * event_capacity(self._hop_rate)
-
-    @cached_property
-    def starts(self) -> Array:
-        ordered = self._ordered_spins
-        return cold_starts(self.form, ordered) if self.has_rival_phases else ordered[None]
 
     @cached_property
     def classes(self) -> Array:

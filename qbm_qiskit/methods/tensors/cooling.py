@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..._runtime import Array, largest
-from ...core import QBM, coupled_edges
+from ...core import QBM, coupled_edges, with_fields
 from ..exact import batches
 from .messages import Signed
 from .network import Network
@@ -123,7 +123,7 @@ def separate_fields(model: QBM, most: float = np.inf) -> tuple[Array, QBM]:
     early = model.h if _is_ferromagnet(model) else model.h * is_lone[:, None]
     if largest(early) > most:
         early = early * (most / largest(early))
-    return early, QBM(model.h - early, model.edges, model.w, long_terms=model.long_terms)
+    return early, with_fields(model, model.h - early)
 
 
 def _is_ferromagnet(model: QBM) -> bool:

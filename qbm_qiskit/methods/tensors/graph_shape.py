@@ -27,8 +27,9 @@ from ...core import (
     PauliStrings,
     coupled_edges,
     edge_layers,
+    is_forest,
     local_scale,
-    part_labels,
+    parts_with_loops,
     spanning_forest,
 )
 from .basis import PAULI_BASIS
@@ -85,7 +86,7 @@ class GraphShape:
         self.positions = np.argsort(narrow_order(ends, n))
         # From a root in the middle, a sweep has several bonds to update at once.
         order, parents = spanning_forest(ends, -np.abs(self.positions - n / 2))
-        self.has_loops = bool(len(ends) > (parents >= 0).sum())
+        self.has_loops = not is_forest(ends, n)
         self.loops = Loops(ends, n) if self.has_loops else None
         if self.loops is not None and self.loops.girth < _SHORTEST_LOOP and self._degrees.max() > 2:
             raise UnsupportedError(
@@ -300,9 +301,8 @@ class GraphShape:
 
 def _shortest_ring(edges: Array, num_qubits: int) -> int:
     """Return its length, in a graph of rings and lines."""
-    labels = part_labels(edges, num_qubits)
-    sizes = np.bincount(labels)
-    return int(sizes[np.bincount(labels[edges[:, 0]], minlength=len(sizes)) == sizes].min())
+    labels, rings = parts_with_loops(edges, num_qubits)
+    return int(np.bincount(labels)[rings].min())
 
 
 def _waves(edges: list[Edge], num_qubits: int) -> list[list[Edge]]:

@@ -32,7 +32,7 @@ from ...core import (
     Outcome,
     ScanningMethod,
     coupled_edges,
-    part_labels,
+    is_forest,
     read_bases,
     require_model,
 )
@@ -177,6 +177,5 @@ class TensorNetwork(ScanningMethod):
 def is_made_of_lines(model: QBM) -> bool:
     """Tell whether the coupled edges form open chains."""
     edges = coupled_edges(model)
-    parts = part_labels(edges, model.num_qubits).max() + 1
     has_junctions = np.bincount(edges.ravel()).max(initial=0) > 2
-    return len(edges) + parts == model.num_qubits and not has_junctions
+    return is_forest(edges, model.num_qubits) and not has_junctions

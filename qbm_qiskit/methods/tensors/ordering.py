@@ -6,10 +6,9 @@ import heapq
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csgraph
 
 from ..._runtime import Array
-from ...core import adjacency
+from ...core import adjacency, banded_order, smoothest_modes
 from .topology import Neighbours, neighbour_lists
 
 _HOPELESS_WIDTH = 20
@@ -64,10 +63,8 @@ def _other_orders(links: Array, known: Array) -> Iterator[Array]:
         yield _greedy_order(neighbours, start, newest_first=False)
         yield _greedy_order(neighbours, start, newest_first=True)
     if n <= _MOST_FOR_SPECTRAL:
-        laplacian = csgraph.laplacian(adjacency(links, n).astype(float)).toarray()
-        values, modes = np.linalg.eigh(laplacian)
-        for mode in modes.T[values > 1e-9][:2]:
-            yield np.argsort(mode.round(9), kind="stable")
+        for mode in smoothest_modes(adjacency(links, n), 2):
+            yield np.argsort(mode, kind="stable")
 
 
 def narrow_order(links: Array, num_qubits: int) -> Array:
@@ -84,8 +81,8 @@ def narrow_order(links: Array, num_qubits: int) -> Array:
     natural = np.arange(num_qubits)
     if not len(links):
         return natural
-    banded = csgraph.reverse_cuthill_mckee(adjacency(links, num_qubits), symmetric_mode=True)
-    best = min(natural, banded.astype(np.int64), key=rank)
+    banded = banded_order(adjacency(links, num_qubits))
+    best: Array = min(natural, banded, key=rank)
     width = boundary_sizes(np.argsort(best)[links], num_qubits).max()
     # A tree is wide in both of these orders, and narrow in a greedy one.
     if cuts_of(best).max() == 1 or (width > _HOPELESS_WIDTH and len(links) > 1.3 * num_qubits):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._runtime import Array
-from ...core import QBM, Observables
+from ...core import QBM, Observables, with_fields
 from .cooling import Level, Shape
 from .messages import PathContraction
 from .network import Network
@@ -53,8 +53,7 @@ def susceptibilities(
             size = math.sqrt(BIAS_PER_PRECISION * level.precision) / own[end - 1]
             up_to_end = level._replace(stops=level.stops[:end])
             for push in (size, -size):
-                fields = model.h + push * order.fields
-                pushed = QBM(fields, model.edges, model.w, long_terms=model.long_terms)
+                pushed = with_fields(model, model.h + push * order.fields)
                 for place, cooled in enumerate(shape.cool(pushed, up_to_end)[first:], first):
                     networks = [cooled.network]
                     if len(shares) > 1:

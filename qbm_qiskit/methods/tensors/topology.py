@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
-import numpy as np
-
 from ..._runtime import Array
-from ...core import part_labels
+from ...core import parts_with_loops
 
 Neighbours: TypeAlias = list[list[int]]
 
@@ -66,7 +64,6 @@ def shortest_loop(neighbours: Neighbours, longest: int) -> int:
 def regions_with_loops(edges: Array, is_inside: Array) -> Iterator[Array]:
     """Yield the mask of each connected region of the marked qubits that holds a loop."""
     inner = edges[is_inside[edges].all(axis=1)]
-    labels = part_labels(inner, len(is_inside))
-    sizes = np.bincount(labels)
-    for label in np.flatnonzero(np.bincount(labels[inner[:, 0]], minlength=len(sizes)) >= sizes):
+    labels, looped = parts_with_loops(inner, len(is_inside))
+    for label in looped:
         yield labels == label
