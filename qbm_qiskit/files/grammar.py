@@ -17,7 +17,8 @@ from .tokens import Token, factor, kinds_of, number, plain, tokens
 from .written_terms import WrittenTerm
 
 _PRODUCT = r"F(?:\*?F)*+"
-_OPERATOR = rf"(?:L|{_PRODUCT}|\((?:L|{_PRODUCT}|)\)|\[(?:L|F(?:[*,]?F)*+|)\])"
+_LISTED = r"F(?:[*,]?F)*+"
+_OPERATOR = rf"(?:L|{_PRODUCT}|\((?:L|{_LISTED},?|)\)|\[(?:L|{_LISTED}|)\])"
 _SUMMAND = re.compile(
     rf",*+(?P<signs>s*+)(?:(?P<number>n)(?P<link>[*,]*+))?(?P<operator>{_OPERATOR})?"
 )
@@ -116,10 +117,11 @@ def parse(where: str, found: list[Token]) -> Parsed | None:
         if covered is None or (pattern is _SUMMAND and not _is_sum(covered[0])):
             continue
         matches, end = covered
-        if end[1] and pattern is _PAIR:
-            return None  # Some spreadsheets write a negative number as 1.5-.
-        for match in matches if pattern is _PAIR else ():
-            _require_attached_sign(where, found, match)
+        if pattern is _PAIR:
+            if end[1]:
+                return None  # Some spreadsheets write a negative number as 1.5-.
+            for match in matches:
+                _require_attached_sign(where, found, match)
         numbers = [found[match.start("number")] for match in matches if match["number"]]
         last_sign = found[end.start(1)].text if end[1] else ""
         terms = [_term(where, found, match) for match in matches]
@@ -133,6 +135,13 @@ def lone_operator(text: str) -> WrittenTerm | None:
     found = tokens(plain(text))
     parsed = parse("", found) if ONLY_AN_OPERATOR.fullmatch(kinds_of(found)) else None
     return parsed.terms[0] if parsed else None
+
+
+def lone_term(where: str, text: str) -> WrittenTerm | None:
+    """Read a text that is one coefficient and one operator."""
+    parsed = parse(where, tokens(plain(text))) if starts_as_a_sum(text) else None
+    is_one = parsed and len(parsed.terms) == 1 and parsed.starts_whole and "," not in text
+    return parsed.terms[0] if parsed and is_one and not parsed.last_sign else None
 
 
 def starts_as_a_sum(text: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+from pathlib import Path
 
 from qiskit.quantum_info import SparseObservable
 
@@ -12,12 +13,15 @@ from .._runtime import checks
 from .atomic import PathLike
 from .hdf5_form import hdf5_text
 from .json_form import read_json
+from .layouts import YAML_DASH
 from .number_lists import FORMATS, declared_format, read_number_list
 from .text_form import read_text
 
 MAX_FILE_BYTES = 256 * 2**20
 # Python prints its own lists and dictionaries with single quotes or round brackets.
-_JSON_START = re.compile(r"""\s*+(?:\{\s*+[^'\s]|\[\s*+["{]|\[\s*+\[\s*+(?:"|[^,']*+,\s*+"))""")
+_JSON_START = re.compile(
+    r"""\s*+(?:\{\s*+["}]|\[[\s[]*+(?:"|\{\s*+["}])|\[\s*+\[[\s[]*+[^,'(]*+,\s*+")"""
+)
 
 
 def read_hamiltonian(
@@ -59,6 +63,9 @@ def read_hamiltonian(
             return read_json(text, key)
         if key is not None:
             raise ValueError("a key picks an entry of a JSON or HDF5 file, and this is plain text")
+        if Path(path).suffix in (".yaml", ".yml") and (item := re.search(r"(?m)^ *- ", text)):
+            number = text.count("\n", 0, item.start()) + 1
+            raise ValueError(f"line {number}: {YAML_DASH}")
         return _read_plain(text, format)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from typing import cast
 
 from qiskit.quantum_info import SparseObservable
 
-from .json_terms import JsonObject, holds_terms, is_array, is_constant, terms_of
+from .json_neighbours import doubt_about, stated_qubits
+from .json_terms import JsonObject, beside_columns, holds_terms, is_array, terms_of
 from .keys import choose_key, key_error
 from .text_form import read_text
 from .written_terms import operator_of
+
+_EXPECTED = 'expected terms, as {"ZZ": -1, "IX": 0.5} or [["ZZ", -1], ["IX", 0.5]]'
 
 
 def _entries(data: object, path: str = "") -> Iterator[tuple[str, object]]:
@@ -21,23 +25,50 @@ def _entries(data: object, path: str = "") -> Iterator[tuple[str, object]]:
             yield from _entries(value, f"{path}{name}/")
 
 
-def _require_alone(path: str, data: object, entries: dict[str, object]) -> None:
-    """Refuse to choose an entry unasked if what stands beside it may belong to it."""
-    parent = entries.get(path.rpartition("/")[0], data)
-    assert isinstance(parent, list)
-    if is_array(parent) and len(parent) > 1:
-        raise key_error("the other items of this list may be terms too; give --key", [path])
-    for name, value in parent if isinstance(parent, JsonObject) else ():
-        if is_constant(name, value):
-            raise key_error(f"{name!r:.60} may be a constant; to leave it out, give --key", [path])
+def _neighbours(path: str, entries: dict[str, object], top: str) -> JsonObject:
+    """Return the entries beside this one and beside each one above it, up to those of `top`."""
+    found = JsonObject()
+    while path != top and path:
+        path, _, own = path.rpartition("/")
+        if isinstance(parent := entries.get(path), JsonObject):
+            found += [pair for pair in parent if pair[0] != own]
+    return found
 
 
-def _operator(data: object) -> SparseObservable:
+def _operator(data: object, least_qubits: int = 1) -> SparseObservable:
     if isinstance(data, str):
-        return read_text(data)
+        return read_text(data, least_qubits)
     if not isinstance(data, list) or not data:
-        raise ValueError('expected terms, as {"ZZ": -1, "IX": 0.5} or [["ZZ", -1], ["IX", 0.5]]')
-    return operator_of(terms_of(data))
+        raise ValueError(_EXPECTED)
+    inside = beside_columns(data)
+    operator = operator_of(terms_of(data), max(least_qubits, stated_qubits(inside)))
+    if doubt := doubt_about(operator, inside):
+        raise ValueError(f"{doubt}; work it into the terms, or remove it")
+    return operator
+
+
+def _require_one_readable(paths: list[str], entries: dict[str, object]) -> None:
+    """Offer no keys unless one would work. Damaged ones are then listed too, to be seen."""
+    for path in reversed(paths):
+        try:
+            _operator(entries[path])
+        except ValueError as error:
+            problem = f"{path}: {error}"
+        else:
+            return
+    raise ValueError(f"no entry holds a Hamiltonian that can be read ({problem})")
+
+
+def _read_entry(path: str, entries: dict[str, object], key: str | None) -> SparseObservable:
+    """Read the terms at `path`. What stands beside them is left out only if the key passes it."""
+    operator = _operator(entries[path], stated_qubits(_neighbours(path, entries, "")))
+    parent = entries.get(path.rpartition("/")[0])
+    if key is None and is_array(parent) and len(cast(list[object], parent)) > 1:
+        raise key_error("the other items of this list may be terms too; give --key", [path])
+    named = path[: len((key or "").strip("/"))]
+    if doubt := doubt_about(operator, _neighbours(path, entries, named)):
+        raise key_error(f"{doubt}; to leave it out, give the whole --key", [path])
+    return operator
 
 
 def read_json(text: str, key: str | None) -> SparseObservable:
@@ -50,17 +81,19 @@ def read_json(text: str, key: str | None) -> SparseObservable:
         return _operator(data)
     entries = list(_entries(data))
     candidates = [path for path, value in entries if holds_terms(value)]
+    by_path = dict(entries) | {"": data}
     if key is None and not candidates:
+        if isinstance(data, JsonObject) and any(isinstance(value, list) for _, value in data):
+            raise ValueError(f"no entry holds a Hamiltonian; {_EXPECTED}")
         return _operator(data)
-    named = [value for path, value in entries if path == key]
-    if len(named) == 1 and not any(path.startswith(f"{key}/") for path in candidates):
+    is_named = sum(path == key for path, _ in entries) == 1
+    if key and is_named and not any(path.startswith(f"{key}/") for path in candidates):
         try:
-            return _operator(named[0])
+            return _read_entry(key, by_path, key)
         except ValueError as error:
             if key in candidates or not candidates:
                 raise
             raise key_error(f"{key}: {error}", candidates) from None
-    path = choose_key(key, candidates)
-    if key is None:
-        _require_alone(path, data, dict(entries))
-    return _operator(dict(entries)[path])
+    if len(candidates) > 1:
+        _require_one_readable(candidates, by_path)
+    return _read_entry(choose_key(key, candidates), by_path, key)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
-from .grammar import lone_operator, starts_as_a_sum
-from .tokens import CONSTANT_NAME, kinds_of, number, plain, tokens
+from .grammar import lone_operator, lone_term, starts_as_a_sum
+from .tokens import kinds_of, number, plain, tokens
 from .written_terms import WrittenTerm, is_label
 
 _COEFFICIENT_NAMES = {"coef", "coeff", "coefficient", "weight", "value"}
 _QUBIT_NAMES = {"qubit", "site", "wire", "target", "indice"}
-_IDLE_NAMES = {"id", "index", "n", "num_qubit", "n_qubit"}
+_ROW_NUMBER_NAMES = {"id", "index"}
+_SIZE_NAMES = {"n", "num_qubit", "n_qubit"}
+_PART_NAME = re.compile(r"(?:(?:coef\w*?|weight|value)_)?(real|imag)", re.I)
 
 
 class JsonObject(list[tuple[str, Any]]):
@@ -20,11 +23,6 @@ class JsonObject(list[tuple[str, Any]]):
 def is_array(value: object) -> bool:
     """Tell a JSON array from an object, which is a list too."""
     return type(value) is list
-
-
-def is_constant(name: str, value: object) -> bool:
-    """Tell whether an entry could be a constant that belongs to the terms beside it."""
-    return bool(CONSTANT_NAME.search(name) and _coefficient(value))
 
 
 def _real(value: object) -> complex | None:
@@ -39,7 +37,7 @@ def _real(value: object) -> complex | None:
     return complex(value) if abs(value) < 1e308 else None
 
 
-def _coefficient(value: object) -> complex | None:
+def coefficient_of(value: object) -> complex | None:
     """Read a number, its text, `[real, imaginary]` or `{"real": ..., "imag": ...}`."""
     if isinstance(value, JsonObject):
         parts = {name.lower()[:2]: part for name, part in value}
@@ -69,8 +67,10 @@ def _split(item: JsonObject) -> tuple[Any, Any, JsonObject] | None:
     """Return the operator, the coefficient and the rest of `{"label": "ZZ", "coeff": -1}`."""
     operators = [pair for pair in item if _operator(pair[1]) or _are_operators(pair[1])]
     named = [pair for pair in item if _singular(pair[0]) in _COEFFICIENT_NAMES]
-    parts = JsonObject(pair for pair in item if pair[0].lower() in ("real", "imag"))
-    values = [value for _, value in named] + ([parts] if parts else [])
+    parts = [pair for pair in item if _PART_NAME.fullmatch(pair[0])]
+    values = [value for _, value in named] + (
+        [JsonObject((name[-4:], part) for name, part in parts)] if parts else []
+    )
     if not len(operators) == len(values) == 1:
         return None
     rest = JsonObject(pair for pair in item if pair not in [*operators, *named, *parts])
@@ -83,6 +83,12 @@ def _columns(data: list[Any]) -> tuple[Any, Any, JsonObject] | None:
     return split if split and is_array(split[0]) and is_array(split[1]) else None
 
 
+def beside_columns(data: object) -> JsonObject:
+    """Return the other entries of an object that has its terms as two lists."""
+    columns = _columns(data) if isinstance(data, JsonObject) else None
+    return columns[2] if columns else JsonObject()
+
+
 def _rows(data: list[Any]) -> list[Any]:
     """Return the terms one by one."""
     if (columns := _columns(data)) is None:
@@ -91,30 +97,48 @@ def _rows(data: list[Any]) -> list[Any]:
     if len(operators) != len(values):
         raise ValueError(f"there are {len(operators)} labels and {len(values)} coefficients")
     others = {name: own for name, own in rest if is_array(own) and len(own) == len(values)}
-    for name, value in rest:
-        if is_constant(name, value):
-            raise ValueError(f"{name!r:.60} may be a constant; make it a term, or remove it")
     table = {**others, "operator": operators, "coefficient": values}
     return [JsonObject(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
 
-def _parts(where: str, item: Any) -> tuple[Any, Any, Any]:
-    """Return a term's operator, its coefficient, and its qubits or None."""
+class _Parts(NamedTuple):
+    """A term as it is written. `qubits` is None if the operator says where it acts."""
+
+    operator: Any
+    coefficient: Any
+    qubits: Any = None
+    remark: str = ""
+
+
+def _parts(where: str, item: Any) -> _Parts:
     if not isinstance(item, JsonObject):
         if is_array(item) and len(item) == 3 and is_array(item[1]):
-            return item[0], item[2], item[1]
+            return _Parts(item[0], item[2], item[1])
         if isinstance(item, list | tuple) and len(item) == 2:
-            return (item[1], item[0], None) if _operator(item[1]) else (item[0], item[1], None)
+            return _Parts(*(reversed(item) if _operator(item[1]) else item))
     elif split := _split(item):
-        operator, value, rest = split
-        qubits = None
-        for name, other in rest:
-            if _singular(name) in _QUBIT_NAMES and qubits is None:
-                qubits = other if is_array(other) else [other]
-            elif _singular(name) not in _IDLE_NAMES and _could_alter_a_term(other):
-                raise ValueError(f"{where}: it is not clear what {name!r:.60} means")
-        return operator, value, qubits
+        return _record(where, *split)
     raise ValueError(f"{where} is not a pair of a label and a coefficient")
+
+
+def _record(where: str, operator: Any, coefficient: Any, rest: JsonObject) -> _Parts:
+    """Find the qubits among a record's other entries, and refuse one of unknown meaning."""
+    listed = [pair for pair in rest if _singular(pair[0]) in _QUBIT_NAMES][:1]
+    # The index beside a single letter may be its qubit.
+    has_row_numbers = bool(listed) or len(operator) > 1
+    idle_names = _SIZE_NAMES | _ROW_NUMBER_NAMES if has_row_numbers else _SIZE_NAMES
+    remarks = []
+    for name, value in rest:
+        if (name, value) in listed or (_singular(name) in idle_names and type(value) is int):
+            continue
+        if _could_alter_a_term(value) or re.search("sign|negat", name, re.I):
+            raise ValueError(
+                f"{where}: it is not clear what {name!r:.60} means; if it holds the qubits, "
+                'call it "qubits"'
+            )
+        remarks += [value] if isinstance(value, str) else []
+    qubits = next((value if is_array(value) else [value] for _, value in listed), None)
+    return _Parts(operator, coefficient, qubits, "; ".join(remarks))
 
 
 def _could_alter_a_term(value: object) -> bool:
@@ -122,20 +146,22 @@ def _could_alter_a_term(value: object) -> bool:
 
 
 def _term(where: str, item: Any) -> WrittenTerm:
-    written, value, qubits = _parts(where, item)
+    if isinstance(item, str) and (whole := lone_term(where, item)):
+        return whole
+    written, value, qubits, remark = _parts(where, item)
     operator = _operator("I" if written == "" and qubits == [] else written)
     if operator is None:
         raise ValueError(f"{where}: {written!r:.60} is not a label of I, X, Y and Z")
-    coefficient = _coefficient(value)
+    coefficient = coefficient_of(value)
     if coefficient is None:
         raise ValueError(f"{where}: the coefficient {value!r:.60} is not a finite number")
     if qubits is None:
-        return operator._replace(where=where, coefficient=coefficient)
+        return operator._replace(where=where, coefficient=coefficient, remark=remark)
     letters = operator.letters if qubits else operator.letters.strip("I")
     are_qubits = all(type(qubit) is int and qubit >= 0 for qubit in qubits)
     if operator.qubits is not None or len(qubits) != len(letters) or not are_qubits:
         raise ValueError(f"{where}: {qubits!r:.60} is not one qubit for each of {written:.60}")
-    return WrittenTerm(where, coefficient, letters, qubits)
+    return WrittenTerm(where, coefficient, letters, qubits, remark)
 
 
 def terms_of(data: list[Any]) -> list[WrittenTerm]:
@@ -147,7 +173,7 @@ def _names_a_term(name: str, value: object) -> bool:
     # Lower-case x, y and z are more likely to be coordinates.
     is_operator = _operator(name) and (name.isupper() or (is_label(name) and len(name) > 1))
     is_damaged = name.isupper() and len(name) > 1 and not isinstance(value, list)
-    return bool(is_operator) and (is_damaged or _coefficient(value) is not None)
+    return bool(is_operator) and (is_damaged or coefficient_of(value) is not None)
 
 
 def _is_term(item: Any) -> bool:
@@ -164,4 +190,7 @@ def holds_terms(value: object) -> bool:
         return starts_as_a_sum(value)
     if isinstance(value, JsonObject):
         return _columns(value) is not None or any(_names_a_term(*pair) for pair in value)
-    return isinstance(value, list) and any(map(_is_term, value))
+    if not isinstance(value, list) or not value:
+        return False
+    are_lone_terms = all(isinstance(item, str) and lone_term("", item) for item in value)
+    return are_lone_terms or any(map(_is_term, value))

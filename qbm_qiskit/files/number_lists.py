@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from qiskit.quantum_info import SparseObservable
 
+from .names import CONSTANT_NAME
 from .tokens import (
-    CONSTANT_NAME,
     kinds_of,
     number,
     plain,
@@ -21,6 +21,8 @@ from .written_terms import WrittenTerm, operator_of
 
 FORMATS = ("ising", "qubo", "maxcut")
 _VALUE_HEADING = re.compile(r"J|(?i:[jqw]_?\{?ij\}?|[qw]|weight|value|bias|coupling|coef\w*)")
+_END_HEADING = re.compile(r"[ijuv]|source|target|from|to|row|col\w*|(?:node|qubit|site)_?\w?", re.I)
+_NETWORKX_DATA = re.compile(r"\{(?:'weight': ([^,{}]*+))?\}\s*$")
 _QBSOLV = re.compile(r"^[ \t]*p[ \t]+qubo[ \t]+\S+[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)", re.I | re.M)
 _VARTYPE = re.compile(r"^[ \t]*#.*vartype *[=:] *(spin|binary)", re.I | re.M)
 
@@ -28,6 +30,7 @@ _VARTYPE = re.compile(r"^[ \t]*#.*vartype *[=:] *(spin|binary)", re.I | re.M)
 class _Row(NamedTuple):
     where: str
     cells: list[str]
+    remark: str
 
 
 def declared_format(text: str) -> str | None:
@@ -61,23 +64,42 @@ def _could_be_an_entry(cells: list[str], numbers: int) -> bool:
     )
 
 
+def _has_value_first(headings: list[str]) -> bool:
+    are_ends = [bool(_END_HEADING.fullmatch(heading)) for heading in headings]
+    return bool(_VALUE_HEADING.fullmatch(headings[0])) or (
+        are_ends == [False, True, True] and headings[2] != "J"
+    )
+
+
+def _names_all_columns(line: str, cells: list[str]) -> bool:
+    """Tell whether a title has the headings, so that one more column holds pandas' row numbers."""
+    has_blank_heading = line.startswith((",", ";", '"",', '"";'))
+    names_ends = all(map(_END_HEADING.fullmatch, cells[:2]))
+    return len(cells) in (2, 3) and (has_blank_heading or (names_ends and line[0].isspace()))
+
+
 def _rows(text: str) -> Iterator[_Row]:
     """Yield the lines of numbers. Comments may stand anywhere, and titles above them."""
     has_begun = False
+    indexed_width = 0
     for line_number, line in enumerate(without_comments(text).split("\n"), 1):
-        cells = _cells(line)
+        cells = _cells(_NETWORKX_DATA.sub(lambda data: data[1] or "", line))
+        if len(cells) == indexed_width > 0 and cells[0].isdigit():
+            del cells[0]
         if not cells or cells[0].lower() == "c" or _QBSOLV.match(line):
             continue
         numbers = sum(map(_is_number, cells))
         has_only_remarks = numbers == 3 and all(map(_is_number, cells[:3]))
-        names_other_axes = any(re.fullmatch("[XY]|[XY][XYZ]|Z[XY]", cell) for cell in cells)
+        names_other_axes = any(re.fullmatch("[XY]|[XY][XYZ]|Z[XY]", cell, re.I) for cell in cells)
         if numbers == len(cells) or (has_only_remarks and not names_other_axes):
             has_begun = True
-            yield _Row(f"line {line_number}", cells[:numbers])
-        elif len(cells) == 3 and _VALUE_HEADING.fullmatch(cells[0]):
+            yield _Row(f"line {line_number}", cells[:numbers], " ".join(cells[numbers:]))
+        elif len(cells) == 3 and _has_value_first(cells):
             raise ValueError(f"line {line_number}: the columns must be in the order i j value")
         elif has_begun or _could_be_an_entry(cells, numbers):
             raise ValueError(f"line {line_number}: expected i j value, not {line.strip()!r:.60}")
+        else:
+            indexed_width = len(cells) + 1 if _names_all_columns(line, cells) else 0
 
 
 def is_number_list(text: str) -> bool:
@@ -113,7 +135,7 @@ def _split_counts(rows: list[_Row]) -> tuple[int | None, list[_Row]]:
     return size, rest
 
 
-def _terms(format: str, where: str, i: int, j: int, value: complex) -> Iterator[WrittenTerm]:
+def _terms(format: str, row: _Row, i: int, j: int, value: complex) -> Iterator[WrittenTerm]:
     """Write an entry in Z, with s = Z for a spin and x = (1 - Z) / 2 for a bit."""
     parts: list[tuple[float, list[int]]]
     if format == "ising":
@@ -125,12 +147,13 @@ def _terms(format: str, where: str, i: int, j: int, value: complex) -> Iterator[
     else:
         parts = [(0.25, []), (-0.25, [i]), (-0.25, [j]), (0.25, [i, j])]
     for share, qubits in parts:
-        yield WrittenTerm(where, share * value, "Z" * len(qubits), qubits)
+        remark = row.remark if set(qubits) == {i, j} else ""
+        yield WrittenTerm(row.where, share * value, "Z" * len(qubits), qubits, remark)
 
 
 def read_number_list(text: str, format: str) -> SparseObservable:
     """Read a list in one of the `FORMATS`. A bare one with no variable 0 starts at 1."""
-    if text.startswith("%%MatrixMarket"):
+    if "%%matrixmarket" in text[:10_000].lower():
         raise ValueError("read Matrix Market by scipy.io.mmread, for from_ising or from_qubo")
     rows = list(_rows(text))
     if not rows:
@@ -157,5 +180,5 @@ def read_number_list(text: str, format: str) -> SparseObservable:
     for row, (i, j), value in zip(rows, pairs, values, strict=True):
         if size is not None and max(i, j) - first >= size:
             raise ValueError(f"{row.where}: there is no variable {max(i, j)} among {size}")
-        terms += _terms(format, row.where, i - first, j - first, number(value))
+        terms += _terms(format, row, i - first, j - first, number(value))
     return operator_of(terms, size or 1)

@@ -8,73 +8,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from qiskit.quantum_info import SparseObservable
 
-from .grammar import ONLY_A_NUMBER, ONLY_AN_OPERATOR, Parsed, parse
+from .grammar import Parsed, parse
+from .layouts import YAML_DASH, term_lines
 from .number_lists import FORMATS, is_number_list
-from .titles import holds_a_term, require_titles
-from .tokens import Line, kinds_of, plain, require_one_reading, without_comments
+from .titles import holds_a_term, qubits_in, require_titles
+from .tokens import Line, Token, kinds_of, require_one_reading
 from .written_terms import WrittenTerm, is_label, operator_of
 
 _COUNTS = re.compile(r"(\d{1,18})(?:[\s,;]+(\d{1,18}))?[\s,;]*")
 _ALTERED_NAME = re.compile(r"^[-+.\d]|[*/]|-$")
-_PRINTED_PAULI_OP = re.compile(
-    r"(.*)SparsePauliOp\(\s*\[(.*?)\],\s*coeffs=\[(.*)\]\)\s*", re.DOTALL
-)
-_PRINTED_OBSERVABLE = re.compile(
-    r"\s*<SparseObservable with (\d+) terms? on (\d+) qubits?: (.*)>\s*"
-)
 
 
-def _content(text: str) -> list[Line]:
-    """Return the lines that hold more than punctuation and comments."""
-    contents = [plain(line).strip() for line in without_comments(text).split("\n")]
-    lines = [Line.of(f"line {number}", line) for number, line in enumerate(contents, 1)]
-    return [line for line in lines if line.kinds.strip(",()[]") or "[]" in line.kinds]
+def _name_of(line: Line) -> str:
+    """Return the H of "H = ..." or of "H += ..."."""
+    return line.text.partition("=")[0].strip(" +")
 
 
-def _require_closed(text: str) -> None:
-    """A printed list that was cut short shows it only by its brackets."""
-    content = without_comments(text)
-    if sum(map(content.count, "([{")) > sum(map(content.count, ")]}")):
-        last = text.rstrip().count("\n") + 1
-        raise ValueError(f"line {last}: a bracket is not closed, so the file seems to be cut short")
+def _read(line: Line, first: Line | None) -> Parsed | None:
+    """Read a line whole, or after a name such as "H =", or before a column of remarks.
 
-
-def _without_index(lines: list[Line]) -> list[Line]:
-    """Drop the row numbers that pandas writes."""
-    body = [line for line in lines if re.match(r"\d+[,;\t ]", line.text)]
-    rests = [re.split(r"[,;\t ]", line.text, maxsplit=1) for line in body]
-    is_indexed = [index for index, _ in rests] == list(map(str, range(len(body))))
-    if not (is_indexed and body and len(body) < len(lines) and body == lines[-len(body) :]):
-        return lines
-    stripped = [Line.of(line.where, rest) for line, (_, rest) in zip(body, rests, strict=True)]
-    has_blank_heading = lines[-len(body) - 1].text.startswith((",", ";", '"",', '"";'))
-    is_unreadable = not all(parse(line.where, line.tokens) for line in body)
-    return lines[: -len(body)] + stripped if has_blank_heading or is_unreadable else lines
-
-
-def _paired(lines: list[Line]) -> list[Line]:
-    """Join operators and numbers that stand on alternate lines."""
-    shapes = "".join(
-        "o"
-        if ONLY_AN_OPERATOR.fullmatch(line.kinds)
-        else "n"
-        if ONLY_A_NUMBER.fullmatch(line.kinds)
-        else "?"
-        for line in lines
-    )
-    found = re.fullmatch(r"\?*+n?((?:on)++)", shapes) or re.fullmatch(r"\?*+((?:no)++)", shapes)
-    if found is None:
-        return lines
-    first = found.start(1)
-    pairs = zip(lines[first::2], lines[first + 1 :: 2], strict=True)
-    return lines[:first] + [Line.of(a.where, f"{a.text}\t{b.text}") for a, b in pairs]
-
-
-def _read(line: Line, is_first: bool) -> Parsed | None:
-    """Read a line whole, or after a name such as "H =", or before a column of remarks."""
+    `first` is the earliest line above that held terms.
+    """
     found = line.tokens
     if parsed := parse(line.where, found):
         return parsed
@@ -85,15 +43,51 @@ def _read(line: Line, is_first: bool) -> Parsed | None:
             name = line.text[: token.end - 1].strip()
             is_name = not (holds_a_term(before, None) or _ALTERED_NAME.search(name))
             parsed = parse(line.where, after) if is_name else None
-            if parsed and not (is_first or name.endswith("+")):
-                raise ValueError(f"{line.where}: {name:.30} may be another operator; keep one")
+            if parsed and first and not (name.endswith("+") and _name_of(line) == _name_of(first)):
+                raise ValueError(
+                    f"{line.where}: {name.strip(' +'):.30} may be another operator; keep one"
+                )
             return parsed
         if token.text in ",;\t" and after and after[0].kind == "w":
-            cells = re.split(r"[,;\t]", line.text[token.end :].replace('"', ""))
-            is_data = any(is_label(cell) or re.match(r"\s*[-+(.]*\d", cell) for cell in cells)
-            parsed = None if is_data or holds_a_term(after, None) else parse(line.where, before)
-            return parsed if parsed and parsed.numbers else None
+            return _before_a_remark(line, before, after, line.text[token.end :].replace('"', ""))
     return None
+
+
+def _before_a_remark(
+    line: Line, before: list[Token], after: list[Token], remark: str
+) -> Parsed | None:
+    cells = re.split(r"[,;\t]", remark)
+    is_data = any(is_label(cell) or re.match(r"\s*[-+(.]*\d", cell) for cell in cells)
+    parsed = None if is_data or holds_a_term(after, None) else parse(line.where, before)
+    if not (parsed and parsed.numbers):
+        return None
+    return parsed._replace(terms=[term._replace(remark=remark.strip()) for term in parsed.terms])
+
+
+def _require_paulis(read: list[tuple[Line, Parsed]]) -> None:
+    letters = {token.text[0] for line, _ in read for token in line.tokens if token.kind == "F"}
+    if letters == {"x"}:
+        raise ValueError(
+            f"{read[0][0].where}: its x may be binary variables; write X for Pauli operators, or "
+            "give a QUBO as lines of i j value"
+        )
+
+
+def _require_one_block(read: list[tuple[Line, Parsed]]) -> None:
+    """Refuse the same operators again after a gap, as a scan over some parameter writes them."""
+    blocks: list[tuple[Line, list[WrittenTerm]]] = []
+    number = -1
+    for line, parsed in read:
+        previous, number = number, int(line.where.split()[1])
+        if number > previous + 1:
+            blocks.append((line, []))
+        blocks[-1][1].extend(parsed.terms)
+    for (_, before), (line, after) in pairwise(blocks):
+        if len(after) > 1 and {each.factors for each in before} == {each.factors for each in after}:
+            raise ValueError(
+                f"{line.where}: the same operators start again, so this may be another "
+                "Hamiltonian; keep one, or close the gap if they are to be added up"
+            )
 
 
 def _check_decimal_marks(read: list[tuple[Line, Parsed]]) -> None:
@@ -142,46 +136,55 @@ def _counted(line: Line, terms: list[WrittenTerm]) -> SparseObservable:
     return operator
 
 
-def _printed_lines(text: str) -> list[Line] | None:
-    """Return a line for each term, if this is how Python prints one of Qiskit's operators."""
-    if match := _PRINTED_OBSERVABLE.fullmatch(text):
-        return [Line.of("line 1", f"{match[2]} {match[1]}"), Line.of("line 1", match[3])]
-    if "SparsePauliOp" not in text or not (match := _PRINTED_PAULI_OP.fullmatch(text)):
-        return None
-    labels, numbers = (re.sub(r"\s+", " ", part).split(",") for part in match.group(2, 3))
-    if "..." in match[2] + match[3] or len(labels) != len(numbers):
-        raise ValueError("this printed SparsePauliOp leaves terms out; print its to_list() instead")
-    pairs = enumerate(zip(labels, numbers, strict=True), 1)
-    return _content(match[1]) + [Line.of(f"term {k}", f"{a}\t{b}") for k, (a, b) in pairs]
+def _could_be_a_constant(counts: Line, read: list[tuple[Line, Parsed]]) -> bool:
+    """Tell whether a line of counts could as well begin the sum below it."""
+    first, parsed = read[0]
+    is_signed_sum = all(each.starts_with_sign for _, each in read) and parsed.terms[0].qubits
+    return counts.text.isdigit() and bool(is_signed_sum or first.text[:2] in ("+ ", "- "))
 
 
-def read_text(text: str) -> SparseObservable:
-    """Read terms in any of the text forms."""
-    _require_closed(text)
-    lines = _printed_lines(text) or _paired(_without_index(_content(text)))
-    if not lines:
-        raise ValueError("there are no terms")
-    parsed: list[Parsed | None] = []
-    has_begun = False
+def _titles_and_terms(lines: list[Line]) -> tuple[list[Line], list[tuple[Line, Parsed]]]:
+    """Part the lines at the first that holds terms. Every line below it has to hold terms too."""
+    titles = []
+    read: list[tuple[Line, Parsed]] = []
     for line in lines:
-        parsed.append(_read(line, not has_begun))
-        has_begun = has_begun or parsed[-1] is not None
-    read = [(line, each) for line, each in zip(lines, parsed, strict=True) if each]
-    if not read:
-        if is_number_list(text):
-            raise ValueError(
-                f"this is a list of numbers; give its format, one of {', '.join(FORMATS)}"
-            )
-        raise next((line for line in lines if "n" in line.kinds), lines[-1]).refusal()
-    first = parsed.index(read[0][1])
-    for line, each in zip(lines[first:], parsed[first:], strict=True):
-        if each is None:
+        if parsed := _read(line, read[0][0] if read else None):
+            read.append((line, parsed))
+        elif read:
             raise line.refusal()
+        else:
+            titles.append(line)
+    return titles, read
+
+
+def _without_terms(text: str, lines: list[Line]) -> ValueError:
+    if not lines:
+        return ValueError("there are no terms")
+    if is_number_list(text):
+        return ValueError(
+            f"this is a list of numbers; give its format, one of {', '.join(FORMATS)}"
+        )
+    return next((line for line in lines if "n" in line.kinds), lines[-1]).refusal()
+
+
+def read_text(text: str, least_qubits: int = 1) -> SparseObservable:
+    """Read terms in any of the text forms."""
+    titles, read = _titles_and_terms(term_lines(text))
+    if not read:
+        raise _without_terms(text, titles)
     _check_decimal_marks(read)
+    _require_paulis(read)
+    _require_one_block(read)
+    first = read[0][0]
+    if titles and titles[-1].text.endswith(":") and all(each.text[:2] == "- " for each, _ in read):
+        raise ValueError(f"{first.where}: {YAML_DASH}")
     terms = list(_joined_terms(read))
-    has_counts = first > 0 and bool(_COUNTS.fullmatch(lines[first - 1].text))
-    if has_counts and lines[first - 1].text.isdigit() and lines[first].text[:2] in ("+ ", "- "):
-        raise ValueError(f"{lines[first - 1].where} may be a constant or a count")
-    width = len(terms[0].letters) if terms[0].qubits is None else 0
-    require_titles(lines[: first - has_counts], lines[first], width)
-    return _counted(lines[first - 1], terms) if has_counts else operator_of(terms)
+    counts = titles.pop() if titles and _COUNTS.fullmatch(titles[-1].text) else None
+    if counts and _could_be_a_constant(counts, read):
+        raise ValueError(
+            f"{counts.where} may be a constant or a count; if a count, put # before it"
+        )
+    require_titles(titles, first, len(terms[0].letters) if terms[0].qubits is None else 0)
+    if counts:
+        return _counted(counts, terms)
+    return operator_of(terms, max(least_qubits, qubits_in(titles)))

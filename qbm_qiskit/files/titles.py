@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from .grammar import ONLY_A_NUMBER
-from .tokens import CONSTANT_NAME, Line, Token, kinds_of, tokens
+from .names import CONSTANT_NAME, FACTOR_NAME, QUBIT_COUNT_NAME, names_another_order
+from .tokens import Line, Token, kinds_of, tokens
 from .written_terms import is_label
 
 _NUMBER_BY_OPERATOR = re.compile(r"n[*,(\[]*+([LF])|([LF])[*,)\]s]*+n|\[(F)|n,*+\[\]()")
@@ -13,6 +14,10 @@ _RULE = re.compile(r"[-*=]{2,}")
 _HAMILTONIAN_IS = re.compile(r"(?:\bH|\bH_\w+|(?i:ham\w*|op\w*))\s*+[=:](.*)")
 # A product with an operator, or a sign or factor that waits for the next line.
 _ARITHMETIC = re.compile(r"\*[LF]|[LF]\*|[s*](?:w?[(\[]++)?$|n[(\[]++$")
+_QUBIT_COUNT = re.compile(rf"(?:{QUBIT_COUNT_NAME.pattern})\s*[=:]\s*(\d{{1,18}})", re.I)
+_NO_NUMBER = re.compile(r"(?:nan|inf)j?|none|null", re.I)
+_OPENS_A_CALL = re.compile(r"(\w++)\(\W*+$")
+_ADDS_UP = re.compile(r"sum|list$|operator|observable|hamiltonian|pauli|array|dict", re.I)
 _OPENS_WITH_A_COEFFICIENT = re.compile(r"[-+]\S|[-+]? ?\d*[.,]\d|[-+] \d")
 
 
@@ -35,7 +40,10 @@ def holds_a_term(found: list[Token], width: int | None) -> bool:
 def _could_be_damaged(line: Line, width: int, first_term: Line | None) -> bool:
     """Tell whether a title looks like a term. `first_term` is given if it comes right after."""
     words = [token for token in line.tokens if token.kind in "wLF"]
-    if len(words) <= 2 and any(word.kind == "L" and len(word.text) == width for word in words):
+    others = sum(word.kind == "w" and not _NO_NUMBER.fullmatch(word.text) for word in words)
+    if others <= 1 and any(word.kind == "L" and len(word.text) == width for word in words):
+        return True
+    if others <= 2 and "F" in line.kinds and not width:
         return True
     for delimiter in set(",;\t") & set(line.text) & set(first_term.text if first_term else ""):
         cells = line.text.strip(delimiter).split(delimiter)
@@ -55,11 +63,20 @@ def _could_open_the_sum(line: Line, first_term: Line | None) -> bool:
     kinds = kinds_of(tokens(text))
     if _ARITHMETIC.search(kinds) or _OPENS_WITH_A_COEFFICIENT.match(text):
         return True
-    is_continued = first_term is not None and first_term.text.startswith(("+ ", "- "))
+    if (call := _OPENS_A_CALL.search(text)) and not _ADDS_UP.search(call[1]):
+        return True
+    is_continued = first_term is not None and first_term.text.startswith(("+", "- "))
     if named := _HAMILTONIAN_IS.search(text):
         value = kinds_of(tokens(named[1])).lstrip("([")
         return value.startswith(("s", "n")) or (is_continued and value == "w")
-    return "n" in kinds and bool(CONSTANT_NAME.search(text) or (is_continued and kinds[-1] == "n"))
+    is_named = CONSTANT_NAME.search(text) or FACTOR_NAME.search(text)
+    return "n" in kinds and bool(is_named or (is_continued and kinds[-1] == "n"))
+
+
+def qubits_in(titles: list[Line]) -> int:
+    """Return the number that a title such as "num_qubits = 6" gives, or 1."""
+    counts = (_QUBIT_COUNT.fullmatch(line.text) for line in titles)
+    return max((int(count[1]) for count in counts if count), default=1)
 
 
 def require_titles(titles: list[Line], first_term: Line, width: int) -> None:
@@ -70,5 +87,6 @@ def require_titles(titles: list[Line], first_term: Line, width: int) -> None:
             holds_a_term(line.tokens, width)
             or _could_be_damaged(line, width, following)
             or _could_open_the_sum(line, following)
+            or (width and names_another_order(line.text))
         ):
             raise line.refusal("; if it is a title, put # before it")

@@ -14,14 +14,19 @@ from typing import NamedTuple
 _REAL = r"(?:\d++(?:\.\d*+|,\d++)?|\.\d++)(?:[eEdD][-+]?\d++)?"
 _UNIT = r"(?:[jJ]|im)"
 _COMPLEX = rf"{_REAL}(?:{_UNIT}|\s*+(?:\+-?|-)\s*+{_REAL}{_UNIT})?"
+# Only here can an i not be the identity.
+_BRACKETED_COMPLEX = rf"\(\s*+[-+]?\s*+{_REAL}\s*+(?:\+-?|-)\s*+{_REAL}i\s*+\)"
 _NAME = r"(?:(?:qml\.)?Pauli)?[IXYZixyz]|(?:qml\.)?Identity"
-_FACTOR = rf"(?:{_NAME})(?:_?\d++|_\{{\d++\}}|\[\d++\]|\(\s*+(?:wires=)?\[?\d++\]?\s*+\))"
+_QUBIT = r"_?\d++|_\{\d++\}|q?\[\d++\]|\(q\(\d++\)\)|\(\s*+(?:wires=)?\[?\d++\]?\s*+\)"
+# The x of 1.5x10-3 and the i of 0.25i belong to numbers in other notations.
+_NO_OPERATOR = r"(?!x10[-+]\d|(?<=[\d.])i\b)"
 _TOKEN = re.compile(
     rf"""
       (?P<space>[^\S\t]++|["'])
-    | (?P<n>(?:np\.\w++)?\(\s*+[-+]?\s*+{_COMPLEX}\s*+\)|{_COMPLEX}(?![\d._]|[^\WIXYZixyzP]))
-    | (?P<F>{_FACTOR}(?![^\WIXYZixyzP]|\.\d))
-    | (?P<L>[IXYZixyz]++(?:\(\))?(?!\w))
+    | (?P<n>{_BRACKETED_COMPLEX}
+        |(?:np\.\w++)?\(\s*+[-+]?\s*+{_COMPLEX}\s*+\)|{_COMPLEX}(?![\d._]|[^\WIXYZixyzP]))
+    | (?P<F>{_NO_OPERATOR}(?:{_NAME})(?:{_QUBIT})(?![^\WIXYZixyzP]|\.\d))
+    | (?P<L>{_NO_OPERATOR}[IXYZixyz]++(?:\(\))?(?!\w))
     | (?P<s>[-+])
     | (?P<product>[*@·\N{{MULTIPLICATION SIGN}}⊗])
     | (?P<separator>[,;|:=\t])
@@ -34,13 +39,16 @@ _GROUPED_DIGITS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _KINDS = {"product": "*", "separator": ",", "{": "[", "}": "]"}
 # Qiskit's sparse lists write Z0 X2 as 'ZX', [0, 2].
 _SPARSE_ENTRY = re.compile(r"""["']([IXYZ]*)["'],\s*\[([\d,\s]*)\]""")
-
+# OpenFermion's `terms` write Z0 as (0, 'Z').
+_NUMBERED_LETTER = re.compile(r"""\((\d+),\s*["']([XYZ])["']\)""")
+_KEY_OF_NUMBERED_LETTERS = re.compile(r"""\((?:\(\d+,\s*+["'][XYZ]["']\),?\s*+)++\)(?=:)""")
 # PennyLane writes a constant as I([0, 1, 2]), where only the highest qubit matters.
 _WIDE_IDENTITY = re.compile(r"\bI(?:dentity)?\((?:wires=)?\[(\d{1,18}(?:,\s*+\d{1,18})++)\]\)")
 _PLAIN_MARKS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}₀₁₂₃₄₅₆₇₈₉", "--0123456789")
-# A spreadsheet's #DIV/0! or #N/A stands where a number should be.
-_COMMENT = re.compile(r"#(?![A-Z/0]{3,}[!?]|N/?[AV]\b).*")
-CONSTANT_NAME = re.compile(r"identity|offset|const|shift|nuclear|\bid\b|e_?(?:nuc|core)", re.I)
+# A spreadsheet's #DIV/0!, #N/A or #### stands where a number should be, in any language.
+_ERROR_CELL = r"[A-Z/0]{3,}[!?]|N/?[AV]\b|N/[A-Z]\b|[¡¿]|[^\W\d_a-z]{3,}[!?]"
+_NARROW_CELL = r'#*+"?[,;\t]"?[IXYZixyz\[][IXYZixyz\d\] ]*+"?(?:[,;\t]|$)'
+_COMMENT = re.compile(rf"#(?!{_ERROR_CELL}|{_NARROW_CELL}).*", re.MULTILINE)
 
 
 class Token(NamedTuple):
@@ -90,6 +98,7 @@ def without_comments(text: str) -> str:
 def plain(line: str) -> str:
     """Write a line's signs, subscripts and qubit lists in the one way that `tokens` knows."""
     line = _WIDE_IDENTITY.sub(_as_one_identity, line.translate(_PLAIN_MARKS))
+    line = _KEY_OF_NUMBERED_LETTERS.sub(lambda key: _NUMBERED_LETTER.sub(r"\2\1", key[0]), line)
     return _SPARSE_ENTRY.sub(_as_factors, line)
 
 
@@ -111,7 +120,9 @@ def kinds_of(found: list[Token]) -> str:
 def number(text: str) -> complex:
     """Return the value of a number's token, after any sign."""
     digits = re.sub(r"^np\.\w+|[()\s]", "", text).replace("+-", "-")
-    return complex(digits.lower().replace("im", "j").replace("d", "e").replace(",", "."))
+    return complex(
+        digits.lower().replace("im", "j").replace("i", "j").replace("d", "e").replace(",", ".")
+    )
 
 
 def factor(text: str) -> tuple[str, int]:
@@ -122,6 +133,9 @@ def factor(text: str) -> tuple[str, int]:
 
 def require_one_reading(numbers: list[tuple[str, str]], has_semicolons: bool) -> None:
     """Refuse (place, number) pairs whose points or commas could also group thousands."""
+    for where, text in numbers:
+        if re.fullmatch(r"\([^jJi]*,[^jJi]*\)", text):
+            raise ValueError(f"{where}: {text} may be a decimal or a complex number; use a point")
     commas = [(where, text) for where, text in numbers if "," in text]
     points = [(where, text) for where, text in numbers if "." in text]
     if commas and points:

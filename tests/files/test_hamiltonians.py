@@ -59,6 +59,19 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
         '[{"op": "YZ", "coeff": -1.5, "sites": [0, 1]}, {"op": "X", "coeff": 0.5, "qubit": 0}]',
         '{"paulis": ["YZ", "X"], "coeffs": [-1.5, 0.5], "wires": [[0, 1], [0]]}',
         '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5]}',
+        "(-1.5+0i) * Y0Z1 + (0.5+0i) * X0",
+        "-1.500*Y(q(0))*Z(q(1))+0.500*X(q(0))",
+        "{(Yq[0], Zq[1]): -1.50000000000000, (Xq[0]): 0.500000000000000}",
+        "{((0, 'Y'), (1, 'Z')): -1.5, ((0, 'X'),): 0.5}",
+        "[{'ZY': -1.5, 'IX': 0.5}]",
+        "[\n  ('ZY', -1.5),\n  ('IX', 0.5),\n]",
+        ",pauli,coeff\n7,ZY,-1.5\n2,IX,0.5\n",
+        "pauli,real,imag\nZY,-1.5,0\nIX,0.5,-1e-12\n",
+        "ZY,-1,checked\nIX,0.5,Table 2\nZY,-0.5,checked",
+        "####\n#,term\n## Bonds\n-1.5,ZY\n#0.3,XX\n\n0.5,IX",
+        f"# a\nLadder\n{EXPECTED.to_sparse_observable()}",
+        '{"terms": ["-1.5 Y0 Z1", "0.5 X0"], "n_terms": 2, "qubit_order": "little-endian"}',
+        '[{"id": 0, "pauli": "ZY", "coeff_real": -1.5}, {"id": 1, "pauli": "IX", "real": 0.5}]',
         '{"a": {"b": {"paulis": [{"label": "ZY", "coeff": {"real": -1.5, "imag": 0}},'
         '{"label": "IX", "coeff": {"real": 0.5}}]}}}',
     ],
@@ -74,6 +87,31 @@ def test_key(tmp_path):
     for key in (None, "G", "x"):
         with pytest.raises(ValueError, match="hold a Hamiltonian are run/H, V"):
             read(tmp_path, text, key)
+
+
+def test_a_key_leaves_out_only_what_it_passes(tmp_path):
+    text = '[{"terms": {"ZZ": 1}}, {"terms": {"ZY": -1.5, "IX": 0.5}, "offset": 4}]'
+    assert read(tmp_path, text, "1/terms") == EXPECTED
+    with pytest.raises(ValueError, match="'offset' may be a constant"):
+        read(tmp_path, text, "1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"num_qubits": 6, "H": {"terms": {"Z0 Z1": 1}}}',
+        '{"n_qubits": 6, "H": "1 Z0 Z1"}',
+        '{"n_qubits": 6, "paulis": ["Z0 Z1"], "coeffs": [1]}',
+        "Number of qubits: 6\n1 Z0 Z1",
+    ],
+)
+def test_a_stated_size_keeps_idle_qubits(tmp_path, text):
+    assert read(tmp_path, text).num_qubits == 6
+
+
+def test_a_yaml_list_is_no_negative_sum(tmp_path):
+    with pytest.raises(ValueError, match=r"line 1: .* YAML"):
+        read_operator(tmp_path / "h.yaml", "- 0.5 * ZZ\n- 0.2 * XI\n")
 
 
 @pytest.mark.parametrize(
@@ -143,6 +181,41 @@ def test_key(tmp_path):
         ("0.5 X0] +\n0.5 [Z1]", "line 1: expected"),
         ("0.5 [X0 Z0]", "different qubits"),
         ("0.5 [X0] +\n0.5 [0^ 1]", "line 2: expected"),
+        ('[[["ZZ", -1], ["IX", 0.5]], [["ZZ", -1], ["IX", 2]]]', "Hamiltonian are 0, 1"),
+        ("[('ZZ', -1), ('IX', 0.5)]\n[('ZZ', -1), ('IX', 2)]", "line 2 opens a second list"),
+        ("{'ZZ': -1}\n{'ZZ': -2}", "line 2 opens a second list"),
+        ("# R = 1\n1 ZZ\n1 XX\n# R = 2\n2 XX\n3 ZZ", "line 5: the same operators start again"),
+        ("ZZ,1,H2\nXX,1,H2\nZZ,2,LiH", "line 3 repeats the operator of line 1"),
+        ("H = 0.5 Z0\nM += 0.3 X0", "line 2: M may be another operator"),
+        ("ComposedOp([\n 2.0 * ZZ,\n 0.5 * XX\n])", "line 1: expected"),
+        ("ZZ,0.5,q3-q4", "line 1: 'q3-q4' may name the qubits"),
+        ('[{"pauli": "ZZ", "on": "3 4", "coeff": 1}]', "may name the qubits"),
+        ('[{"pauli": "ZZ", "index": [3, 4], "coeff": 1}]', "what 'index' means"),
+        ('[{"pauli": "Z", "index": 3, "coeff": 1}]', "what 'index' means"),
+        ('[{"pauli": "Z", "negative": true, "coeff": 1}]', "what 'negative' means"),
+        ("gamma X0\n-1 Z0 Z1", "line 1: .* put # before it"),
+        ("ZZ (nan+nanj)\nXI 0.5", "line 1: .* put # before it"),
+        ("Core energy: -7.8\n0.5 Z0", "line 1: .* put # before it"),
+        ("scale = 0.5\nZZ 1", "line 1: .* put # before it"),
+        ("qubit order: left to right\nZI 1", "line 1: .* put # before it"),
+        ("0.5,ZZ\n###,XI\n0.2,IX", "line 2: expected"),
+        ("###,XI\n0.2,IX", "line 1: expected"),
+        ("0,5;ZZ\n#N/D;XI", "line 2: expected"),
+        ("0,5;ZZ\n#¡VALOR!;XI", "line 2: expected"),
+        ("3\n-1*Z0*Z1\n+0.5*X0", "a constant or a count"),
+        ("- 0.5 * ZZ\n- -0.2 * XI", "line 2: .* YAML"),
+        ("terms:\n  - 0.5 Z0\n  - 0.2 X0", "line 2: .* YAML"),
+        ("x0 - 0.5*x1 + 2*x0*x1", "binary variables"),
+        ("1.5x10-3 Z0", "line 1: expected"),
+        ("0.5*Z0 + 0.25i", "line 1: expected"),
+        ("(1,2) Z0 Z1", "a decimal or a complex number"),
+        ("  pauli coeff\n0 ZZ 1\n.. ... ...\n99 XX 1", "line 3: .* leaves rows out"),
+        ('{"H": {"terms": {"ZZ": 1}}, "core_energy": 0.7}', "'core_energy' may be a constant"),
+        ('{"terms": {"ZZ": 1}, "scale": 0.5}', "'scale' may be a factor"),
+        ('{"terms": {"ZI": 1}, "little_endian": false}', "another order"),
+        ('{"fields": [0.1, 0.2], "couplings": {"Z0 Z1": 1}}', "'fields' may be further terms"),
+        ('{"a": {"z0": 1}, "b": {"Z0 Z1": 1}}', "'a' may be further terms"),
+        ('{"num_qubits": 2, "terms": {"Z1 Z2": 1}}', "'num_qubits' is 2, but the terms have 3"),
     ],
 )
 def test_bad_files(tmp_path, text, message):
@@ -158,6 +231,10 @@ def test_bad_files(tmp_path, text, message):
         ("# vartype=SPIN\n0 0 0.5\n0 1 -1", None, 1.940190),
         ("3 2\n1 2 1\n2 3 1", "maxcut", 3.319671),
         ("3\n0,1\n1,2", "maxcut", 3.319671),
+        (",source,target\n0,0,1\n1,1,2", "maxcut", 3.319671),
+        ("   source  target  weight\n0  0  1  1\n1  1  2  1", "maxcut", 3.319671),
+        ("0 1 {}\n1 2 {}", "maxcut", 3.319671),
+        ("0 1 {'weight': 1}\n1 2 {'weight': 1.0}", "maxcut", 3.319671),
         ("c a comment\np qubo 0 2 2 1\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
         ("# vartype=BINARY\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
     ],
@@ -176,6 +253,8 @@ def test_lists_of_numbers(tmp_path, text, format, psi):
         ("1 2 1\n2 3", "line 2: expected 3 numbers"),
         ("1 2 x\n2 3 1", "line 1: expected"),
         ("weight,i,j\n1,2,3", "in the order i j value"),
+        ("cost,u,v\n2,0,1", "in the order i j value"),
+        ("0 1 0.5 Jx\n1 0 0.3 Jz", "line 2 repeats the operator of line 1"),
         ("Weight,Source,Target\n1,2,3", "in the order i j value"),
         ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 -1", "mmread"),
         ("0 1 -1.0 ZZ\n1 2 0.5 XX", "line 2: expected"),
