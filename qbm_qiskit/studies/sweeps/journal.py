@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import uuid
 import warnings
@@ -9,14 +10,25 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from ...files import PathLike, replacing, require_folder
 from ..quantities import Row
-from .points import RESULTS
+from .identity import fingerprint
+from .points import QUANTITIES, RESULTS
 from .results_format import Key, ResultsFormat
 
 _LONGEST_HEADER = 2**20
+
+
+def _agree(first: Row, second: Row) -> bool:
+    """Tell whether two rows of one point have the same results, but for rounding."""
+
+    def numbers(row: Row) -> list[float]:
+        return [math.nan if row[name] is None else row[name] for name in QUANTITIES]
+
+    return bool(np.allclose(numbers(first), numbers(second), equal_nan=True))
 
 
 class Journal:
@@ -42,7 +54,8 @@ class Journal:
         require_folder(path)
         self.path = path
         self._target = Path(path).resolve()
-        self._columns = [*parameters, "seed", "method", *RESULTS, *observed, "key"]
+        self._inputs = [*parameters, "seed"]
+        self._columns = [*self._inputs, "method", *RESULTS, *observed, "key"]
         self._planned = planned
         self._kept: dict[Key, Row] = {}
         self._dropped: set[Key] = set()
@@ -55,10 +68,10 @@ class Journal:
             raise ValueError(f"another sweep is writing to {path}") from None
         try:
             self._read()
+            self.rows = self._rows_by_key()
         except BaseException:
             self._release()
             raise
-        self.rows = {key: row for _, key, row in self._lines if key is not None}
 
     def _read(self) -> None:
         """Take in the file's format and its lines, but for a half-written last one."""
@@ -81,20 +94,45 @@ class Journal:
         self._lines.append((first, None, {}))
         for number, line in enumerate(lines, 2):
             try:
-                read = found.read(line)
+                read = None if self._is_comment(line) else found.read(line)
             except ValueError as error:
                 raise ValueError(f"{self.path}, line {number}: {error}") from None
             if read:
                 self._lines.append((line, *read))
             elif not line.endswith((b"\n", b"\r")) and self._is_half_written(line):
                 break
-            elif not (cells := found.cells(line)) or cells[0].startswith("#"):
+            elif not found.cells(line) or self._is_comment(line):
                 self._lines.append((line, None, {}))
             else:
                 raise ValueError(
                     f"{self.path}, line {number}: this is no row of a sweep; "
                     "repair it, or put # before it"
                 )
+
+    def _is_comment(self, line: bytes) -> bool:
+        """Tell whether a line starts with a # that is not a part of its first parameter's value."""
+        if not "".join(self._format.cells(line)[:1]).startswith("#"):
+            return False
+        with suppress(ValueError):
+            if read := self._format.read(line):
+                key, row = read
+                return fingerprint({name: row[name] for name in self._inputs}) != key.point
+        return True
+
+    def _rows_by_key(self) -> dict[Key, Row]:
+        rows: dict[Key, Row] = {}
+        numbers: dict[Key, int] = {}
+        for number, (_, key, row) in enumerate(self._lines, 1):
+            if key is None:
+                continue
+            if key in rows and not _agree(row, rows[key]):
+                raise ValueError(
+                    f"{self.path}, lines {numbers[key]} and {number}: one point has two results; "
+                    "put # before one of them"
+                )
+            rows[key] = row
+            numbers[key] = number
+        return rows
 
     def _is_half_written(self, line: bytes) -> bool:
         written = line.rstrip(b"\0")

@@ -188,6 +188,8 @@ def solve_points(work: Work) -> list[Row]:
             curve = curve_of(model, betas, method, observables)
     except Exception as error:  # One point's failure must not end the night's work.
         curve = [error] * len(betas)
+    except SystemExit as stop:
+        curve = [RuntimeError(f"its method called sys.exit({stop.code!r})")] * len(betas)
     shared = {"num_qubits": model.num_qubits, "seconds": (time.perf_counter() - start) / len(betas)}
     return [
         (failed(each) if isinstance(each, Exception) else _results(each, columns)) | shared

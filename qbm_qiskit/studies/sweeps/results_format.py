@@ -93,6 +93,9 @@ class ResultsFormat:
             if cell and name not in _TEXT_COLUMNS:
                 self._take_number(name, cell)
         row = dict.fromkeys(_OPTIONAL) | dict(map(_value, self.columns[:-1], cells))
+        # pandas and R may write these for an empty cell.
+        if row["reason"] in ("NaN", "nan", "NA"):
+            row["reason"] = None
         row["version"] = row["version"] or key[2] or FIRST_VERSION
         return Key(*key[1].split("-")[1:]), row
 

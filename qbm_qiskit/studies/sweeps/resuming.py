@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections import Counter
+from collections.abc import Collection
+from decimal import Decimal
+from functools import cache
 
 from ...core import Method
 from ...methods import Auto
@@ -36,9 +40,41 @@ def _today(key: Key, row: Row, method: Method | None, former: dict[str, str]) ->
     return key._replace(options=fingerprint(method)) if is_former else key
 
 
-def _models_now(journal: Journal, grid: Grid) -> dict[str, tuple[Row, str]]:
+def _could_stand_for(cell: object, value: object) -> bool:
+    """Tell whether a cell is this value, perhaps as a spreadsheet has rounded it."""
+    if cell == value:
+        return True
+    if not (
+        isinstance(cell, int | float) and isinstance(value, int | float) and math.isfinite(cell)
+    ):
+        return False
+    last_digit = 10.0 ** int(Decimal(repr(float(cell))).normalize().as_tuple().exponent)
+    return abs(cell - value) <= 0.6 * last_digit + 1e-14 * abs(cell)
+
+
+def _require_own_keys(journal: Journal, points: dict[str, Row], labels: Collection[str]) -> None:
+    """Refuse rows that have lost their keys, as when a spreadsheet sorts only some columns."""
+    label_of = {fingerprint(label): label for label in labels}
+
+    @cache
+    def values_of(name: str) -> Collection[object]:
+        return labels if name == "method" else {point[name] for point in points.values()}
+
+    for key, row in journal.rows.items():
+        inputs = {**points.get(key.point, {}), "method": label_of.get(key.label, row["method"])}
+        for name, value in inputs.items():
+            if _could_stand_for(row[name], value):
+                continue
+            if any(_could_stand_for(row[name], other) for other in values_of(name)):
+                raise ValueError(
+                    f"{journal.path} has a row with {name} = {row[name]} and the key of another "
+                    f"row, with {value}, as if only some columns had been sorted; restore the "
+                    "file, or choose a new one"
+                )
+
+
+def _models_now(journal: Journal, grid: Grid, points: dict[str, Row]) -> dict[str, tuple[Row, str]]:
     """Return the values and the model's fingerprint for each point that the file holds."""
-    points = {fingerprint(point): point for point in grid}
     models = {}
     for key, row in journal.rows.items():
         point = points.get(key.point) or {name: row[name] for name in (*grid.parameters, "seed")}
@@ -59,8 +95,9 @@ def resume(
     by_label = {fingerprint(label): method for label, method in methods.items()}
     former = {label: former_fingerprint(method) for label, method in by_label.items()}
     options = dict(agenda.prints.values())
-    planned = set(map(fingerprint, grid))
-    models = _models_now(journal, grid)
+    planned = {fingerprint(point): point for point in grid} if journal.rows else {}
+    _require_own_keys(journal, planned, methods)
+    models = _models_now(journal, grid, planned)
     no_model = model_print(Exception())
     dropped = set()
     outdated: Counter[str] = Counter()

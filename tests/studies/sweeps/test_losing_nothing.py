@@ -81,6 +81,59 @@ def test_a_result_that_a_spreadsheet_garbled_is_refused_with_its_line(out, cell)
     assert out.read_text() == text
 
 
+def test_a_row_that_is_commented_out_is_solved_again(out):
+    right = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", out=out)
+    header, first, second = out.read_text().splitlines()
+    wrong = second.replace(repr(right["energy"][1].item()), "999")
+    out.write_text(f"{header}\n{first}\n#{wrong}\n# once: {wrong}\n")
+    assert_allclose(
+        qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", out=out)["energy"], right["energy"]
+    )
+    assert out.read_text().count("\n") == 5
+
+
+def test_a_parameter_may_start_with_a_hash(out):
+    for _ in range(2):
+        qq.sweep(lambda run: SPIN, {"run": ["#1", "#2"]}, "mean-field", out=out)
+    assert len(stored(out)) == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"grid": {"beta": [0.5, 1 / 3]}},
+        {"grid": {"beta": 1}, "seeds": 2},
+        {"grid": {"beta": 1}, "methods": ["exact", "mean-field"]},
+    ],
+)
+def test_rows_that_were_sorted_without_their_keys_are_refused(out, options):
+    qq.sweep(SPIN, out=out, **options)
+    header, *lines = out.read_text().splitlines()
+    (first, _, own), (second, _, other) = (line.rpartition(",") for line in lines)
+    out.write_text(f"{header}\n{second},{own}\n{first},{other}\n")
+    with pytest.raises(ValueError, match="the key of another row"):
+        qq.sweep(SPIN, out=out, **options)
+
+
+def test_two_results_for_one_point_are_refused_unless_they_agree(out):
+    energy = qq.sweep(SPIN, {"beta": 1}, out=out)["energy"][0].item()
+    header, row = out.read_text().splitlines()
+    out.write_text(f"{header}\n{row}\n{row}\n")
+    assert qq.sweep(SPIN, {"beta": 1}, out=out)["energy"][0] == energy
+    out.write_text(f"{header}\n{row}\n{row.replace(repr(energy), '9')}\n")
+    with pytest.raises(ValueError, match="lines 2 and 3: one point has two results"):
+        qq.sweep(SPIN, {"beta": 1}, out=out)
+
+
+def test_a_method_that_exits_fails_only_its_point():
+    class Exiting:
+        def solve(self, model):
+            return sys.exit(3) if model.beta == 1 else qq.solve(model)
+
+    table = qq.sweep(SPIN, {"beta": [1, 2]}, Exiting())
+    assert [row["reason"] for row in table] == ["RuntimeError: its method called sys.exit(3)", None]
+
+
 @pytest.mark.long
 def test_a_point_that_kills_a_local_worker_is_the_only_one_to_fail():
     class Crashing:
