@@ -21,6 +21,8 @@ from timing import best_time, parser, table
 
 # Seeds and qubits. Each seed has ten temperatures.
 SIZES = (100, 8), (20, 10), (600, 8), (60, 10)
+# A shorter sweep is repeated for so many seconds, and its best time counts.
+PATIENCE = 25
 Timed = tuple[float, list[dict[str, object]]]
 
 
@@ -36,7 +38,7 @@ def study(seeds: int, qubits: int = 8, **options: object) -> list[dict[str, obje
 
 
 def gain(serial: Timed, size: tuple[int, int], **where: object) -> float:
-    seconds, rows = best_time(partial(study, *size, **where), 0)
+    seconds, rows = best_time(partial(study, *size, **where), PATIENCE)
     assert rows == serial[1]
     return serial[0] / seconds
 
@@ -48,7 +50,7 @@ def speed_ups() -> list[dict[str, object]]:
 
     for _, qubits in SIZES:
         study(1, qubits, workers=1)
-    serial = {size: best_time(partial(study, *size, workers=1), 0) for size in SIZES}
+    serial = {size: best_time(partial(study, *size, workers=1), PATIENCE) for size in SIZES}
     # These include the workers' start. They come first, as an idle cluster takes CPU time too.
     local = [gain(serial[size], size, workers=2) for size in SIZES]
 
