@@ -9,7 +9,7 @@ from typing import cast
 from qiskit.quantum_info import SparseObservable
 
 from .json_neighbours import doubt_about, stated_qubits
-from .json_terms import JsonObject, beside_columns, holds_terms, is_array, terms_of
+from .json_terms import JsonObject, among_terms, holds_terms, is_array, operator_list_name, terms_of
 from .keys import choose_key, key_error
 from .text_form import read_text
 from .written_terms import operator_of
@@ -40,11 +40,7 @@ def _operator(data: object, least_qubits: int = 1) -> SparseObservable:
         return read_text(data, least_qubits)
     if not isinstance(data, list) or not data:
         raise ValueError(_EXPECTED)
-    inside = beside_columns(data)
-    operator = operator_of(terms_of(data), max(least_qubits, stated_qubits(inside)))
-    if doubt := doubt_about(operator, inside):
-        raise ValueError(f"{doubt}; work it into the terms, or remove it")
-    return operator
+    return operator_of(terms_of(data), least_qubits)
 
 
 def _require_one_readable(paths: list[str], entries: dict[str, object]) -> None:
@@ -61,14 +57,26 @@ def _require_one_readable(paths: list[str], entries: dict[str, object]) -> None:
 
 def _read_entry(path: str, entries: dict[str, object], key: str | None) -> SparseObservable:
     """Read the terms at `path`. What stands beside them is left out only if the key passes it."""
-    operator = _operator(entries[path], stated_qubits(_neighbours(path, entries, "")))
+    inside = among_terms(entries[path])
+    size = stated_qubits(JsonObject(inside + _neighbours(path, entries, "")))
+    operator = _operator(entries[path], size)
     parent = entries.get(path.rpartition("/")[0])
-    if key is None and is_array(parent) and len(cast(list[object], parent)) > 1:
+    if key is None and path and is_array(parent) and len(cast(list[object], parent)) > 1:
         raise key_error("the other items of this list may be terms too; give --key", [path])
-    named = path[: len((key or "").strip("/"))]
-    if doubt := doubt_about(operator, _neighbours(path, entries, named)):
-        raise key_error(f"{doubt}; to leave it out, give the whole --key", [path])
+    whole_key = _whole_key(path, entries)
+    given = (key or "").strip("/")
+    beside = _neighbours(path, entries, path[: len(given)])
+    if len(given) < len(whole_key) or not whole_key:
+        beside += inside
+    if doubt := doubt_about(operator, beside):
+        advice = f"to leave it out, give --key {whole_key}" if whole_key else "mend that"
+        raise ValueError(f"{doubt}; {advice}")
     return operator
+
+
+def _whole_key(path: str, entries: dict[str, object]) -> str:
+    """Return the key that passes every other entry. For two lists, it names the operators."""
+    return "/".join(filter(None, [path, operator_list_name(entries[path])]))
 
 
 def read_json(text: str, key: str | None) -> SparseObservable:
@@ -77,11 +85,13 @@ def read_json(text: str, key: str | None) -> SparseObservable:
         data = json.loads(text, object_pairs_hook=JsonObject)
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno}: not valid JSON ({error.msg})") from None
-    if key is None and holds_terms(data):
-        return _operator(data)
+    if holds_terms(data) and key in (None, operator_list_name(data)):
+        return _read_entry("", {"": data}, key)
     entries = list(_entries(data))
-    candidates = [path for path, value in entries if holds_terms(value)]
     by_path = dict(entries) | {"": data}
+    candidates = [path for path, value in entries if holds_terms(value)]
+    if passed := [path for path in candidates if path != key == _whole_key(path, by_path)]:
+        return _read_entry(passed[0], by_path, key)
     if key is None and not candidates:
         if isinstance(data, JsonObject) and any(isinstance(value, list) for _, value in data):
             raise ValueError(f"no entry holds a Hamiltonian; {_EXPECTED}")

@@ -3,16 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from qiskit.quantum_info import SparseObservable
 
 from .grammar import lone_operator
 from .json_terms import JsonObject, coefficient_of
-from .names import CONSTANT_NAME, FACTOR_NAME, QUBIT_COUNT_NAME, names_another_order
+from .names import (
+    CONSTANT_NAME,
+    FACTOR_NAME,
+    QUBIT_COUNT_NAME,
+    TERM_COUNT_NAME,
+    names_another_order,
+)
 
-_TERM_COUNT = re.compile(r"(?:n|num|number)_?(?:of_)?terms", re.I)
-_TERMS_NAME = re.compile(r"field|coupling|bias|linear|quadratic|^h_?[xyz]?$|^j$", re.I)
+_TERMS_NAME = re.compile(
+    r"(?!mean)(?:\w+_)?(?:fields?|couplings?|bias(?:es)?)|(?:linear|quadratic)\w*|h_?[xyz]?|j", re.I
+)
+_METADATA_NAME = re.compile(r"_*(?:meta|info|header|attr|propert|param)\w*", re.I)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
+def _flattened(entries: JsonObject) -> Iterator[tuple[str, object]]:
+    """Yield the entries and those of any metadata among them."""
+    for name, value in entries:
+        if isinstance(value, JsonObject) and _METADATA_NAME.fullmatch(name):
+            yield from _flattened(value)
+        else:
+            yield name, value
 
 
 def _reverses_labels(name: str, value: str | bool) -> bool:
@@ -24,7 +45,7 @@ def _reverses_labels(name: str, value: str | bool) -> bool:
 def _meaning(name: str, value: object) -> str | None:
     """Say what an entry may be, if that would make it a part of the Hamiltonian."""
     number = coefficient_of(value)
-    if CONSTANT_NAME.search(name) and number:
+    if number and CONSTANT_NAME.search(f"{name}: {value}"):
         return "a constant"
     if (FACTOR_NAME.search(name) or name in ("coeff", "coefficient")) and number not in (None, 1):
         return "a factor"
@@ -35,12 +56,14 @@ def _meaning(name: str, value: object) -> str | None:
     has_factors = isinstance(value, JsonObject) and all(
         (operator := lone_operator(key)) and operator.qubits for key, _ in value
     )
-    return "further terms" if has_factors or _TERMS_NAME.search(name) else None
+    return "further terms" if has_factors or _TERMS_NAME.fullmatch(name) else None
 
 
-def _stated(pattern: re.Pattern[str], entries: Iterable[tuple[str, object]]) -> dict[str, int]:
+def _stated(pattern: re.Pattern[str], entries: JsonObject) -> dict[str, int]:
     return {
-        name: value for name, value in entries if pattern.fullmatch(name) and type(value) is int
+        name: value
+        for name, value in _flattened(entries)
+        if pattern.fullmatch(_snake_case(name)) and type(value) is int
     }
 
 
@@ -51,12 +74,12 @@ def stated_qubits(entries: JsonObject) -> int:
 
 def doubt_about(operator: SparseObservable, entries: JsonObject) -> str | None:
     """Return the first reason why these entries cannot simply be left out."""
-    for name, value in entries:
-        if meaning := _meaning(name, value):
+    for name, value in _flattened(entries):
+        if meaning := _meaning(_snake_case(name), value):
             return f"{name!r:.60} may be {meaning}"
     for pattern, found in (
         (QUBIT_COUNT_NAME, operator.num_qubits),
-        (_TERM_COUNT, operator.num_terms),
+        (TERM_COUNT_NAME, operator.num_terms),
     ):
         for name, stated in _stated(pattern, entries).items():
             if stated != found:

@@ -6,6 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 from .grammar import lone_operator, lone_term, starts_as_a_sum
+from .names import QUBIT_COUNT_NAME
 from .tokens import kinds_of, number, plain, tokens
 from .written_terms import WrittenTerm, is_label
 
@@ -49,7 +50,18 @@ def coefficient_of(value: object) -> complex | None:
     return None if real is None or imaginary is None else real + 1j * imaginary
 
 
-def _operator(value: object) -> WrittenTerm | None:
+def _factor(value: Any) -> tuple[str, int] | None:
+    """Read OpenFermion's `[0, "Z"]`, or tket's `[["q", [0]], "Z"]`."""
+    match value:
+        case [int(qubit) | ["q", [int(qubit)]], "X" | "Y" | "Z" as letter] if qubit >= 0:
+            return letter, qubit
+    return None
+
+
+def _operator(value: Any) -> WrittenTerm | None:
+    if is_array(value) and value and all(map(_factor, value)):
+        letters, qubits = zip(*filter(None, map(_factor, value)), strict=True)
+        return WrittenTerm("", 1, "".join(letters), qubits)
     if not isinstance(value, str):
         return None
     return WrittenTerm("", 1, value.strip().upper()) if is_label(value) else lone_operator(value)
@@ -66,6 +78,7 @@ def _singular(name: str) -> str:
 def _split(item: JsonObject) -> tuple[Any, Any, JsonObject] | None:
     """Return the operator, the coefficient and the rest of `{"label": "ZZ", "coeff": -1}`."""
     operators = [pair for pair in item if _operator(pair[1]) or _are_operators(pair[1])]
+    operators = operators or [pair for pair in item if pair == ("string", [])]
     named = [pair for pair in item if _singular(pair[0]) in _COEFFICIENT_NAMES]
     parts = [pair for pair in item if _PART_NAME.fullmatch(pair[0])]
     values = [value for _, value in named] + (
@@ -80,24 +93,35 @@ def _split(item: JsonObject) -> tuple[Any, Any, JsonObject] | None:
 def _columns(data: list[Any]) -> tuple[Any, Any, JsonObject] | None:
     """Split an object that has a list of operators and a list of coefficients."""
     split = _split(data) if isinstance(data, JsonObject) else None
-    return split if split and is_array(split[0]) and is_array(split[1]) else None
+    return split if split and _are_operators(split[0]) and is_array(split[1]) else None
 
 
-def beside_columns(data: object) -> JsonObject:
-    """Return the other entries of an object that has its terms as two lists."""
-    columns = _columns(data) if isinstance(data, JsonObject) else None
-    return columns[2] if columns else JsonObject()
+def among_terms(data: object) -> JsonObject:
+    """Return the entries of an object of terms, or of two lists, that are no part of those."""
+    if not isinstance(data, JsonObject):
+        return JsonObject()
+    if columns := _columns(data):
+        return columns[2]
+    return JsonObject(pair for pair in data if QUBIT_COUNT_NAME.fullmatch(pair[0]))
+
+
+def operator_list_name(data: object) -> str | None:
+    """Return the name of the operators, if this object has its terms as two lists."""
+    if isinstance(data, JsonObject) and (columns := _columns(data)):
+        return next(name for name, value in data if value is columns[0])
+    return None
 
 
 def _rows(data: list[Any]) -> list[Any]:
     """Return the terms one by one."""
     if (columns := _columns(data)) is None:
-        return data
+        others = among_terms(data)
+        return [item for item in data if item not in others]
     operators, values, rest = columns
     if len(operators) != len(values):
         raise ValueError(f"there are {len(operators)} labels and {len(values)} coefficients")
-    others = {name: own for name, own in rest if is_array(own) and len(own) == len(values)}
-    table = {**others, "operator": operators, "coefficient": values}
+    lists = {name: own for name, own in rest if is_array(own) and len(own) == len(values)}
+    table = {**lists, "operator": operators, "coefficient": values}
     return [JsonObject(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
 
@@ -149,7 +173,8 @@ def _term(where: str, item: Any) -> WrittenTerm:
     if isinstance(item, str) and (whole := lone_term(where, item)):
         return whole
     written, value, qubits, remark = _parts(where, item)
-    operator = _operator("I" if written == "" and qubits == [] else written)
+    is_constant = written == [] or (written == "" and qubits == [])
+    operator = _operator("I" if is_constant else written)
     if operator is None:
         raise ValueError(f"{where}: {written!r:.60} is not a label of I, X, Y and Z")
     coefficient = coefficient_of(value)
@@ -160,7 +185,7 @@ def _term(where: str, item: Any) -> WrittenTerm:
     letters = operator.letters if qubits else operator.letters.strip("I")
     are_qubits = all(type(qubit) is int and qubit >= 0 for qubit in qubits)
     if operator.qubits is not None or len(qubits) != len(letters) or not are_qubits:
-        raise ValueError(f"{where}: {qubits!r:.60} is not one qubit for each of {written:.60}")
+        raise ValueError(f"{where}: {qubits!r:.60} is not one qubit for each of {written!s:.60}")
     return WrittenTerm(where, coefficient, letters, qubits, remark)
 
 

@@ -49,7 +49,8 @@ def _lines(text: str) -> list[Line]:
 
 
 def _content(lines: list[Line]) -> list[Line]:
-    return [line for line in lines if line.kinds.strip(",()[]") or "[]" in line.kinds]
+    kept = (line for line in lines if line.kinds.strip(",()[]") or "[]" in line.kinds)
+    return [line for line in kept if not re.fullmatch("-{3,}", line.text)]
 
 
 def _require_closed(text: str) -> None:
@@ -97,8 +98,8 @@ def _require_one_list(lines: list[Line]) -> None:
 
 
 def _without_index(lines: list[Line]) -> list[Line]:
-    """Drop the row numbers that pandas writes. Under a blank heading they may be in any order."""
-    body = [line for line in lines if re.match(r"\d+[,;\s]", line.text)]
+    """Drop the row numbers of pandas and R. Under a blank heading they may be in any order."""
+    body = [line for line in lines if re.match(r'"?\d+"?[,;\s]', line.text)]
     if not (body and len(body) < len(lines) and body == lines[-len(body) :]):
         return lines
     indices, rests = zip(
@@ -106,7 +107,8 @@ def _without_index(lines: list[Line]) -> list[Line]:
     )
     stripped = [Line.of(line.where, rest) for line, rest in zip(body, rests, strict=True)]
     has_blank_heading = lines[-len(body) - 1].text.startswith((",", ";", '"",', '"";'))
-    is_counting = list(indices) == list(map(str, range(len(body))))
+    numbers = [int(index.strip('"')[:18]) for index in indices]
+    is_counting = numbers in (list(range(len(body))), list(range(1, len(body) + 1)))
     is_unreadable = not all(parse(line.where, line.tokens) for line in body)
     is_index = is_counting + has_blank_heading + is_unreadable >= 2
     return lines[: -len(body)] + stripped if is_index else lines

@@ -3,11 +3,17 @@
 import re
 
 CONSTANT_NAME = re.compile(
-    r"identity|offset|const|shift|nuclear|repulsion|inactive|\bid\b|e_?nuc|(?<![a-df-z])core", re.I
+    r"identity|offset|(?<!lattice.)(?<!coupling.)const|shift|nuclear|repulsion|inactive|e_?nuc"
+    r"|nuc_?rep|e_?core|core[ _]?energ|^core\W|^id\W*\d*\.\d",
+    re.I,
 )
 FACTOR_NAME = re.compile(r"(?<![a-z])(?:scal(?:e|ing)|(?:pre)?factor|multiplier)\b", re.I)
-QUBIT_COUNT_NAME = re.compile(r"(?:n|num|number)[ _]?(?:of[ _])?(?:qubits?|wires)|qubits", re.I)
-_ORDER_NAME = re.compile(r"endian|(?:qubit|bit|label|pauli|wire)[ _]?order", re.I)
+_NUMBER_OF = r"(?:n|num|number|total)[ _]?(?:of[ _])?"
+QUBIT_COUNT_NAME = re.compile(rf"{_NUMBER_OF}(?:qubits?|wires)|qubits", re.I)
+TERM_COUNT_NAME = re.compile(rf"(?:{_NUMBER_OF})?(?:pauli[ _])?terms", re.I)
+_ORDER_NAME = re.compile(
+    r"endian|(?:qubit|bit|label|pauli|wire)[ _]?order|reversed?[ _](?:qu)?bits", re.I
+)
 _QISKITS_ORDER = re.compile(r"little|qiskit|right.to.left", re.I)
 
 

@@ -111,10 +111,13 @@ def is_number_list(text: str) -> bool:
 
 
 def _whole(row: _Row, cell: str) -> int:
-    match = re.fullmatch(r"(\d{1,18})(?:[.,]0*)?", cell)
-    if match is None:
+    """Read a whole number, also as `numpy.savetxt` writes it."""
+    if cell.isdecimal() and len(cell) < 19:
+        return int(cell)
+    value = number(cell)
+    if value.imag or not (value.real.is_integer() and value.real >= 0):
         raise ValueError(f"{row.where}: {cell:.30} is not the number of a variable")
-    return int(match[1])
+    return int(value.real)
 
 
 def _split_counts(rows: list[_Row]) -> tuple[int | None, list[_Row]]:
@@ -131,7 +134,10 @@ def _split_counts(rows: list[_Row]) -> tuple[int | None, list[_Row]]:
         if lines[0] <= size:
             raise ValueError(f"{first.where} may be an edge or the counts; give each edge a weight")
     if lines and lines[0] != len(rest):
-        raise ValueError(f"{first.where} counts {lines[0]} lines, but {len(rest)} follow")
+        raise ValueError(
+            f"{first.where} counts {lines[0]} lines, but {len(rest)} follow; "
+            "if it is an entry, give its value"
+        )
     return size, rest
 
 

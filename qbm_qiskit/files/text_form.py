@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from qiskit.quantum_info import SparseObservable
 
 from .grammar import Parsed, parse
 from .layouts import YAML_DASH, term_lines
 from .number_lists import FORMATS, is_number_list
-from .titles import holds_a_term, qubits_in, require_titles
+from .titles import Counts, counts_in, holds_a_term, require_titles
 from .tokens import Line, Token, kinds_of, require_one_reading
 from .written_terms import WrittenTerm, is_label, operator_of
 
@@ -48,9 +47,14 @@ def _read(line: Line, first: Line | None) -> Parsed | None:
                     f"{line.where}: {name.strip(' +'):.30} may be another operator; keep one"
                 )
             return parsed
-        if token.text in ",;\t" and after and after[0].kind == "w":
+        if token.text in ",;\t" and _starts_a_remark(kinds_of(before[-1:]), kinds_of(after[:2])):
             return _before_a_remark(line, before, after, line.text[token.end :].replace('"', ""))
     return None
+
+
+def _starts_a_remark(before: str, after: str) -> bool:
+    """Tell from the kinds of tokens. A label may open one, as in "ZZ,-1,ZZ coupling"."""
+    return after.startswith("w") or (before.endswith("n") and after.startswith("Lw"))
 
 
 def _before_a_remark(
@@ -82,12 +86,17 @@ def _require_one_block(read: list[tuple[Line, Parsed]]) -> None:
         if number > previous + 1:
             blocks.append((line, []))
         blocks[-1][1].extend(parsed.terms)
-    for (_, before), (line, after) in pairwise(blocks):
-        if len(after) > 1 and {each.factors for each in before} == {each.factors for each in after}:
+    if len(blocks) == 1:
+        return
+    seen: set[object] = set()
+    for line, terms in blocks:
+        operators = {term.factors for term in terms}
+        if len(operators & seen) >= max(2, min(len(operators), len(seen)) / 2):
             raise ValueError(
                 f"{line.where}: the same operators start again, so this may be another "
                 "Hamiltonian; keep one, or close the gap if they are to be added up"
             )
+        seen |= operators
 
 
 def _check_decimal_marks(read: list[tuple[Line, Parsed]]) -> None:
@@ -136,6 +145,16 @@ def _counted(line: Line, terms: list[WrittenTerm]) -> SparseObservable:
     return operator
 
 
+def _require_counts(stated: Counts, operator: SparseObservable) -> None:
+    # A count of terms may leave out the constant.
+    is_short = operator.num_terms < (stated.terms or 0)
+    if is_short or stated.qubits not in (None, operator.num_qubits):
+        raise ValueError(
+            f"{stated.line.where} says {stated.line.text!r:.60}, but there are "
+            f"{operator.num_qubits} qubits and {operator.num_terms} terms"
+        )
+
+
 def _could_be_a_constant(counts: Line, read: list[tuple[Line, Parsed]]) -> bool:
     """Tell whether a line of counts could as well begin the sum below it."""
     first, parsed = read[0]
@@ -151,7 +170,8 @@ def _titles_and_terms(lines: list[Line]) -> tuple[list[Line], list[tuple[Line, P
         if parsed := _read(line, read[0][0] if read else None):
             read.append((line, parsed))
         elif read:
-            raise line.refusal()
+            is_prose = "w" in line.kinds and not {"L", "F"} & set(line.kinds)
+            raise line.refusal("; if it is a remark, put # before it" if is_prose else "")
         else:
             titles.append(line)
     return titles, read
@@ -184,7 +204,11 @@ def read_text(text: str, least_qubits: int = 1) -> SparseObservable:
         raise ValueError(
             f"{counts.where} may be a constant or a count; if a count, put # before it"
         )
+    stated = list(filter(None, map(counts_in, titles)))
+    titles = [line for line in titles if not counts_in(line)]
     require_titles(titles, first, len(terms[0].letters) if terms[0].qubits is None else 0)
-    if counts:
-        return _counted(counts, terms)
-    return operator_of(terms, max(least_qubits, qubits_in(titles)))
+    size = max([least_qubits, *(each.qubits or 1 for each in stated)])
+    operator = _counted(counts, terms) if counts else operator_of(terms, size)
+    for each in stated:
+        _require_counts(each, operator)
+    return operator

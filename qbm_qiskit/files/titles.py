@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from .grammar import ONLY_A_NUMBER
-from .names import CONSTANT_NAME, FACTOR_NAME, QUBIT_COUNT_NAME, names_another_order
+from .names import (
+    CONSTANT_NAME,
+    FACTOR_NAME,
+    QUBIT_COUNT_NAME,
+    TERM_COUNT_NAME,
+    names_another_order,
+)
 from .tokens import Line, Token, kinds_of, tokens
 from .written_terms import is_label
 
@@ -14,7 +21,14 @@ _RULE = re.compile(r"[-*=]{2,}")
 _HAMILTONIAN_IS = re.compile(r"(?:\bH|\bH_\w+|(?i:ham\w*|op\w*))\s*+[=:](.*)")
 # A product with an operator, or a sign or factor that waits for the next line.
 _ARITHMETIC = re.compile(r"\*[LF]|[LF]\*|[s*](?:w?[(\[]++)?$|n[(\[]++$")
-_QUBIT_COUNT = re.compile(rf"(?:{QUBIT_COUNT_NAME.pattern})\s*[=:]\s*(\d{{1,18}})", re.I)
+_COUNT = re.compile(
+    rf"(?:{QUBIT_COUNT_NAME.pattern})\s*[=:]\s*(?P<qubits>\d{{1,18}})"
+    rf"|(?:{TERM_COUNT_NAME.pattern})\s*[=:]\s*(?P<terms>\d{{1,18}})"
+    r"|(?P<qubits_first>\d{1,18}) qubits?|(?P<terms_first>\d{1,18}) (?:pauli )?terms?",
+    re.I,
+)
+_AROUND_COUNTS = re.compile(r"(?:[\s,;:.]|hamiltonian|with|and|on|of)*+", re.I)
+_NAMES_A_MODEL = re.compile(r"\b(?:model|chain|ring|ladder|lattice|theory|symmetry)\b", re.I)
 _NO_NUMBER = re.compile(r"(?:nan|inf)j?|none|null", re.I)
 _OPENS_A_CALL = re.compile(r"(\w++)\(\W*+$")
 _ADDS_UP = re.compile(r"sum|list$|operator|observable|hamiltonian|pauli|array|dict", re.I)
@@ -39,6 +53,8 @@ def holds_a_term(found: list[Token], width: int | None) -> bool:
 
 def _could_be_damaged(line: Line, width: int, first_term: Line | None) -> bool:
     """Tell whether a title looks like a term. `first_term` is given if it comes right after."""
+    if _NAMES_A_MODEL.search(line.text) and "n" not in line.kinds:
+        return False
     words = [token for token in line.tokens if token.kind in "wLF"]
     others = sum(word.kind == "w" and not _NO_NUMBER.fullmatch(word.text) for word in words)
     if others <= 1 and any(word.kind == "L" and len(word.text) == width for word in words):
@@ -73,10 +89,24 @@ def _could_open_the_sum(line: Line, first_term: Line | None) -> bool:
     return "n" in kinds and bool(is_named or (is_continued and kinds[-1] == "n"))
 
 
-def qubits_in(titles: list[Line]) -> int:
-    """Return the number that a title such as "num_qubits = 6" gives, or 1."""
-    counts = (_QUBIT_COUNT.fullmatch(line.text) for line in titles)
-    return max((int(count[1]) for count in counts if count), default=1)
+class Counts(NamedTuple):
+    """What a title says of the size."""
+
+    line: Line
+    qubits: int | None
+    terms: int | None
+
+
+def counts_in(line: Line) -> Counts | None:
+    """Read a title that only counts, as "num_qubits = 6" or "3 qubits, 5 terms" do."""
+    rest, found = _COUNT.subn("", line.text)
+    if not (found and _AROUND_COUNTS.fullmatch(rest)):
+        return None
+    numbers = {
+        str(match.lastgroup).removesuffix("_first"): int(match[str(match.lastgroup)])
+        for match in _COUNT.finditer(line.text)
+    }
+    return Counts(line, numbers.get("qubits"), numbers.get("terms"))
 
 
 def require_titles(titles: list[Line], first_term: Line, width: int) -> None:

@@ -64,6 +64,15 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
         "{(Yq[0], Zq[1]): -1.50000000000000, (Xq[0]): 0.500000000000000}",
         "{((0, 'Y'), (1, 'Z')): -1.5, ((0, 'X'),): 0.5}",
         "[{'ZY': -1.5, 'IX': 0.5}]",
+        '"","pauli","coeff"\n"1","ZY",-1.5\n"2","IX",0.5',
+        "XY model\nJob id 12345\nZY,-1.5,ZY coupling\nIX,0.5,X field\n-----",
+        "Hamiltonian: 2 qubits, 2 terms\nZ2 gauge theory\n-1.5 Y0 Z1\n0.5 X0",
+        '{"terms": [[[[0, "Y"], [1, "Z"]], -1.5], [[[0, "X"]], 0.5], [[], 0]]}',
+        '[{"string": [[["q", [0]], "Y"], [["q", [1]], "Z"]], "coefficient": [-1.5, 0]},'
+        '{"string": [[["q", [0]], "X"]], "coefficient": 0.5}, {"string": [], "coefficient": 0}]',
+        '{"num_qubits": 2, "ZY": -1.5, "IX": 0.5}',
+        '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5], "id": 7, "num_cores": 4}',
+        '{"H": {"ZY": -1.5, "IX": 0.5}, "lattice_constant": 2, "coupling_map": [[0, 1]]}',
         "[\n  ('ZY', -1.5),\n  ('IX', 0.5),\n]",
         ",pauli,coeff\n7,ZY,-1.5\n2,IX,0.5\n",
         "pauli,real,imag\nZY,-1.5,0\nIX,0.5,-1e-12\n",
@@ -94,6 +103,11 @@ def test_a_key_leaves_out_only_what_it_passes(tmp_path):
     assert read(tmp_path, text, "1/terms") == EXPECTED
     with pytest.raises(ValueError, match="'offset' may be a constant"):
         read(tmp_path, text, "1")
+    lists = '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5], "offset": 4}'
+    for text, short, whole in (lists, None, "paulis"), (f'{{"H": {lists}}}', "H", "H/paulis"):
+        with pytest.raises(ValueError, match=f"give --key {whole}$"):
+            read(tmp_path, text, short)
+        assert read(tmp_path, text, whole) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -102,6 +116,8 @@ def test_a_key_leaves_out_only_what_it_passes(tmp_path):
         '{"num_qubits": 6, "H": {"terms": {"Z0 Z1": 1}}}',
         '{"n_qubits": 6, "H": "1 Z0 Z1"}',
         '{"n_qubits": 6, "paulis": ["Z0 Z1"], "coeffs": [1]}',
+        '{"terms": {"Z0 Z1": 1}, "metadata": {"numQubits": 6}}',
+        "6 qubits\n1 Z0 Z1",
         "Number of qubits: 6\n1 Z0 Z1",
     ],
 )
@@ -193,6 +209,12 @@ def test_a_yaml_list_is_no_negative_sum(tmp_path):
         ('[{"pauli": "ZZ", "index": [3, 4], "coeff": 1}]', "what 'index' means"),
         ('[{"pauli": "Z", "index": 3, "coeff": 1}]', "what 'index' means"),
         ('[{"pauli": "Z", "negative": true, "coeff": 1}]', "what 'negative' means"),
+        ("# h = 0\nIZZ -1\nZZI -1\n\nIZZ -1\nZZI -1\nIIX 1\nIXI 1\nXII 1", "line 5: the same"),
+        ("3 qubits, 5 terms\nIZZ -1\nZZI -1", "line 1 says .* 3 qubits and 2 terms"),
+        ("Number of qubits: 4\nIZZ -1", "line 1 says .* 3 qubits"),
+        ("ZZ -1\nTotal: 1 term", "line 2: .* put # before it"),
+        ('{"terms": {"ZZ": 1}, "metadata": {"nucRep": 0.7}}', "a constant; .* --key terms"),
+        ('{"terms": {"ZZ": 1}, "metadata": {"num_terms": 15}}', "'num_terms' is 15"),
         ("gamma X0\n-1 Z0 Z1", "line 1: .* put # before it"),
         ("ZZ (nan+nanj)\nXI 0.5", "line 1: .* put # before it"),
         ("Core energy: -7.8\n0.5 Z0", "line 1: .* put # before it"),
@@ -233,6 +255,7 @@ def test_bad_files(tmp_path, text, message):
         ("3\n0,1\n1,2", "maxcut", 3.319671),
         (",source,target\n0,0,1\n1,1,2", "maxcut", 3.319671),
         ("   source  target  weight\n0  0  1  1\n1  1  2  1", "maxcut", 3.319671),
+        ("0.0e+00 1.0e+00 1.0e+00\n1.0e+00 2.0e+00 1.0e+00", "maxcut", 3.319671),
         ("0 1 {}\n1 2 {}", "maxcut", 3.319671),
         ("0 1 {'weight': 1}\n1 2 {'weight': 1.0}", "maxcut", 3.319671),
         ("c a comment\np qubo 0 2 2 1\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
