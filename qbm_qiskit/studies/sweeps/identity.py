@@ -140,8 +140,18 @@ def _arguments(value: Any) -> dict[str, Any]:
     return {name: state[name] for name in names} if state.keys() >= set(names) else state
 
 
+def _users_defaults(options: object) -> list[object]:
+    """Return the defaults in a user's own dataclass, which no table keeps from changing."""
+    users = [
+        kind for kind in type(options).__mro__ if not kind.__module__.startswith("qbm_qiskit.")
+    ]
+    declared = {name for kind in users for name in inspect.get_annotations(kind)}
+    at_default = _defaults(options).keys() - _differing(options, _defaults(options)).keys()
+    return [[name, getattr(options, name)] for name in sorted(declared & at_default)]
+
+
 def _hidden_state(value: Any) -> Any:
-    """Return what a function or a built-in object holds outside its attributes."""
+    """Return what a function, a built-in object or a dataclass holds, and `_described` lacks."""
     if inspect.isfunction(value):
         cells = (inspect.getclosurevars(value).nonlocals.values()) if value.__closure__ else ()
         # Lists and the like in a closure tend to be counters and caches, which change as it runs.
@@ -149,6 +159,8 @@ def _hidden_state(value: Any) -> Any:
         return [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *constants]
     if isinstance(value, bytes | np.ndarray):
         return [repr(value) if isinstance(value, bytes) else value.tolist()]
+    if is_dataclass(value) and not isinstance(value, type):
+        return _users_defaults(value)
     is_opaque = not hasattr(value, "__dict__") or isinstance(value, partial | np.ufunc | MethodType)
     if is_opaque and not (is_dataclass(value) or isinstance(value, QBM | set | frozenset)):
         with suppress(TypeError):  # What cannot be pickled does not tell.

@@ -17,7 +17,7 @@ from ...files import PathLike, replacing, require_folder
 from ..quantities import Row
 from .identity import fingerprint
 from .points import QUANTITIES, RESULTS
-from .results_format import Key, ResultsFormat
+from .results_format import Key, ResultsFormat, header_fault
 
 _LONGEST_HEADER = 2**20
 
@@ -83,11 +83,13 @@ class Journal:
             data = file.read(_LONGEST_HEADER)
             if header.startswith(data) and data != header:
                 return
-            found = ResultsFormat.of(data.splitlines(keepends=True)[0], self._columns)
+            heading = data.splitlines(keepends=True)[0]
+            found = ResultsFormat.of(heading, self._columns)
             if found is None:
                 raise ValueError(
                     f"{self.path} is not the results of a sweep over these parameters and "
-                    "observables, by its first line; choose another file"
+                    f"observables: {header_fault(heading, self._columns)}; restore its first "
+                    "line, or choose another file"
                 )
             first, *lines = (data + file.read()).splitlines(keepends=True)
         self._format = found

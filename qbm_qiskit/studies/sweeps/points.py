@@ -6,6 +6,7 @@ import inspect
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -58,10 +59,12 @@ class Grid:
                 *dict.fromkeys(checks.integer("a seed", seed) for seed in _few("seeds", listed))
             ]
         self._takes: set[str] = set()
+        self._may_ignore_beta = False
         if callable(source):
             signature = inspect.signature(source).parameters
             takes_all = any(p.kind == p.VAR_KEYWORD for p in signature.values())
             self._takes = {*self.parameters, "seed"} if takes_all else set(signature)
+            self._may_ignore_beta = takes_all and "beta" not in signature
         else:
             require_model(source)
         if untaken := [name for name in self.parameters if name not in {*self._takes, "beta"}]:
@@ -109,11 +112,19 @@ class Grid:
             self._last_built = inputs, model
         return self._last_built[1]
 
+    def _ignores_beta(self, point: Row, model: QBM) -> bool:
+        """Tell whether a function has let beta vanish in its `**kwargs`."""
+        if self._may_ignore_beta and model.beta != point["beta"]:
+            with suppress(Exception):  # One that fails at another beta does read it.
+                return self._built({**point, "beta": 2 * point["beta"] + 1}) == model
+        return False
+
     def model(self, point: Row) -> QBM:
         """Build the model of one point."""
         model = self._built(point)
-        sets_beta = "beta" in point and "beta" not in self._takes
-        return model.with_beta(point["beta"]) if sets_beta else model
+        if "beta" in point and ("beta" not in self._takes or self._ignores_beta(point, model)):
+            return model.with_beta(point["beta"])
+        return model
 
 
 def _point_at(place: int, names: Sequence[str], columns: Sequence[list[Any]]) -> Row:

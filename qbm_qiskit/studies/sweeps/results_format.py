@@ -138,6 +138,19 @@ class ResultsFormat:
         )
 
 
+def header_fault(header: bytes, expected: Sequence[str]) -> str:
+    """Say why `ResultsFormat.of` does not take this first line."""
+    names = max((ResultsFormat([], delimiter).cells(header) for delimiter in ",;\t"), key=len)
+    names = [name.removeprefix("'") for name in names]
+    if "key" not in names:
+        return "its first line is not their header, in UTF-8"
+    if extra := [name for name in names if name not in expected]:
+        return f"it has a further column {extra[0]!r:.40}"
+    if missing := [name for name in expected if name not in {*names, *_OPTIONAL}]:
+        return f"it lacks the column {missing[0]!r}"
+    return "it needs each column once, and the key last"
+
+
 def _value(name: str, cell: str) -> tuple[str, Any]:
     if cell.startswith("'") or name in _TEXT_COLUMNS or not cell:
         return name, cell.removeprefix("'") or None

@@ -120,7 +120,8 @@ def resume(
             continue
         is_outdated = _is_outdated(row, method)
         is_wanted = {"failed": row["reason"] is not None, "outdated": is_outdated}.get(redo or "")
-        if is_wanted or key.model != model:
+        is_cleared = row["reason"] is None and row["mean_x"] is None
+        if is_wanted or is_cleared or key.model != model:
             dropped.add(stored)
         else:
             agenda.done[key] = row

@@ -17,7 +17,7 @@ from .journal import Journal
 from .points import MAX_POINTS, Grid
 from .resuming import REDO_CHOICES, resume
 from .table import SweepTable
-from .workers import results
+from .workers import results, worker_count
 
 
 def sweep(
@@ -65,6 +65,7 @@ def sweep(
         Observables.read(observables, model.num_qubits)
     elif not isinstance(observables, Mapping | None):
         raise TypeError("observables must map names to observables, as for solve")
+    workers = worker_count(chosen, executor, workers)
     agenda = Agenda(points, chosen, observables)
     with ExitStack() as stack:
         if out is not None:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import random
+import threading
 import time
-from collections.abc import Generator, Iterator
-from concurrent.futures import Executor
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 
+import numpy as np
+import psutil
+
 from ..._runtime import require_extra, single_threaded_blas, thread_count
-from ...core import Costed
+from ...core import Costed, Method
 from ...methods.measured import Measured
 from .jobs import Filed, InFlight, Job
 from .points import Work
@@ -25,13 +31,30 @@ _THREAD_SETTINGS = (
 )
 
 
+def _end_with(parent: int) -> None:
+    """Have this worker exit once its parent is killed, whatever it is doing or waiting for."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def local_processes(workers: int) -> Iterator[Executor]:
     """Start single-threaded processes. Unlike the standard pool, loky's needs no main guard."""
     from loky import ProcessPoolExecutor
 
-    # The time-out ends workers whose parent was killed.
-    pool = ProcessPoolExecutor(workers, timeout=30, env=dict.fromkeys(_THREAD_SETTINGS, "1"))
+    pool = ProcessPoolExecutor(
+        workers,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+        env=dict.fromkeys(_THREAD_SETTINGS, "1"),
+    )
     try:
         yield pool
     finally:
@@ -56,10 +79,46 @@ def _looks_long(work: Work) -> bool:
     return False
 
 
+def _is_built_in(method: Method) -> bool:
+    return type(method).__module__.startswith("qbm_qiskit.")
+
+
 def _is_light(work: Work) -> bool:
     """Tell whether this process can do it, with no risk of a crash or a long wait."""
-    is_built_in = type(work.method).__module__.startswith("qbm_qiskit.")
-    return is_built_in and not isinstance(work.method, Measured) and not _looks_long(work)
+    is_safe = _is_built_in(work.method) and not isinstance(work.method, Measured)
+    return is_safe and not _looks_long(work)
+
+
+def _obstacle(method: Method) -> str | None:
+    """Say why copies of a user's method cannot run in other processes, if they cannot."""
+    from loky.backend.reduction import dumps
+
+    generators = np.random.Generator, np.random.RandomState, random.Random
+    if any(isinstance(each, generators) for each in getattr(method, "__dict__", {}).values()):
+        return "it holds a random generator, and every copy would draw the same numbers"
+    try:
+        dumps(method)
+    except Exception as error:  # Pickling raises whatever the object's own code does.
+        return f"it cannot be pickled ({error})"
+    return None
+
+
+def worker_count(
+    methods: Mapping[str, Method], executor: Executor | None, workers: int | None
+) -> int | None:
+    """Return `workers`, or by default 1 if some method has to stay in this process.
+
+    Raises:
+        ValueError: Such a method was asked to run elsewhere.
+    """
+    if isinstance(executor, ThreadPoolExecutor) or (executor is None and workers == 1):
+        return workers
+    for label, method in methods.items():
+        if not _is_built_in(method) and (obstacle := _obstacle(method)):
+            if executor is None and workers is None:
+                return 1
+            raise ValueError(f"{label} cannot run on workers, since {obstacle}; use workers=1")
+    return workers
 
 
 def results(

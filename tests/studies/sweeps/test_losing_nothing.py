@@ -7,7 +7,7 @@ import shutil
 import sys
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from functools import partial
 from importlib.metadata import version
 from unittest.mock import MagicMock
@@ -122,6 +122,32 @@ def test_two_results_for_one_point_are_refused_unless_they_agree(out):
     assert qq.sweep(SPIN, {"beta": 1}, out=out)["energy"][0] == energy
     out.write_text(f"{header}\n{row}\n{row.replace(repr(energy), '9')}\n")
     with pytest.raises(ValueError, match="lines 2 and 3: one point has two results"):
+        qq.sweep(SPIN, {"beta": 1}, out=out)
+
+
+def test_a_row_whose_numbers_were_cleared_is_solved_again(out):
+    qq.sweep(SPIN, {"beta": 1}, out=out)
+    header, row = out.read_text().splitlines()
+    cells = row.split(",")
+    out.write_text(f"{header}\n{','.join([*cells[:4], *[''] * (len(cells) - 5), cells[-1]])}\n")
+    assert_allclose(qq.sweep(SPIN, {"beta": 1}, out=out)["mean_z"], np.tanh(1))
+
+
+def test_a_changed_default_of_a_users_dataclass_is_another_option(out):
+    def damped(default):
+        solve = {"solve": lambda self, model: qq.solve(model)}
+        return make_dataclass("Damped", [("damping", float, default)], namespace=solve)()
+
+    for _ in range(2):
+        qq.sweep(SPIN, {"beta": 1}, damped(0.1), out=out)
+    with pytest.raises(ValueError, match="other options"):
+        qq.sweep(SPIN, {"beta": [1, 2]}, damped(0.4), out=out)
+
+
+def test_a_further_column_is_named(out):
+    qq.sweep(SPIN, {"beta": 1}, out=out)
+    out.write_text(out.read_text().replace("key", "key,notes"))
+    with pytest.raises(ValueError, match="a further column 'notes'"):
         qq.sweep(SPIN, {"beta": 1}, out=out)
 
 

@@ -60,6 +60,18 @@ def test_a_tidy_table_with_disorder_averages_and_pictures():
     assert "±" in repr(table.average())
 
 
+@pytest.mark.parametrize(
+    "spin",
+    [
+        lambda **options: SPIN,
+        lambda **options: SPIN.with_beta(options["beta"]),
+        lambda **options: qq.QBM([[0, 0, options["beta"]]], [], []),
+    ],
+)
+def test_beta_counts_once_whatever_a_function_does_with_its_keywords(spin):
+    assert_allclose(qq.sweep(spin, {"beta": [0.5, 1, 2]})["mean_z"], np.tanh([0.5, 1, 2]))
+
+
 def test_the_function_is_called_once_for_all_temperatures():
     calls = []
 

@@ -2,7 +2,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 
+import numpy as np
 import psutil
 import pytest
 
@@ -91,3 +93,40 @@ except KeyboardInterrupt:
 """
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
     assert (ended.stdout, ended.stderr) == (b"stopped\n", b"")
+
+
+@pytest.mark.parametrize(
+    ("held", "cause"), [(np.random.default_rng(0), "random generator"), (Lock(), "pickled")]
+)
+def test_a_method_that_cannot_be_copied_stays_in_this_process(held, cause):
+    class Holding:
+        def __init__(self):
+            self.held = held
+
+        def cost(self, model):
+            return 100.0
+
+        def solve(self, model):
+            raise ValueError(os.getpid())
+
+    table = qq.sweep(glass, {"size": 3}, Holding(), seeds=2)
+    assert {row["reason"] for row in table} == {f"ValueError: {os.getpid()}"}
+    with pytest.raises(ValueError, match=f"{cause}.*workers=1"):
+        qq.sweep(glass, {"size": 3}, Holding(), seeds=2, workers=2)
+
+
+@pytest.mark.long
+def test_workers_end_when_the_sweep_is_killed():
+    code = """
+import os, time, qbm_qiskit as qq
+class Waiting:
+    def solve(self, model):
+        print(os.getpid(), flush=True)
+        time.sleep(1000)
+qq.sweep(qq.QBM([[0, 0, 1]], [], []), {"beta": 1}, Waiting(), workers=2)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as sweep:
+        assert int(sweep.stdout.readline()) != sweep.pid
+        sweep.kill()
+        # The pipe stays open for as long as any worker lives.
+        assert sweep.communicate(timeout=60)[0] == b""
