@@ -81,6 +81,7 @@ def test_a_worker_that_is_killed_beside_this_process_loses_nothing(solved_here):
 def test_ctrl_c_stops_the_workers_quietly():
     code = """
 import os, signal, time, qbm_qiskit as qq
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 class Interrupting:
     def solve(self, model):
         if model.beta == 0:
