@@ -22,7 +22,12 @@ def timeless(table):
 
 
 def local_workers():
-    return [each for each in psutil.Process().children() if "--process-name" in each.cmdline()]
+    # Unlike `children`, this copes with a process that dies while it is being looked at.
+    return [
+        each
+        for each in psutil.process_iter(["ppid", "cmdline"])
+        if each.info["ppid"] == os.getpid() and "--process-name" in (each.info["cmdline"] or ())
+    ]
 
 
 @pytest.fixture
