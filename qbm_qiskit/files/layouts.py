@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from .grammar import ONLY_A_NUMBER, ONLY_AN_OPERATOR, parse
-from .tokens import Line, plain, without_comments
+from .tokens import Line, has_blank_heading, plain, without_comments
 
 YAML_DASH = "its dash may be a minus sign or mark a YAML list; save the terms as JSON or CSV"
 _PRINTED_PAULI_OP = re.compile(
@@ -106,11 +106,11 @@ def _without_index(lines: list[Line]) -> list[Line]:
         *(re.split(r"[,;\s]", each.text, maxsplit=1) for each in body), strict=True
     )
     stripped = [Line.of(line.where, rest) for line, rest in zip(body, rests, strict=True)]
-    has_blank_heading = lines[-len(body) - 1].text.startswith((",", ";", '"",', '"";'))
+    is_unnamed = has_blank_heading(lines[-len(body) - 1].text)
     numbers = [int(index.strip('"')[:18]) for index in indices]
     is_counting = numbers in (list(range(len(body))), list(range(1, len(body) + 1)))
     is_unreadable = not all(parse(line.where, line.tokens) for line in body)
-    is_index = is_counting + has_blank_heading + is_unreadable >= 2
+    is_index = is_counting + is_unnamed + is_unreadable >= 2
     return lines[: -len(body)] + stripped if is_index else lines
 
 

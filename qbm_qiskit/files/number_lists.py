@@ -10,6 +10,7 @@ from qiskit.quantum_info import SparseObservable
 
 from .names import CONSTANT_NAME
 from .tokens import (
+    has_blank_heading,
     kinds_of,
     number,
     plain,
@@ -73,9 +74,8 @@ def _has_value_first(headings: list[str]) -> bool:
 
 def _names_all_columns(line: str, cells: list[str]) -> bool:
     """Tell whether a title has the headings, so that one more column holds pandas' row numbers."""
-    has_blank_heading = line.startswith((",", ";", '"",', '"";'))
     names_ends = all(map(_END_HEADING.fullmatch, cells[:2]))
-    return len(cells) in (2, 3) and (has_blank_heading or (names_ends and line[0].isspace()))
+    return len(cells) in (2, 3) and (has_blank_heading(line) or (names_ends and line[0].isspace()))
 
 
 def _rows(text: str) -> Iterator[_Row]:

@@ -65,14 +65,12 @@ class Line(NamedTuple):
     where: str
     text: str
     tokens: list[Token]
+    kinds: str
 
     @classmethod
     def of(cls, where: str, text: str) -> Line:
-        return cls(where, text, tokens(text))
-
-    @property
-    def kinds(self) -> str:
-        return kinds_of(self.tokens)
+        found = tokens(text)
+        return cls(where, text, found, kinds_of(found))
 
     def refusal(self, advice: str = "") -> ValueError:
         expected = "expected Pauli operators and their coefficients"
@@ -88,6 +86,11 @@ def _as_factors(entry: re.Match[str]) -> str:
 
 def _as_one_identity(identity: re.Match[str]) -> str:
     return f"I{max(map(int, identity[1].split(',')))}"
+
+
+def has_blank_heading(header: str) -> bool:
+    """Tell whether the first column has no name, as pandas and R leave that of row numbers."""
+    return header.startswith((",", ";", '"",', '"";'))
 
 
 def without_comments(text: str) -> str:

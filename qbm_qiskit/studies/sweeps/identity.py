@@ -65,8 +65,13 @@ def _defaults(options: Any) -> dict[str, object]:
     }
 
 
+def is_built_in(kind: type) -> bool:
+    """Tell a class of this package from a user's."""
+    return kind.__module__.startswith("qbm_qiskit.")
+
+
 def _first_defaults(options: object) -> dict[str, object]:
-    own = [kind for kind in type(options).__mro__ if kind.__module__.startswith("qbm_qiskit.")]
+    own = [kind for kind in type(options).__mro__ if is_built_in(kind)]
     return _FIRST_DEFAULTS.get(own[0].__name__, {}) if own else {}
 
 
@@ -142,11 +147,10 @@ def _arguments(value: Any) -> dict[str, Any]:
 
 def _users_defaults(options: object) -> list[object]:
     """Return the defaults in a user's own dataclass, which no table keeps from changing."""
-    users = [
-        kind for kind in type(options).__mro__ if not kind.__module__.startswith("qbm_qiskit.")
-    ]
+    users = [kind for kind in type(options).__mro__ if not is_built_in(kind)]
     declared = {name for kind in users for name in inspect.get_annotations(kind)}
-    at_default = _defaults(options).keys() - _differing(options, _defaults(options)).keys()
+    defaults = _defaults(options)
+    at_default = defaults.keys() - _differing(options, defaults).keys()
     return [[name, getattr(options, name)] for name in sorted(declared & at_default)]
 
 
@@ -162,7 +166,7 @@ def _hidden_state(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return _users_defaults(value)
     is_opaque = not hasattr(value, "__dict__") or isinstance(value, partial | np.ufunc | MethodType)
-    if is_opaque and not (is_dataclass(value) or isinstance(value, QBM | set | frozenset)):
+    if is_opaque and not isinstance(value, QBM | set | frozenset):
         with suppress(TypeError):  # What cannot be pickled does not tell.
             reduced = value.__reduce_ex__(2)
             return [reduced] if isinstance(reduced, str) else list(reduced[1:3])

@@ -56,13 +56,10 @@ class ResultsFormat:
     def of(cls, header: bytes, expected: Sequence[str]) -> ResultsFormat | None:
         """Return the format of a file with this first line, if it has the expected columns."""
         newline = header[len(header.rstrip(b"\r\n")) :].decode() or "\n"
-        for delimiter in ",;\t":
-            found = cls([], delimiter, newline)
-            names = [name.removeprefix("'") for name in found.cells(header)]
+        for delimiter, names in _headings(header).items():
             absent = [name for name in _OPTIONAL if name not in names]
             if sorted([*names, *absent]) == sorted(expected) and names[-1] == "key":
-                found.columns = names
-                return found
+                return cls(names, delimiter, newline)
         return None
 
     def cells(self, line: bytes) -> list[str]:
@@ -138,10 +135,17 @@ class ResultsFormat:
         )
 
 
+def _headings(header: bytes) -> dict[str, list[str]]:
+    """Return the columns' names by each delimiter that the file may have."""
+    return {
+        delimiter: [name.removeprefix("'") for name in ResultsFormat([], delimiter).cells(header)]
+        for delimiter in ",;\t"
+    }
+
+
 def header_fault(header: bytes, expected: Sequence[str]) -> str:
     """Say why `ResultsFormat.of` does not take this first line."""
-    names = max((ResultsFormat([], delimiter).cells(header) for delimiter in ",;\t"), key=len)
-    names = [name.removeprefix("'") for name in names]
+    names = max(_headings(header).values(), key=len)
     if "key" not in names:
         return "its first line is not their header, in UTF-8"
     if extra := [name for name in names if name not in expected]:

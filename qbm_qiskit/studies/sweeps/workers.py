@@ -17,6 +17,7 @@ import psutil
 from ..._runtime import require_extra, single_threaded_blas, thread_count
 from ...core import Costed, Method
 from ...methods.measured import Measured
+from .identity import is_built_in
 from .jobs import Filed, InFlight, Job
 from .points import Work
 
@@ -79,13 +80,9 @@ def _looks_long(work: Work) -> bool:
     return False
 
 
-def _is_built_in(method: Method) -> bool:
-    return type(method).__module__.startswith("qbm_qiskit.")
-
-
 def _is_light(work: Work) -> bool:
     """Tell whether this process can do it, with no risk of a crash or a long wait."""
-    is_safe = _is_built_in(work.method) and not isinstance(work.method, Measured)
+    is_safe = is_built_in(type(work.method)) and not isinstance(work.method, Measured)
     return is_safe and not _looks_long(work)
 
 
@@ -114,7 +111,7 @@ def worker_count(
     if isinstance(executor, ThreadPoolExecutor) or (executor is None and workers == 1):
         return workers
     for label, method in methods.items():
-        if not _is_built_in(method) and (obstacle := _obstacle(method)):
+        if not is_built_in(type(method)) and (obstacle := _obstacle(method)):
             if executor is None and workers is None:
                 return 1
             raise ValueError(f"{label} cannot run on workers, since {obstacle}; use workers=1")
