@@ -4,13 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from .._runtime import Array, checks, require_memory
 
+Periodic: TypeAlias = bool | Sequence[bool]
 
-def chain(num_qubits: int, *, periodic: bool = False) -> Array:
+
+def _wraps(periodic: Periodic, axes: int) -> list[bool]:
+    """Return a flag for each axis, from one for all or one for each."""
+    flags = np.asarray(periodic)
+    if (
+        flags.shape not in ((), (axes,))
+        or flags.dtype.kind not in "biu"
+        or not np.isin(flags, (0, 1)).all()
+    ):
+        raise ValueError(
+            f"periodic must be True, False or one such for each of {axes} axes, not {periodic!r}"
+        )
+    return [bool(flag) for flag in np.broadcast_to(flags, axes)]
+
+
+def chain(num_qubits: int, *, periodic: Periodic = False) -> Array:
     """Return the edges (0, 1), (1, 2), ... of a chain.
 
     Args:
@@ -20,12 +37,13 @@ def chain(num_qubits: int, *, periodic: bool = False) -> Array:
     return lattice(checks.integer("num_qubits", num_qubits, 1), periodic=periodic)
 
 
-def lattice(*shape: int | Sequence[int], periodic: bool = False) -> Array:
+def lattice(*shape: int | Sequence[int], periodic: Periodic = False) -> Array:
     """Return the edges of a hypercubic lattice, numbered row by row.
 
     Args:
         shape: Its sides, as in `lattice(32, 32)`.
-        periodic: Whether to join opposite faces. A side of 2 still has one bond, not two.
+        periodic: Whether to join opposite faces, or one flag for each side, as for a cylinder. A
+            side of 2 still has one bond, not two.
 
     Raises:
         TooLargeError: The list would not fit in memory.
@@ -35,10 +53,11 @@ def lattice(*shape: int | Sequence[int], periodic: bool = False) -> Array:
         raise ValueError("a lattice needs at least one side, as in lattice(4, 4)")
     require_memory(64.0 * len(sides) * math.prod(sides), f"a lattice of sides {sides}", "shrink it")
     sites = np.arange(math.prod(sides)).reshape(sides)
+    wraps = _wraps(periodic, len(sides))
     bonds = []
     for axis, side in reversed(list(enumerate(sides))):
         pairs = np.stack([sites, np.roll(sites, -1, axis)], axis=-1)
-        count = side if periodic and side > 2 else side - 1
+        count = side if wraps[axis] and side > 2 else side - 1
         bonds.append(pairs.take(np.arange(count), axis).reshape(-1, 2))
     return np.concatenate(bonds)
 
@@ -58,26 +77,30 @@ def complete(num_qubits: int) -> Array:
 
 
 def _tiled(
-    rows: int, columns: int, periodic: bool, bonds: list[tuple[int, int, int, int]]
+    rows: int, columns: int, periodic: Periodic, bonds: list[tuple[int, int, int, int]]
 ) -> Array:
     """Repeat bonds (a, b, down, right), from site a of each cell to site b of a cell further on."""
     shape = checks.integer("rows", rows, 1), checks.integer("columns", columns, 1)
     per_cell = 1 + max(max(a, b) for a, b, _, _ in bonds)
     shortest = 3 if per_cell == 1 else 2
-    if periodic and min(shape) < shortest:
-        raise ValueError(f"this torus needs sides of {shortest} or more, not {rows} x {columns}")
+    wraps = _wraps(periodic, 2)
+    if any(wrap and side < shortest for wrap, side in zip(wraps, shape, strict=True)):
+        raise ValueError(
+            f"a periodic axis needs sides of {shortest} or more, not {rows} x {columns}"
+        )
     require_memory(64.0 * len(bonds) * rows * columns, f"{rows} x {columns} cells", "take fewer")
     row, column = np.indices(shape).reshape(2, -1)
     edges = []
     for a, b, down, right in bonds:
         far = np.ravel_multi_index((row + down, column + right), shape, mode="wrap")
-        is_inside = (row + down < rows) & (column + right >= 0) & (column + right < columns)
+        in_rows = (row + down < rows) | wraps[0]
+        in_columns = (column + right >= 0) & (column + right < columns) | wraps[1]
         pairs = per_cell * np.column_stack([row * columns + column, far]) + [a, b]
-        edges.append(pairs[is_inside | periodic])
+        edges.append(pairs[in_rows & in_columns])
     return np.concatenate(edges)
 
 
-def triangular(rows: int, columns: int, *, periodic: bool = False) -> Array:
+def triangular(rows: int, columns: int, *, periodic: Periodic = False) -> Array:
     """Return the edges of a triangular lattice, numbered row by row.
 
     It is the square lattice with one diagonal, from (row, column) to (row + 1, column + 1).
@@ -85,29 +108,29 @@ def triangular(rows: int, columns: int, *, periodic: bool = False) -> Array:
     Args:
         rows: The number of rows.
         columns: The qubits in each.
-        periodic: Whether to close it into a torus, which needs sides of 3 or more.
+        periodic: Whether to close it, or one flag for each axis. That needs a side of 3 or more.
     """
     return _tiled(rows, columns, periodic, [(0, 0, 0, 1), (0, 0, 1, 0), (0, 0, 1, 1)])
 
 
-def honeycomb(rows: int, columns: int, *, periodic: bool = False) -> Array:
+def honeycomb(rows: int, columns: int, *, periodic: Periodic = False) -> Array:
     """Return the edges of a honeycomb lattice. Even and odd qubits are its two sublattices.
 
     Args:
         rows: The rows of unit cells.
         columns: The cells in each row. Cell k, counted row by row, has the qubits 2k and 2k + 1.
-        periodic: Whether to close it into a torus, which needs sides of 2 or more.
+        periodic: Whether to close it, or one flag for each axis. That needs a side of 2 or more.
     """
     return _tiled(rows, columns, periodic, [(0, 1, 0, 0), (1, 0, 0, 1), (1, 0, 1, 0)])
 
 
-def kagome(rows: int, columns: int, *, periodic: bool = False) -> Array:
+def kagome(rows: int, columns: int, *, periodic: Periodic = False) -> Array:
     """Return the edges of a kagome lattice, whose triangles share their corners.
 
     Args:
         rows: The rows of unit cells.
         columns: The cells in each row. Cell k, counted row by row, is the triangle 3k to 3k + 2.
-        periodic: Whether to close it into a torus, which needs sides of 2 or more.
+        periodic: Whether to close it, or one flag for each axis. That needs a side of 2 or more.
     """
     within = [(0, 1, 0, 0), (0, 2, 0, 0), (1, 2, 0, 0)]
     return _tiled(rows, columns, periodic, [*within, (1, 0, 0, 1), (2, 0, 1, 0), (2, 1, 1, -1)])
