@@ -9,10 +9,13 @@ from ._runtime import UnsupportedError as UnsupportedError
 from .circuits import GibbsState as GibbsState
 from .circuits import thermal_circuits as thermal_circuits
 from .core import QBM as QBM
+from .core import Correlations as Correlations
 from .core import Estimate as Estimate
 from .core import Method as Method
 from .core import OrderMoments as OrderMoments
 from .core import OrderParameter as OrderParameter
+from .core import ReducedState as ReducedState
+from .core import StructureFactor as StructureFactor
 from .files import load as load
 from .files import read_hamiltonian as read_hamiltonian
 from .files import save as save

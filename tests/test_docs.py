@@ -30,13 +30,22 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def programs(page):
+    text = page.read_text(encoding="utf-8")
+    return tuple(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+
+
+CURRENT = set(map(programs, PAGES))
+OUTDATED_PAGES = [page for page in RELEASED_PAGES if programs(page) not in CURRENT]
+
+
 @pytest.mark.parametrize(
-    "page", PAGES + RELEASED_PAGES, ids=lambda path: f"{path.parent.name}/{path.name}"
+    "page", PAGES + OUTDATED_PAGES, ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_page(page):
     text = page.read_text(encoding="utf-8")
     names = {"__name__": "__main__"}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+    for block in programs(page):
         exec(compile(block, page.name, "exec"), names)
     for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text):
         assert (page.parent / target).exists(), target

@@ -63,6 +63,14 @@ def test_the_methods_do_not_import_each_other_in_a_circle():
     assert "exact" in list(TopologicalSorter(graph).static_order())
 
 
+def test_no_two_modules_of_a_folder_import_each_other_in_a_circle():
+    graph = {}
+    for source, target in imports():
+        if source[:-1] == target[:-1]:
+            graph.setdefault(source, set()).add(target)
+    assert ("core", "model") in list(TopologicalSorter(graph).static_order())
+
+
 def test_no_module_shares_a_public_functions_name():
     functions = {name for name in qq.__all__ if callable(getattr(qq, name))}
     assert not functions & {path.stem for path in PACKAGE.iterdir()}

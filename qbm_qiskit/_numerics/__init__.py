@@ -1,6 +1,6 @@
 """Numerical tools over plain arrays. None of them knows what a model is."""
 
-from . import chebyshev, lanczos
+from . import annealing, chebyshev, lanczos
 from .adam import Adam
 from .blocks import (
     BLOCK_WIDTH,
@@ -22,15 +22,17 @@ from .ensemble import (
     depths,
     kubo_mori_weights,
     level_variance,
+    log_2cosh,
     merge,
 )
-from .interpolation import TemperatureAxis, neighbouring_stops
+from .interpolation import NEAREST_STOPS, Stencil, TemperatureAxis
 from .pauli_sum import PauliSum, all_pairs, signs
 from .resampling import (
     JACKKNIFE_GROUPS,
     group_starts,
     jackknife_error,
     jackknife_means,
+    jackknife_shifts,
     systematic_draws,
 )
 
@@ -39,15 +41,18 @@ __all__ = [
     "JACKKNIFE_GROUPS",
     "LINE",
     "LINE_BITS",
+    "NEAREST_STOPS",
     "Adam",
     "Averages",
     "PartialTrace",
     "PauliSum",
     "Spectrum",
+    "Stencil",
     "TemperatureAxis",
     "add_multiple",
     "aligned_zeros",
     "all_pairs",
+    "annealing",
     "boltzmann_weights",
     "chebyshev",
     "depths",
@@ -57,11 +62,12 @@ __all__ = [
     "in_cache",
     "jackknife_error",
     "jackknife_means",
+    "jackknife_shifts",
     "kubo_mori_weights",
     "lanczos",
     "level_variance",
+    "log_2cosh",
     "merge",
-    "neighbouring_stops",
     "ragged_arange",
     "signs",
     "slices",

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator
+from itertools import count
 
 import numpy as np
 from scipy import fft, special
@@ -29,6 +31,39 @@ def degree(radius: float) -> int:
     return math.ceil(7.7 * math.sqrt(radius) + 8)
 
 
+def clenshaw(
+    coefficients: Array, step: Callable[[Array, Array, float], None], vector: Array, spare: Array
+) -> tuple[Array, Array]:
+    """Sum a series in T_k(A) on a start s, by Clenshaw's recurrence. Return it, and the spare.
+
+    Args:
+        coefficients: Of the series.
+        step: Takes v, u and c, and sets u = 2 A v - u + c s.
+        vector: Holds s, and is overwritten.
+        spare: Zeros of the same shape.
+    """
+    *rest, last = coefficients.tolist()
+    vector *= last
+    for order in reversed(range(len(rest))):
+        if order == 0:
+            vector *= 0.5
+        step(vector, spare, rest[order])
+        vector, spare = spare, vector
+    return vector, spare
+
+
+def polynomials(
+    step: Callable[[Array, Array, float], None], vector: Array, spare: Array
+) -> Iterator[Array]:
+    """Yield T_0(A) s, T_1(A) s and so on, as in `clenshaw`. Each is overwritten two steps later."""
+    for order in count():
+        yield vector
+        step(vector, spare, 0.0)
+        if order == 0:
+            spare *= 0.5
+        vector, spare = spare, vector
+
+
 def spectrum_of(moments: Array, interval: tuple[float, float]) -> Spectrum:
     """Turn Chebyshev moments into weights on as many levels, which give the same traces.
 
@@ -37,9 +72,9 @@ def spectrum_of(moments: Array, interval: tuple[float, float]) -> Spectrum:
         interval: What the polynomials' argument maps onto [-1, 1].
     """
     bottom, top = interval
-    count = len(moments)
-    weights = fft.dct(moments, type=3, axis=0) / count
-    gaps = (top - bottom) * np.sin(np.pi * (np.arange(count) + 0.5) / (2 * count)) ** 2
+    levels = len(moments)
+    weights = fft.dct(moments, type=3, axis=0) / levels
+    gaps = (top - bottom) * np.sin(np.pi * (np.arange(levels) + 0.5) / (2 * levels)) ** 2
     return Spectrum(top, gaps, weights[:, 0], weights[:, 1:])
 
 

@@ -67,6 +67,11 @@ class Spectrum(NamedTuple):
         return [PartialTrace(*row) for row in rows]
 
 
+def log_2cosh(values: Array) -> Array:
+    """Return ln 2cosh, with no overflow."""
+    return np.asarray(np.abs(values) + np.log1p(np.exp(-2 * np.abs(values))))
+
+
 def depths(levels: Array, top: Array | float, scale: Array | float) -> Array:
     """Return top - levels, with gaps that are only rounding at this `scale` set to zero.
 

@@ -10,12 +10,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # Its submodules then load on first use, which keeps the package's import short.
 
 from .._runtime import Array
 
+NEAREST_STOPS = 7
 _LEAST_PLACE = 0.03
 _LEAST_SPAN = 0.3
+_TINY = 1e-100
 
 
 class TemperatureAxis(NamedTuple):
@@ -45,35 +46,57 @@ class TemperatureAxis(NamedTuple):
         stops[-1] = factors[-1]
         return np.asarray(stops)
 
-    def interpolated(
-        self, stops: Array, values: Array, factors: Array, nearest: int
-    ) -> tuple[Array, Array]:
-        """Lay polynomials through the values at the nearest stops.
+    def weights(self, stops: Array, factor: float, nearest: int) -> Array:
+        """Return what each node adds to the polynomial through the nearest stops, and to its slope.
 
-        Args:
-            stops: A row of one or more close factors for each stop.
-            values: With the two axes of `stops` first, and one more.
-            factors: Where the values are wanted.
-            nearest: How many stops each polynomial passes through.
-
-        Returns:
-            The values, and their derivatives by the factor.
+        `stops` has a row of one or more close factors, its nodes, for each stop.
         """
         nodes = self._places(stops)
-        places = self._places(factors)
+        place = self._places(np.array(factor))
         # Counting stops keeps a polynomial from leaning toward the side where they are denser.
-        positions = np.interp(places, nodes[:, 0], np.arange(len(nodes)))
-        firsts = np.floor(positions - nearest / 2 + 1).astype(int).clip(0, len(nodes) - nearest)
-        results = np.empty((2, len(factors), values.shape[-1]))
-        for first in np.unique(firsts).tolist():
-            used = slice(first, first + nearest)
-            known = values[used].reshape(-1, values.shape[-1])
-            polynomial = scipy.interpolate.KroghInterpolator(nodes[used].ravel(), known)
-            results[:, firsts == first] = polynomial.derivatives(places[firsts == first], 2)
-        return results[0], results[1] / np.hypot(factors, self.unit)[:, None]
+        position = np.interp(place, nodes[:, 0], np.arange(len(nodes)))
+        first = min(max(math.floor(position - nearest / 2 + 1), 0), len(nodes) - nearest)
+        used = np.arange(stops.size).reshape(stops.shape)[first : first + nearest].ravel()
+        own = nodes.ravel()[used]
+        apart = ~np.eye(len(used), dtype=bool)
+        # Lagrange's products stay accurate for close nodes. An imaginary step gives their slopes.
+        ratios = (place + _TINY * 1j - own) / np.where(apart, own[:, None] - own, 1)
+        products = ratios.prod(axis=1, where=apart)
+        weights = np.zeros((2, stops.size))
+        weights[:, used] = products.real, products.imag / _TINY
+        weights[1] /= math.hypot(factor, self.unit)
+        return weights
 
 
-def neighbouring_stops(stops: Array, factor: float) -> tuple[int, int]:
-    """Return the places of the stops on either side of a factor, or twice the only one."""
-    colder = int(np.searchsorted(stops, factor))
-    return max(colder - int(stops[colder] > factor), 0), colder
+class Stencil(NamedTuple):
+    """How the nodes of some stops give the value at one factor, and the evidence of its bias.
+
+    Attributes:
+        sides: The stops on either side.
+        values: A row of weights for the value, and a row for each of two rougher polynomials.
+        slopes: The same for the derivative by the factor.
+        nodes: How many each stop has.
+    """
+
+    sides: tuple[int, int]
+    values: Array
+    slopes: Array
+    nodes: int
+
+    @classmethod
+    def of(cls, axis: TemperatureAxis, stops: Array, factor: float) -> Stencil:
+        """Use the nearest stops, and leave out the furthest one or two for the rougher rows."""
+        nearest = min(len(stops), NEAREST_STOPS)
+        rows = np.array([axis.weights(stops, factor, nearest - fewer) for fewer in range(3)])
+        colder = int(np.searchsorted(stops[:, 0], factor))
+        hotter = max(colder - int(stops[colder, 0] > factor), 0)
+        return cls((hotter, colder), rows[:, 0], rows[:, 1], stops.shape[1])
+
+    def bias(self, best: Array, rougher: Array, roughest: Array) -> Array:
+        """Return the last change, or the one before it if that shows the last to be luck.
+
+        Between evenly spaced stops, each further node gains a factor of 2 to 4.
+        """
+        return np.asarray(
+            np.maximum(np.abs(best - rougher), np.abs(best - roughest) / 3**self.nodes)
+        )

@@ -30,6 +30,12 @@ def jackknife_error(values: Array) -> Any:
     return np.sqrt((len(values) - 2) * values[1:].var(axis=0))
 
 
+def jackknife_shifts(values: Array) -> Array:
+    """Return a row for each group, such that their squares add up to that of `jackknife_error`."""
+    groups = len(values) - 1
+    return np.asarray((values[1:] - values[1:].mean(axis=0)) * np.sqrt((groups - 1) / groups))
+
+
 def group_starts(count: int, most_groups: int) -> Array:
     """Cut `count` samples into nearly equal groups, and return the first sample of each."""
     groups = min(most_groups, count)

@@ -4,8 +4,8 @@ from . import checks, costs
 from .arrays import Array, largest, read_only
 from .costs import LONGEST_BUDGET, duration, require_budget
 from .errors import (
-    REFUSALS,
     ConvergenceError,
+    Refusal,
     TooLargeError,
     UnsupportedError,
     failure_reason,
@@ -26,9 +26,9 @@ from .threads import (
 
 __all__ = [
     "LONGEST_BUDGET",
-    "REFUSALS",
     "Array",
     "ConvergenceError",
+    "Refusal",
     "TooLargeError",
     "UnsupportedError",
     "checkpoint",

@@ -52,5 +52,6 @@ def require_memory(size: float, job: str, advice: str) -> None:
     if not fits_in_memory(size):
         raise TooLargeError(
             f"{job} needs {size / 2**30:.3g} GiB of memory and "
-            f"{available_memory() / 2**30:.3g} GiB is free; {advice}"
+            f"{available_memory() / 2**30:.3g} GiB is free",
+            advice=advice,
         )

@@ -54,9 +54,9 @@ def thermal_circuits(
         bias, gibbs = min(judged, key=lambda pair: pair[0])
     if not bias <= max_bias:
         raise ConvergenceError(
-            f"the best shallow circuits have a predicted bias of {bias:.2g}; raise `max_bias` to "
-            "accept that, or use GibbsState, which takes ancillas",
+            f"the best shallow circuits have a predicted bias of {bias:.2g}",
             gibbs.magnetization,
+            advice="raise `max_bias` to accept that, or use GibbsState, which takes ancillas",
         )
     circuits = gibbs.circuits(count, int(rng.integers(2**62)))
     for circuit in circuits:

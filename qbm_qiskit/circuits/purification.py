@@ -36,7 +36,8 @@ def require_checkable(model: QBM) -> None:
     if model.num_qubits > MAX_CHECKED_QUBITS:
         raise TooLargeError(
             f"choosing the depth by fidelity is limited to {MAX_CHECKED_QUBITS} qubits, "
-            f"not {model.num_qubits}; give `layers`"
+            f"not {model.num_qubits}",
+            advice="give `layers`",
         )
 
 
@@ -122,9 +123,9 @@ def shallow_purification(model: QBM, layers: int | None, fidelity: float) -> Qua
             return _purify(gibbs)
         best = max(best, (reached, gibbs.magnetization), key=lambda pair: pair[0])
     raise ConvergenceError(
-        f"no shallow circuit reached a fidelity of {fidelity} (the best has {best[0]:.4f}); give "
-        "`layers` to accept less, or choose HLSConfig(gibbs_state=['exact'])",
+        f"no shallow circuit reached a fidelity of {fidelity} (the best has {best[0]:.4f})",
         best[1],
+        advice="give `layers` to accept less, or choose HLSConfig(gibbs_state=['exact'])",
     )
 
 
@@ -132,8 +133,8 @@ def exact_purification(model: QBM) -> QuantumCircuit:
     """Return the circuit whose U is the eigenbasis of K."""
     if model.num_qubits > MAX_EXACT_QUBITS:
         raise TooLargeError(
-            f"exact synthesis is limited to {MAX_EXACT_QUBITS} qubits, not {model.num_qubits}; "
-            "use the default plugin"
+            f"exact synthesis is limited to {MAX_EXACT_QUBITS} qubits, not {model.num_qubits}",
+            advice="use the default plugin",
         )
     levels, vectors = dense_spectrum(model)
     unitary = QuantumCircuit(model.num_qubits)

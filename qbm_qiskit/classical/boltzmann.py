@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import learn
+from .._numerics import annealing
 from .._runtime import Array, checks, progress
 from ..core import QBM, BinaryModel, GraphLike
 from ..learn import training_edges
-from ..learn.ising import BitChains, Machine, anneal_freely
+from ..learn.ising import BitChains, Machine
 from ..methods.exact import Exact
 from ..models import complete
 from . import boltzmann_training as training
@@ -249,7 +250,9 @@ class BoltzmannMachine(DensityMixin, BaseEstimator):  # type: ignore[misc]
         burn_in = checks.integer("burn_in", burn_in)
         rng = generator(self.random_state)
         chains = self._chains()
-        population = anneal_freely(chains, np.ones(chains.size), _MOST_CHAINS, max(burn_in, 1), rng)
+        population = annealing.anneal_freely(
+            chains, np.ones(chains.size), _MOST_CHAINS, max(burn_in, 1), rng
+        )
         spins = population.resampled(min(count, _MOST_CHAINS), rng)
         draws = []
         for _ in progress(range(-(-count // _MOST_CHAINS)), "sampling"):

@@ -72,7 +72,8 @@ class Contraction:
         if max(self._entries) > MAX_ENTRIES:
             raise TooLargeError(
                 f"this query needs a table of 2^{math.log2(max(self._entries)):.0f} entries, "
-                "and the limit is 2^28; ask about fewer variables, or sample"
+                "and the limit is 2^28",
+                advice="ask about fewer variables, or sample",
             )
 
     def _run(self, tape: list[Array] | None = None) -> Factor:

@@ -11,9 +11,9 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._numerics import annealing
 from .._runtime import Array, checks, progress, require_memory
 from ..core import QBM, BinaryModel
-from ..learn.ising import anneal_freely
 from ..models import complete
 from .rbm_training import AnnealedLayers, Layers, train_by_chains, train_exactly
 from .units import (
@@ -281,7 +281,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         steps = checks.integer("steps", steps, 2)
         count = checks.integer("n_samples", n_samples, 1)
         chains = max(count, _FEWEST_CHAINS)
-        population = anneal_freely(target, np.ones(target.size), chains, steps // 2, rng)
+        population = annealing.anneal_freely(target, np.ones(target.size), chains, steps // 2, rng)
         spins = population.resampled(count, rng)
         for _ in progress(range(steps - steps // 2), "sampling"):
             target.sweep(spins, rng)

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._numerics import annealing
 from .._runtime import Array
 from ..learn import read_samples, require_better_than_independent
-from ..learn.ising import Annealable, anneal_freely
 
 # Data as a user gives them, and as `read_units` returns them.
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
@@ -121,10 +121,10 @@ def distinct_rows(X: Array) -> tuple[Array, Array]:
 
 
 def annealed_log_partition(
-    target: Annealable, rng: np.random.Generator, steps: int = 2000
+    target: annealing.Annealable, rng: np.random.Generator, steps: int = 2000
 ) -> LogPartition:
     """Estimate ln Z by annealed importance sampling, from each phase that can be found."""
-    population = anneal_freely(target, np.ones(target.size), _ANNEALED_CHAINS, steps, rng)
+    population = annealing.anneal_freely(target, np.ones(target.size), _ANNEALED_CHAINS, steps, rng)
     return LogPartition(population.log_sum, population.error)
 
 

@@ -1,20 +1,19 @@
 """Models, estimates and methods, and what all methods know about them."""
 
 from .binary import BinaryModel, bit_rows, require_classical
-from .curves import NEAREST_STOPS, curve_points, interpolated, temperature_axis
+from .curves import curve_points, interpolated, temperature_axis
+from .doubts import Doubt, Doubts, in_words
 from .estimate import (
     SCALARS,
     Curve,
     Estimate,
     Shots,
-    estimate_at,
     flat_errors,
     flat_means,
     product_correlations,
     product_means,
     require_held,
     rms,
-    rounding_errors,
 )
 from .frames import SpinForm, coupling_axes, ising_form, xxz_form
 from .graphs import (
@@ -35,7 +34,7 @@ from .graphs import (
     sorted_edges,
     spanning_forest,
 )
-from .held import with_held_observables, with_observables
+from .held import with_held, with_held_observables
 from .layout import Layout
 from .method import (
     BuiltInMethod,
@@ -43,7 +42,7 @@ from .method import (
     ExactlyScanning,
     Method,
     Observing,
-    ObservingMethod,
+    OwnTermsMethod,
     Responder,
     Responding,
     Scanning,
@@ -62,7 +61,14 @@ from .model import (
     require_two_local,
     with_fields,
 )
-from .observables import Observable, Observables
+from .observables import (
+    Correlations,
+    Observable,
+    Operator,
+    OrderParameter,
+    ReducedState,
+    StructureFactor,
+)
 from .offers import (
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
@@ -72,15 +78,17 @@ from .offers import (
     Offer,
     Outcome,
     disagreement,
-    largest_error,
-    refusal_error,
-    worst_error,
 )
 from .operators import PAULIS, QiskitOperator, read_terms, split_by_length
-from .order import Order, OrderMoments, OrderParameter, cumulants_of, moment_rows, powers_of
+from .order import Order, OrderMoments, cumulants_of, moment_errors, moment_rows, powers_of
 from .parts import Piece, connected_parts, coupled_edges, cut_out, is_product, join, linked_pairs
-from .product_state import SATURATED, SMALLEST_L, ProductState, row_dot
+from .product_state import POLARIZED, SATURATED, SMALLEST_L, ProductState, row_dot
+from .request import ObservableLike, Request, as_observable
+from .result import CAPACITY, ENERGY, ENTROPY, PSI, Result, Results, Values
+from .reversals import Reversals
 from .scales import WHOLE_ENERGY_UNITS, energy_scale, local_scale
+from .search import SpinSearch, low_product_states
+from .series import SLOWEST_RATE, Unseen, coupling_strength, with_series_error
 from .symmetries import (
     Averaging,
     Axes,
@@ -96,13 +104,18 @@ from .terms import AXES, PauliStrings, Terms, read_bases
 
 __all__ = [
     "AXES",
-    "NEAREST_STOPS",
+    "CAPACITY",
+    "ENERGY",
+    "ENTROPY",
     "PAULIS",
+    "POLARIZED",
+    "PSI",
     "QBM",
     "SAMPLING_TOLERANCE",
     "SATURATED",
     "SCALARS",
     "SERIES_TOLERANCE",
+    "SLOWEST_RATE",
     "SMALLEST_L",
     "WHOLE_ENERGY_UNITS",
     "Averaging",
@@ -111,8 +124,11 @@ __all__ = [
     "BuiltInMethod",
     "Candidate",
     "Control",
+    "Correlations",
     "Costed",
     "Curve",
+    "Doubt",
+    "Doubts",
     "Estimate",
     "ExactlyScanning",
     "Goal",
@@ -121,29 +137,40 @@ __all__ = [
     "Layout",
     "Method",
     "Observable",
-    "Observables",
+    "ObservableLike",
     "Observing",
-    "ObservingMethod",
     "Offer",
+    "Operator",
     "Order",
     "OrderMoments",
     "OrderParameter",
     "Outcome",
+    "OwnTermsMethod",
     "PauliStrings",
     "Piece",
     "ProductState",
     "QiskitOperator",
+    "ReducedState",
+    "Request",
     "Responder",
     "Responding",
+    "Result",
+    "Results",
+    "Reversals",
     "Scanning",
     "ScanningMethod",
     "Sectors",
     "Shots",
     "SpinForm",
+    "SpinSearch",
+    "StructureFactor",
     "Symmetries",
     "Terms",
+    "Unseen",
+    "Values",
     "WarmStarting",
     "adjacency",
+    "as_observable",
     "banded_order",
     "best_axes",
     "bit_rows",
@@ -151,6 +178,7 @@ __all__ = [
     "connected_parts",
     "coupled_edges",
     "coupling_axes",
+    "coupling_strength",
     "cumulants_of",
     "curve_points",
     "cut_out",
@@ -160,20 +188,21 @@ __all__ = [
     "edge_array",
     "edge_layers",
     "energy_scale",
-    "estimate_at",
     "find_edges",
     "flat_errors",
     "flat_means",
+    "in_words",
     "interpolated",
     "is_forest",
     "is_product",
     "ising_form",
     "join",
-    "largest_error",
     "linked_pairs",
     "local_scale",
+    "low_product_states",
     "method_name",
     "model_at",
+    "moment_errors",
     "moment_rows",
     "on_layout",
     "orbits",
@@ -186,14 +215,12 @@ __all__ = [
     "read_bases",
     "read_graph",
     "read_terms",
-    "refusal_error",
     "require_classical",
     "require_held",
     "require_model",
     "require_two_local",
     "reseeded",
     "rms",
-    "rounding_errors",
     "row_dot",
     "satisfying_signs",
     "smoothest_modes",
@@ -204,8 +231,8 @@ __all__ = [
     "temperature_axis",
     "value_labels",
     "with_fields",
+    "with_held",
     "with_held_observables",
-    "with_observables",
-    "worst_error",
+    "with_series_error",
     "xxz_form",
 ]

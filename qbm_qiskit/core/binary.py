@@ -60,4 +60,6 @@ def require_classical(model: QBM) -> None:
         cause = f"edge {tuple(quantum_edges[0].tolist())} has X or Y terms"
     else:
         return
-    raise UnsupportedError(f"this needs a model of Z terms only, but {cause}; use Exact or Auto")
+    raise UnsupportedError(
+        f"this needs a model of Z terms only, but {cause}", advice="use Exact or Auto"
+    )

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from qiskit.quantum_info import DensityMatrix
 
 from .._runtime import Array, UnsupportedError, checks, read_only
 from .layout import Layout
-from .model import QBM
 from .operators import QiskitOperator, read_terms
 from .order import OrderMoments
 from .terms import AXES, PauliStrings
@@ -61,7 +60,7 @@ class Estimate:
         error: The estimated distance of each magnetisation from the truth, bias included.
         standard_error: The sampling noise alone of each magnetisation.
         other_errors: The errors of the other fields, by field name.
-        is_truncated: Whether the errors are inferred from the first terms of a series.
+        is_truncated: Whether the values are the first terms of a series.
         log_partition_is_bound: Whether `log_partition` is a lower bound on the true one.
         noiseless_magnetization: For a measurement, what its circuits would give without noise.
         shots: For a measurement, its raw bits.
@@ -129,7 +128,9 @@ class Estimate:
             )
         is_identity = terms.strings.weights == 0
         used = terms.select(~is_identity & (terms.coefficients != 0))
-        means = held_means(self, used.strings)[0]
+        if self.correlations is None and (used.strings.weights > 1).any():
+            raise UnsupportedError("the estimate holds no correlations", advice="see its notes")
+        means = flat_means(self)[require_held(held_layout(self), used.strings)]
         return float(terms.coefficients[is_identity].sum() + used.coefficients @ means)
 
     def spin_glass_order(self, axis: str = "Z") -> float:
@@ -152,6 +153,8 @@ Curve: TypeAlias = Sequence[Estimate | Exception]
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, DensityMatrix):
+        return {"real": value.data.real.tolist(), "imag": value.data.imag.tolist()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, PauliStrings):
@@ -208,36 +211,13 @@ def require_held(layout: Layout, strings: PauliStrings) -> Array:
     if strings.weights[missing] == 2:
         i, j = strings.select(np.array([missing])).qubits
         raise UnsupportedError(
-            f"qubits {i} and {j} share no edge with known correlations; give the model an edge of "
-            f"zero weight between them, or {advice}"
+            f"qubits {i} and {j} share no edge with known correlations",
+            advice=f"give the model an edge of zero weight between them, or {advice}",
         )
     raise UnsupportedError(
-        f"this method gives only pairs and the model's own terms, not {strings.label(missing)}; "
-        f"{advice}"
+        f"this method gives only pairs and the model's own terms, not {strings.label(missing)}",
+        advice=advice,
     )
-
-
-def held_means(estimate: Estimate, strings: PauliStrings) -> tuple[Array, Array]:
-    """Return the means and errors of strings that the estimate holds, or refuse."""
-    if estimate.correlations is None and (strings.weights > 1).any():
-        reason = "; ".join(estimate.notes) or f"{estimate.method or 'its method'} gives none"
-        raise UnsupportedError(f"the estimate holds no correlations ({reason})")
-    places = require_held(held_layout(estimate), strings)
-    return flat_means(estimate)[places], flat_errors(estimate)[places]
-
-
-def estimate_at(model: QBM, means: Array, errors: Array | None = None, **others: Any) -> Estimate:
-    """Build an estimate, energy included, from means and errors in the order of the parameters."""
-    m, correlations, long = model.layout.split(means)
-    if errors is not None:
-        others["error"], on_pairs, on_long = model.layout.split(errors)
-        others["other_errors"] = {"correlations": on_pairs, **others.get("other_errors", {})}
-        if model.long_terms:
-            others["other_errors"]["long_correlations"] = on_long
-    if model.long_terms:
-        others |= {"long_correlations": long, "long_strings": model.long_terms.strings}
-    energy = model.energy(m, correlations, long)
-    return Estimate(m, correlations=correlations, edges=model.edges, energy=energy, **others)
 
 
 def product_correlations(magnetization: Array, edges: Array) -> Array:
@@ -261,19 +241,3 @@ def product_means(layout: Layout, magnetization: Array) -> Array:
     np.einsum("es,et->est", ends[0], ends[1], out=pairs)
     long[:] = layout.long_strings.products(magnetization)
     return means
-
-
-def rounding_errors(model: QBM, each: float) -> dict[str, float]:
-    """Return the errors of psi, energy, entropy and heat capacity, given that of each mean."""
-    norm = model.energy_norm
-    total = float(each * (model.num_qubits + model.beta * norm))
-    return {"log_partition": total, "energy": each * norm, "entropy": total, "heat_capacity": total}
-
-
-def with_possible_entropy(estimate: Estimate) -> Estimate:
-    """Keep an entropy that has an error, and that error, between 0 and n ln 2."""
-    if estimate.entropy is None or "entropy" not in estimate.other_errors:
-        return estimate
-    most = len(estimate.magnetization) * math.log(2)
-    errors = {**estimate.other_errors, "entropy": min(estimate.other_errors["entropy"], most)}
-    return replace(estimate, entropy=min(max(estimate.entropy, 0), most), other_errors=errors)

@@ -1,67 +1,65 @@
-"""Observables read off an estimate, for methods that measure none themselves."""
+"""Observables read off the model's own terms, for methods that measure nothing else."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._runtime import Array
-from .estimate import Estimate, flat_errors, flat_means, held_layout, held_means
-from .observables import Observables
-from .order import Order, OrderMoments
+from .._runtime import Array, UnsupportedError
+from .doubts import in_words
+from .estimate import Estimate, require_held
+from .layout import Layout
+from .model import QBM
+from .order import Order
+from .request import Request
+from .result import Result, Values
 
 
-def with_held_observables(estimate: Estimate, observables: Observables) -> Estimate:
-    """Add the observables, as far as the estimate's own terms give them.
+def with_held(result: Result, request: Request) -> Result:
+    """Add the request's means, as far as the model's terms give them.
 
     Raises:
-        UnsupportedError: An operator has a term that the estimate does not hold.
+        UnsupportedError: A string is not among those terms, or its mean was withheld.
     """
-    if not observables:
-        return estimate
-    means, errors = held_means(estimate, observables.strings)
-    rows = [held_moments(estimate, order) for order in observables.orders.values()]
-    return with_observables(
-        estimate,
-        observables.by_name(observables.values(means), [row[0] for row in rows]),
-        observables.by_name(observables.errors(errors), [row[1] for row in rows]),
+    if not request:
+        return result
+    layout = result.model.layout
+    places = require_held(layout, request.strings)
+    if np.isnan(result.values.means[places]).any():
+        cause = "; ".join(["the method gives no correlations here", *in_words(result.doubts)])
+        raise UnsupportedError(cause, advice="use Auto")
+
+    def completed(values: Values | None, is_error: bool = True) -> Values | None:
+        if values is None:
+            return None
+        rows = [_moments(layout, values.means, order, is_error) for order in request.orders]
+        return values._replace(strings=values.means[places], moments=np.reshape(rows, (-1, 6)))
+
+    values = completed(result.values, is_error=False)
+    assert values is not None
+    return replace(
+        result, values=values, bias=completed(result.bias), noise=completed(result.noise)
     )
 
 
-def with_observables(
-    estimate: Estimate, values: dict[Any, Any], errors: dict[Any, Any]
-) -> Estimate:
-    """Add the results for some observables, and their errors."""
-    if not values:
+def with_held_observables(model: QBM, estimate: Estimate, request: Request) -> Estimate:
+    """Do the same for the estimate of a user's method."""
+    if not request:
         return estimate
-    for name, result in values.items():
-        # A ratio to a square that is not resolved from zero has no meaningful error bar.
-        if (
-            isinstance(result, OrderMoments)
-            and (errors[name].square or 0) > (result.square or 0) / 2
-        ):
-            values = values | {name: replace(result, binder=None)}
-            errors = errors | {name: replace(errors[name], binder=None)}
+    values, errors = with_held(Result.of_estimate(model, estimate), request).observables(request)
     other_errors = {**estimate.other_errors, "observables": errors}
     return replace(estimate, observables=values, other_errors=other_errors)
 
 
-def held_moments(estimate: Estimate, order: Order) -> Array:
-    """Return a row of moments and one of their errors, with NaN for what the estimate lacks.
-
-    The mean is always known, and the square where all pairs in M are edges.
-    """
-    layout = held_layout(estimate)
-    m, pairs, _ = layout.split(flat_means(estimate))
-    m_errors, pair_errors, _ = layout.split(flat_errors(estimate))
-    axis, shares = order
-    rows = np.full((2, 6), np.nan)
-    rows[:, 0] = shares @ m[:, axis], np.abs(shares) @ m_errors[:, axis]
+def _moments(layout: Layout, means: Array, order: Order, is_error: bool) -> Array:
+    """Return the mean, and the square if all pairs in M are edges. Errors add up."""
+    m, pairs, _ = layout.split(means)
+    shares = np.abs(order.shares) if is_error else order.shares
+    row = np.full(6, np.nan)
+    row[0] = shares @ m[:, order.axis]
     products = shares[layout.edges].prod(axis=1)
     if np.count_nonzero(products) == math.comb(int(np.count_nonzero(shares)), 2):
-        rows[0, 1] = shares @ shares + 2 * products @ pairs[:, axis, axis]
-        rows[1, 1] = 2 * np.abs(products) @ pair_errors[:, axis, axis]
-    return rows
+        row[1] = (not is_error) * shares @ shares + 2 * products @ pairs[:, order.axis, order.axis]
+    return row

@@ -9,15 +9,17 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
-from functools import partial
 from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
-from .._runtime import Array
-from .estimate import Curve, Estimate, with_possible_entropy
+from .._runtime import Array, Refusal
+from .estimate import Curve, Estimate, require_held
+from .held import with_held
 from .model import QBM, require_model, require_two_local
-from .observables import Observables
+from .request import Request
+from .result import Result, Results
 
-Responder: TypeAlias = Callable[[Array], Array]
+# Takes small extra fields to the change in m, and to its error if the method knows one.
+Responder: TypeAlias = Callable[[Array], Array | tuple[Array, Array | None]]
 
 
 @runtime_checkable
@@ -54,7 +56,7 @@ class Costed(Protocol):
 class Observing(Protocol):
     """A method that measures observables beyond the model's own terms."""
 
-    def observe(self, model: QBM, observables: Observables) -> Estimate:
+    def observe(self, model: QBM, observables: Request) -> Estimate:
         """Do as `solve`, and fill in `Estimate.observables` with their errors."""
         ...
 
@@ -63,7 +65,7 @@ class Observing(Protocol):
 class Scanning(Protocol):
     """A method that shares work between temperatures."""
 
-    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+    def scan(self, model: QBM, betas: Sequence[float], observables: Request) -> Curve:
         """Do as `observe` at these betas, which rise and are above 0."""
         ...
 
@@ -72,7 +74,7 @@ class Scanning(Protocol):
 class ExactlyScanning(Scanning, Protocol):
     """A method whose scan may be so accurate that no result depends on the other temperatures."""
 
-    def scans_exactly(self, model: QBM, observables: Observables) -> bool:
+    def scans_exactly(self, model: QBM, observables: Request) -> bool:
         """Tell whether a scan down to this model shares its work and gives what `solve` does."""
         ...
 
@@ -112,7 +114,8 @@ class BuiltInMethod(ABC):
         return [cls()]
 
     @abstractmethod
-    def _solve(self, model: QBM) -> Estimate: ...
+    def result(self, model: QBM, request: Request) -> Result:
+        """Do the work, for a model that the method takes."""
 
     def require_applicable(self, model: QBM) -> None:
         """Raise unless this is a model with terms that the method takes."""
@@ -128,45 +131,49 @@ class BuiltInMethod(ABC):
             TooLargeError: The job would not fit in memory, or in the method's budget.
             ConvergenceError: The method reached no answer that it can trust.
         """
-        return self._timed(model, self._solve)
+        require_model(model)
+        return self.observe(model, Request.read(None, model.num_qubits))
 
-    def _timed(self, model: QBM, work: Callable[[QBM], Estimate]) -> Estimate:
+    def observe(self, model: QBM, observables: Request) -> Estimate:
+        """Do as `solve`, and give the observables too. Users call `qq.solve` for this."""
         self.require_applicable(model)
         start = time.perf_counter()
-        return self._finished(work(model), time.perf_counter() - start)
-
-    def _finished(self, estimate: Estimate, seconds: float) -> Estimate:
-        return replace(with_possible_entropy(estimate), method=self.name, seconds=seconds)
+        result = self.result(model, observables)
+        return result.estimate(observables, method=self.name, seconds=time.perf_counter() - start)
 
 
-class ObservingMethod(BuiltInMethod):
-    """A built-in method whose `solve` is the case of no observables."""
+class OwnTermsMethod(BuiltInMethod):
+    """A built-in method that gives only the means of the model's own terms."""
 
     @abstractmethod
-    def _observe(self, model: QBM, observables: Observables) -> Estimate: ...
+    def _solve(self, model: QBM) -> Result: ...
 
-    def _solve(self, model: QBM) -> Estimate:
-        return self._observe(model, Observables.read(None, model.num_qubits))
-
-    def observe(self, model: QBM, observables: Observables) -> Estimate:
-        """Do as `solve`, and measure the observables too. Users call `qq.solve` for this."""
-        return self._timed(model, partial(self._observe, observables=observables))
+    def result(self, model: QBM, request: Request) -> Result:
+        if request:
+            require_held(model.layout, request.strings)
+        return with_held(self._solve(model), request)
 
 
-class ScanningMethod(ObservingMethod):
+class ScanningMethod(BuiltInMethod):
     """A built-in method that passes through hotter temperatures on its way to a model's own."""
 
     @abstractmethod
-    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+    def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
         """Return the results at these rising betas, and last at the model's."""
 
-    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+    def result(self, model: QBM, request: Request) -> Result:
+        (result,) = self.results(model, (), request)
+        if isinstance(result, Refusal):
+            raise result
+        return result
+
+    def scan(self, model: QBM, betas: Sequence[float], observables: Request) -> Curve:
         """Do as `observe` at rising betas above 0. Users call `qq.temperature_scan` for this."""
         self.require_applicable(model)
         start = time.perf_counter()
-        curve = self._scan(model.with_beta(betas[-1]), betas[:-1], observables)
-        seconds = (time.perf_counter() - start) / len(betas)
-        return [self._finished(e, seconds) if isinstance(e, Estimate) else e for e in curve]
+        results = self.results(model.with_beta(betas[-1]), betas[:-1], observables)
+        labels = {"method": self.name, "seconds": (time.perf_counter() - start) / len(betas)}
+        return [r if isinstance(r, Refusal) else r.estimate(observables, **labels) for r in results]
 
 
 def method_name(method: Method) -> str:

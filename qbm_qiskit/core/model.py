@@ -198,6 +198,17 @@ class QBM:
             total += np.vdot(self._long_per_beta.coefficients, long_correlations)
         return 0.0 - float(total)
 
+    def mean_terms(self, means: Array) -> Any:
+        """Return <H> without its constant, for rows of means in the order of `parameters`."""
+        _, fields, _, couplings = self._per_beta
+        leading = means.shape[:-1]
+        parts = zip(
+            self.layout.split(means),
+            (fields, couplings, self._long_per_beta.coefficients),
+            strict=True,
+        )
+        return 0.0 - sum(own.reshape(*leading, unit.size) @ unit.ravel() for own, unit in parts)
+
     def to_sparse_observable(self) -> SparseObservable:
         """Return H, in the form that suits any number of qubits."""
         terms = operators.joined_terms(_negated(self._per_beta), self._long_per_beta.scaled(-1.0))
@@ -263,7 +274,8 @@ def require_two_local(model: QBM, job: str, advice: str) -> None:
         strings = model.long_terms.strings
         raise UnsupportedError(
             f"{job} takes terms on at most two qubits, but {strings.label(0)} acts on "
-            f"{strings.weights[0]}; {advice}"
+            f"{strings.weights[0]}",
+            advice=advice,
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,11 +9,10 @@ from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from .._runtime import Array, largest
-from .estimate import Curve, Estimate, flat_errors, flat_means, rms
+from .estimate import rms
 from .model import QBM
-from .observables import Observables
-from .scales import WHOLE_ENERGY_UNITS, energy_scale
+from .request import Request
+from .result import ENERGY, Result, Results
 
 SERIES_TOLERANCE = 1e-4
 SAMPLING_TOLERANCE = 1.5e-3
@@ -39,7 +37,7 @@ class Goal:
         budget: The most predicted seconds to spend.
         seed: Seeds every random choice.
         max_size: The most qubits in a cluster.
-        observables: What to measure beside the model's own terms.
+        request: What to measure beside the model's own terms.
         hotter: In a scan, the rising betas below the model's own. A method may solve those too.
     """
 
@@ -47,7 +45,7 @@ class Goal:
     budget: float
     seed: int | None
     max_size: int
-    observables: Observables
+    request: Request
     hotter: Sequence[float] = ()
 
     @property
@@ -65,18 +63,16 @@ class Outcome(NamedTuple):
     """What a method has to show.
 
     Attributes:
-        estimate: It states `error`, and `other_errors` for the correlations and each scalar.
+        result: Without an error, `Auto` does not return it.
         label: The name of what gave it.
         seconds: The predicted work that it took.
-        doubts: Why a series is not to be taken on its own word.
         hotter: If the method shares its work, returns its results at the goal's hotter betas.
     """
 
-    estimate: Estimate
+    result: Result
     label: str
     seconds: float
-    doubts: tuple[str, ...] = ()
-    hotter: Callable[[], Curve] | None = None
+    hotter: Callable[[], Results] | None = None
 
 
 class Offer(NamedTuple):
@@ -90,6 +86,7 @@ class Offer(NamedTuple):
         first_error: If it samples, about the largest error after the least work.
         likely_seconds: About the work that meets the goal, if that is more than the least.
         can_resume: Whether a controlled method, too, goes on from where its last run stopped.
+        is_last_resort: Whether it is to run only if no other method has a result.
     """
 
     seconds: float
@@ -98,6 +95,7 @@ class Offer(NamedTuple):
     first_error: float = 0.0
     likely_seconds: float = 0.0
     can_resume: bool = False
+    is_last_resort: bool = False
 
     @property
     def expected_seconds(self) -> float:
@@ -125,40 +123,10 @@ class Candidate(Protocol):
         ...
 
 
-def _error_sizes(
-    estimate: Estimate, model: QBM, norm: Callable[[Array], float], energy_units: float = 1
-) -> float:
-    if estimate.error is None:
-        return math.inf
-    others = estimate.other_errors
-    arrays = estimate.error, others.get("correlations", 0.0), others.get("long_correlations", 0.0)
-    of_energy = others.get("energy", 0.0) / (energy_units * energy_scale(model) or 1)
-    return float(max(of_energy, *(norm(np.asarray(errors)) for errors in arrays)))
-
-
-def worst_error(estimate: Estimate, model: QBM) -> float:
-    """Return the worst of the RMS errors of m and the correlations, and that of the energy.
-
-    The energy's is relative to `energy_scale`.
-    """
-    return _error_sizes(estimate, model, rms)
-
-
-def refusal_error(estimate: Estimate, model: QBM) -> float:
-    """Do as `worst_error`, but weigh the energy against the whole of each qubit's terms."""
-    return _error_sizes(estimate, model, rms, WHOLE_ENERGY_UNITS)
-
-
-def largest_error(estimate: Estimate, model: QBM) -> float:
-    """Do as `worst_error`, with the largest entry of each array in place of its RMS."""
-    return _error_sizes(estimate, model, largest)
-
-
-def disagreement(first: Estimate, second: Estimate) -> float:
-    """Return how far apart two estimates are, as a multiple of twice their joint error."""
-    gap = rms(flat_means(first) - flat_means(second))
-    ratios = [gap / (rms(flat_errors(first)) + rms(flat_errors(second)) + 1e-300)]
-    if first.energy is not None and second.energy is not None:
-        joint = first.other_errors["energy"] + second.other_errors["energy"]
-        ratios.append(abs(first.energy - second.energy) / (joint + 1e-300))
-    return max(ratios) / 2
+def disagreement(first: Result, second: Result) -> float:
+    """Return how far apart two results are, as a multiple of twice their joint error."""
+    assert first.errors is not None and second.errors is not None
+    gaps = first.values.distance(second.values)
+    joint = first.errors.map(np.add, second.errors)
+    of_means = rms(gaps.means) / (rms(joint.means) + 1e-300)
+    return float(max(of_means, gaps.scalars[ENERGY] / (joint.scalars[ENERGY] + 1e-300))) / 2

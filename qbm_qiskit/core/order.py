@@ -6,34 +6,8 @@ from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._runtime import Array, checks, read_only
-from .terms import AXES
-
-
-@dataclass(frozen=True, eq=False)
-class OrderParameter:
-    """The observable M = sum_i weights[i] sigma[i, axis] / n, whose result is an `OrderMoments`.
-
-    Args:
-        axis: "X", "Y" or "Z".
-        weights: One number for each qubit. The default is all ones, and +-1 gives staggered order.
-
-    Raises:
-        ValueError: The axis is no such letter, or the weights are not finite or are all zero.
-    """
-
-    axis: str = "Z"
-    weights: ArrayLike | None = None
-
-    def __post_init__(self) -> None:
-        checks.choice("axis", self.axis, tuple(AXES))
-        if self.weights is not None:
-            weights = checks.real_array("weights", self.weights, (None,))
-            if not weights.any():
-                raise ValueError("weights must have an entry that is not zero")
-            object.__setattr__(self, "weights", read_only(weights.copy()))
+from .._runtime import Array
 
 
 class Order(NamedTuple):
@@ -89,6 +63,20 @@ def moment_rows(powers: Array, susceptibility: Array | float, free_square: Array
     divisor = np.where(square > 1e-10 * free_square, square, np.nan)
     extras = np.broadcast_arrays(1 - powers[..., 3] / divisor / divisor / 3, susceptibility)
     return np.concatenate([powers, np.stack(extras, axis=-1)], axis=-1)
+
+
+def moment_errors(moments: Array, of_powers: Array, of_susceptibility: Array | float) -> Array:
+    """Return the errors of rows of moments, with that of Binder's cumulant in the worst case."""
+    square, fourth = np.maximum(moments[..., 1], 1e-100), np.abs(moments[..., 3])
+    of_binder = (of_powers[..., 3] + 2 * fourth / square * of_powers[..., 1]) / square**2 / 3
+    extras = np.broadcast_arrays(of_binder, of_susceptibility)
+    return np.concatenate([of_powers, np.stack(extras, axis=-1)], axis=-1)
+
+
+def without_vague_binder(moments: Array, errors: Array) -> Array:
+    """Drop the error of a ratio to a square that is not resolved from zero, as it means nothing."""
+    is_vague = errors[:, [1]] > moments[:, [1]] / 2
+    return np.where(is_vague & (np.arange(6) == 4), np.nan, errors)
 
 
 def cumulants_of(powers: Array) -> Array:

@@ -1,20 +1,20 @@
-"""Cutting a model into independent pieces, and joining their estimates."""
+"""Cutting a model into independent pieces, and joining their results."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._runtime import Array
-from .estimate import Estimate, estimate_at, flat_errors, flat_means, product_means
+from .estimate import product_means
 from .graphs import part_labels
-from .held import with_observables
 from .model import QBM
-from .observables import Observables
 from .order import Order, cumulants_of, moment_rows, powers_of
+from .request import Request
+from .result import Result, Values
 from .terms import Terms
 
 
@@ -24,13 +24,13 @@ class Piece(NamedTuple):
     Attributes:
         model: Their Hamiltonian, without its constant, at the same temperature.
         qubits: The mask of their qubits in the whole.
-        observables: The factors on them of the whole's strings, and their share of each order
+        request: The factors on them of the whole's strings, and their share of each order
             parameter.
     """
 
     model: QBM
     qubits: Array
-    observables: Observables
+    request: Request
 
 
 def coupled_edges(model: QBM) -> Array:
@@ -54,111 +54,94 @@ def connected_parts(model: QBM) -> Array:
     return part_labels(linked_pairs(model), model.num_qubits)
 
 
-def cut_out(model: QBM, keep: Array, observables: Observables) -> Piece:
+def cut_out(model: QBM, keep: Array, request: Request) -> Piece:
     """Return the piece on the qubits of the mask `keep`."""
     if keep.all():
-        return Piece(model, keep, observables)
+        return Piece(model, keep, request)
     unit = model.with_beta(1)
     inside = keep[model.edges].all(axis=1)
     edges = (np.cumsum(keep) - 1)[model.edges[inside]]
     long_strings, terms = unit.long_terms.strings.factors_on(keep)
     long_terms = Terms(long_strings, unit.long_terms.coefficients[terms])
     part = QBM(unit.h[keep], edges, unit.w[inside], long_terms=long_terms)
-
-    strings = observables.strings.factors_on(keep)[0]
-    orders: dict[Hashable, Order] = {
-        ("order", number): Order(axis, shares[keep])
-        for number, (axis, shares) in enumerate(observables.orders.values())
-    }
-    identity = sparse.eye_array(len(strings), format="csr")
-    names = (*range(len(strings)), *orders)
-    wanted = Observables(names, strings, identity, np.zeros(len(strings)), orders)
+    orders = tuple(Order(axis, shares[keep]) for axis, shares in request.orders)
+    wanted = Request(request.strings.factors_on(keep)[0], orders)
     return Piece(part.with_beta(model.beta), keep, wanted)
 
 
-def join(model: QBM, observables: Observables, solved: list[tuple[Piece, Estimate]]) -> Estimate:
-    """Join the estimates, with errors, of pieces that together cover the model."""
-    m, error, noise = np.zeros((3, model.num_qubits, 3))
-    for piece, estimate in solved:
-        m[piece.qubits] = estimate.magnetization
-        error[piece.qubits] = estimate.error
-        if estimate.standard_error is not None:
-            noise[piece.qubits] = estimate.standard_error
+def join(model: QBM, request: Request, solved: list[tuple[Piece, Result]]) -> Result:
+    """Join the results, with errors, of pieces that together cover the model."""
+    pieces, results = zip(*solved, strict=True)
+    best = [result.values for result in results]
+    values = _joined(model, request, pieces, best)
 
-    # Only an edge of zero weight can lie between two pieces, and its ends are independent.
+    def spread(errors: list[Values]) -> Values:
+        """Return how far the products, and the sums of cumulants, move with all their parts."""
+        sizes = [each.map(np.abs) for each in best]
+        widest = [size.map(np.add, error) for size, error in zip(sizes, errors, strict=True)]
+        moved = _joined(model, request, pieces, widest).distance(values.map(np.abs))
+        moments = np.zeros_like(values.moments)
+        for piece, moment in product(range(len(pieces)), range(6) if request.orders else ()):
+            rows = np.array([each.moments for each in best])
+            rows[piece, :, moment] += errors[piece].moments[:, moment]
+            moments += np.nan_to_num(
+                np.abs(_joined_moments(request, pieces, rows) - values.moments)
+            )
+        scalars = np.sum([error.scalars for error in errors], axis=0)
+        return moved._replace(scalars=scalars, moments=moments)
+
+    nothing = [each.map(np.zeros_like) for each in best]
+    biases = [result.bias or zero for result, zero in zip(results, nothing, strict=True)]
+    noises = [result.noise or zero for result, zero in zip(results, nothing, strict=True)]
+    groups = []
+    for number, result in enumerate(results):
+        if result.groups is not None:
+            factors = [each.strings for each in best]
+            factors[number] = factors[number] + result.groups
+            groups.append(_products(request, pieces, factors) - values.strings)
+    return Result(
+        model,
+        values,
+        spread(biases),
+        noise=spread(noises) if groups else None,
+        groups=np.concatenate(groups) if groups else None,
+        coverage=max(each.coverage for each in results),
+        doubts={doubt: figure for each in results for doubt, figure in each.doubts.items()},
+        is_truncated=any(each.is_truncated for each in results),
+    )
+
+
+def _joined(model: QBM, request: Request, pieces: Sequence[Piece], parts: list[Values]) -> Values:
     layout = model.layout
+    m = np.zeros((model.num_qubits, 3))
+    for piece, part in zip(pieces, parts, strict=True):
+        m[piece.qubits] = piece.model.layout.split(part.means)[0]
+    # Only an edge of zero weight can lie between two pieces, and its ends are independent.
     means = product_means(layout, m)
-    errors = product_means(layout, np.abs(m) + error) - np.abs(means)
     sites, pairs, long = layout.places()
     long_starts = layout.long_strings.qubits[layout.long_strings.boundaries[:-1]]
-    for piece, estimate in solved:
-        keep = piece.qubits
+    for (own, keep, _), part in zip(pieces, parts, strict=True):
         inside = sites[keep], pairs[keep[model.edges].all(axis=1)], long[keep[long_starts]]
-        places = piece.model.layout.join(*inside)
-        means[places] = flat_means(estimate)
-        errors[places] = flat_errors(estimate)
-
-    estimates = [estimate for _, estimate in solved]
-    totals: dict[str, Any] = {}
-    other_errors = {"energy": sum(each.other_errors["energy"] for each in estimates)}
-    for name in ("log_partition", "entropy", "heat_capacity"):
-        values = [getattr(each, name) for each in estimates]
-        if None not in values:
-            totals[name] = sum(values) + (model.offset if name == "log_partition" else 0)
-            other_errors[name] = sum(each.other_errors[name] for each in estimates)
-    whole = estimate_at(
-        model,
+        means[own.layout.join(*inside)] = part.means
+    return Values(
         means,
-        errors,
-        standard_error=noise if noise.any() else None,
-        other_errors=other_errors,
-        is_truncated=any(each.is_truncated for each in estimates),
-        **totals,
-    )
-    return _with_joined_observables(whole, observables, solved)
-
-
-def _with_joined_observables(
-    whole: Estimate, observables: Observables, solved: list[tuple[Piece, Estimate]]
-) -> Estimate:
-    """Multiply the factors of each string, and add the cumulants of each order parameter."""
-    if not observables:
-        return whole
-    means, widest = np.ones((2, len(observables.strings)))
-    for piece, estimate in solved:
-        owners = observables.strings.factors_on(piece.qubits)[1]
-        values = np.array([estimate.observables[k] for k in range(len(owners))])
-        errors = np.array([estimate.other_errors["observables"][k] for k in range(len(owners))])
-        means[owners] *= values
-        widest[owners] *= np.abs(values) + errors
-
-    shares = np.array([piece.model.num_qubits for piece, _ in solved]) / len(whole.magnetization)
-    moments = []
-    for number, free_square in enumerate(observables.free_squares):
-        key = "order", number
-        rows = [estimate.observables[key].to_row() for _, estimate in solved]
-        row_errors = [estimate.other_errors["observables"][key].to_row() for _, estimate in solved]
-        moments.append(_joined_moments(np.array(rows), np.array(row_errors), shares, free_square))
-    return with_observables(
-        whole,
-        observables.by_name(observables.values(means), [row for row, _ in moments]),
-        observables.by_name(observables.errors(widest - np.abs(means)), [e for _, e in moments]),
+        np.sum([part.scalars for part in parts], axis=0),
+        _products(request, pieces, [part.strings for part in parts]),
+        _joined_moments(request, pieces, np.array([part.moments for part in parts])),
     )
 
 
-def _joined_moments(
-    rows: Array, errors: Array, qubit_shares: Array, free_square: float
-) -> tuple[Array, Array]:
-    """Return the moments of a sum of independent order parameters, and their errors."""
+def _products(request: Request, pieces: Sequence[Piece], factors: list[Array]) -> Array:
+    """Multiply the factors of each string. Those of one piece may have rows."""
+    leading = max(own.shape[:-1] for own in factors)
+    products = np.ones((*leading, len(request.strings)))
+    for piece, own in zip(pieces, factors, strict=True):
+        products[..., request.strings.factors_on(piece.qubits)[1]] *= own
+    return products
 
-    def joined(rows: Array) -> Array:
-        powers = powers_of(cumulants_of(rows[:, :4]).sum(axis=0))
-        return moment_rows(powers, (rows[:, 5] / qubit_shares).sum(), free_square)
 
-    total = joined(rows)
-    total_error = 0 * total
-    for place in np.argwhere(errors > 0):
-        moved = rows.copy()
-        moved[tuple(place)] += errors[tuple(place)]
-        total_error += np.nan_to_num(np.abs(joined(moved) - total))
-    return total, total_error
+def _joined_moments(request: Request, pieces: Sequence[Piece], rows: Array) -> Array:
+    """Add the cumulants and the responses, from a row for each piece and order parameter."""
+    shares = np.array([piece.qubits.mean() for piece in pieces])
+    powers = powers_of(cumulants_of(rows[..., :4]).sum(axis=0))
+    return moment_rows(powers, (1 / shares) @ rows[..., 5], request.free_squares)

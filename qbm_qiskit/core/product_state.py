@@ -16,6 +16,8 @@ from .._runtime import Array
 # Past this field a spin is within 1e-10 of saturation, and 1 / L is held at its value here.
 SATURATED = 12.0
 SMALLEST_L = 1 / np.cosh(SATURATED) ** 2
+# A spin this long is taken to be held in place.
+POLARIZED = 0.8
 
 
 def row_dot(left: Array, right: Array) -> Array:

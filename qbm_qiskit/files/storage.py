@@ -6,7 +6,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any, TypeVar
@@ -14,14 +14,27 @@ from typing import Any, TypeVar
 import numpy as np
 from qiskit import QuantumCircuit, qpy
 from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import DensityMatrix
 from scipy import sparse
 
 from .._runtime import Array, TooLargeError, require_memory
-from ..core import QBM, Estimate, Observables, Order, OrderMoments, PauliStrings, Shots, Terms
+from ..core import (
+    AXES,
+    QBM,
+    Estimate,
+    Observable,
+    Operator,
+    Order,
+    OrderMoments,
+    OrderParameter,
+    PauliStrings,
+    Shots,
+    Terms,
+)
 from .atomic import PathLike, replacing
 
 FORMAT = "qbm_qiskit"
-VERSION = 2
+VERSION = 3
 MAX_STORED_BYTES = 16 * 2**30
 _SEQUENCES = {"list": list, "tuple": tuple}
 # The oldest form that every supported Qiskit reads.
@@ -29,11 +42,11 @@ _QPY_VERSION = 13
 _RECORDS: dict[str, Any] = {
     "estimate": Estimate,
     "moments": OrderMoments,
-    "observables": Observables,
     "order": Order,
     "shots": Shots,
     "strings": PauliStrings,
     "terms": Terms,
+    **{kind.__name__: kind for kind in Observable.__subclasses__()},
 }
 _WHOLE_FILES = ("model", "estimate", "plan")
 _Record = TypeVar("_Record")
@@ -60,8 +73,8 @@ def _record(value: Any) -> tuple[str, dict[str, Any]] | None:
         file = io.BytesIO()
         qpy.dump(value, file, version=_QPY_VERSION)
         return "circuit", {"qpy": np.frombuffer(file.getvalue(), dtype=np.uint8)}
-    if isinstance(value, sparse.csr_array):
-        return "sparse", {"arrays": (value.data, value.indices, value.indptr), "shape": value.shape}
+    if isinstance(value, DensityMatrix):
+        return "density_matrix", {"data": value.data}
     for kind, record in _RECORDS.items():
         if isinstance(value, record):
             names = record._fields if issubclass(record, tuple) else [f.name for f in fields(value)]
@@ -75,6 +88,10 @@ def _rebuilt(kind: str, parts: dict[str, Any]) -> Any:
         return QBM(**parts).with_beta(beta)
     if kind == "circuit":
         return qpy.load(io.BytesIO(parts["qpy"].tobytes()))[0]
+    if kind == "density_matrix":
+        return DensityMatrix(parts["data"])
+    if kind == "observables":
+        return observables_of_format_2(**parts)
     if kind == "sparse":
         return sparse.csr_array(parts["arrays"], shape=parts["shape"])
     return _RECORDS[kind](**parts)
@@ -87,10 +104,8 @@ def _encode(value: object, arrays: list[Array]) -> object:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        # A measurement's shots are both a field and among its details.
-        place = next((k for k, known in enumerate(arrays) if known is value), len(arrays))
-        arrays[place : place + 1] = [value]
-        return ["array", place]
+        arrays.append(value)
+        return ["array", len(arrays) - 1]
     if record := _record(value):
         kind, parts = record
         return [kind, _encode(parts, arrays)]
@@ -117,7 +132,8 @@ def _decode(value: Any, array_at: Callable[[int], Array]) -> Any:
 def _require_size(size: int, path: PathLike) -> None:
     if size > MAX_STORED_BYTES:
         raise TooLargeError(
-            f"{path} would hold {size / 2**30:.0f} GiB; the limit is {MAX_STORED_BYTES >> 30}"
+            f"{path} would hold {size / 2**30:.0f} GiB",
+            advice=f"the limit is {MAX_STORED_BYTES >> 30}",
         )
 
 
@@ -201,4 +217,23 @@ def _fields_from_details(details: dict[str, Any]) -> dict[str, Any]:
         "noiseless_magnetization": details.get("noiseless_magnetization"),
         "shots": Shots(**raw) if raw.keys() >= {"outcomes", "bases"} else None,
         "notes": (details["note"],) if "note" in details else (),
+    }
+
+
+def observables_of_format_2(
+    names: Sequence[Any],
+    strings: PauliStrings,
+    matrix: sparse.csr_array,
+    constants: Array,
+    orders: dict[Any, Order],
+) -> dict[Any, Observable]:
+    """Return the observables that version 2 kept as one matrix over their strings."""
+    n = strings.num_qubits
+    with_identity = strings.followed_by(PauliStrings.from_letters(n, [0], []))
+    rows = iter(np.column_stack([matrix.toarray(), constants]))
+    return {
+        name: OrderParameter(AXES[orders[name].axis], n * orders[name].shares)
+        if name in orders
+        else Operator(Terms(with_identity, next(rows)))
+        for name in names
     }

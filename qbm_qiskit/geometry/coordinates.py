@@ -171,9 +171,10 @@ def match(start: QBM, targets: Array) -> QBM:
             break
     if largest(point.slope) > _LOOSE_TOLERANCE:
         raise ConvergenceError(
-            f"the expectations stay {largest(point.slope):.1e} away: they lie at or past the edge "
-            "of what states allow; qq.learn.from_expectations gives a finite model near them",
+            f"the expectations stay {largest(point.slope):.1e} away: they lie at or past "
+            "the edge of what states allow",
             layout.split(point.basis.expectations)[0],
+            advice="qq.learn.from_expectations gives a finite model near them",
         )
     return model_at(layout, point.theta)
 

@@ -43,6 +43,7 @@ def require_better_than_independent(
     if promised and not score + 3 * error > baseline + promised / 10:
         raise ConvergenceError(
             f"training ended at a log-likelihood of {score:.4g} on correlated data, where "
-            f"independent bits have {baseline:.4g}; try the default options or another seed",
+            f"independent bits have {baseline:.4g}",
             trained,
+            advice="try the default options or another seed",
         )

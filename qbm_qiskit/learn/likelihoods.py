@@ -94,8 +94,9 @@ class IsingFamily:
     def _wiring(self) -> Wiring:
         if self.obstacle is not None:
             raise UnsupportedError(
-                f"at this size the likelihood takes only Z strings and X fields, not "
-                f'{self.obstacle}; objective="embedding" takes any term'
+                "at this size the likelihood takes only Z strings and X fields, not "
+                f"{self.obstacle}",
+                advice='objective="embedding" takes any term',
             )
         strings = self.family.strings
         return Wiring.of(strings.select(np.flatnonzero(strings.is_diagonal)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._numerics import slices
-from .._runtime import Array
+from .._runtime import Array, largest
 from ..core import Estimate, GraphLike, PauliStrings
 from .data import read_bases, read_bits
 from .family import Family, training_edges
@@ -26,8 +27,10 @@ _GROUPS = 200
 # The default penalty, in units of 1 / sqrt(shots). Noise then moves a coefficient that the data do
 # not fix by about 1.
 _PENALTY = 1.0
-# A term is named as undetermined if the penalty decides this share of it.
+# A term is named as undetermined if it has this share in the directions that the data leave open.
 _UNDETERMINED = 0.2
+# The noise may reach so many standard errors.
+_REACH = 2
 
 
 class _Shots:
@@ -54,7 +57,15 @@ class _Shots:
         # A device's neighbouring shots may share a drawn bit string, and a user's may be sorted.
         count = bits.shape[-2] if from_device else len(self._bits)
         groups = np.resize(np.arange(count) * min(_GROUPS, count) // count, len(self._bits))
-        self._groups = groups if from_device else np.random.default_rng(0).permutation(groups)
+        self._groups = groups
+        if not from_device:
+            # Dealing them out from a sorted order makes the groups the same for any order given.
+            # The shuffle is seeded by the data, so that no seed of the user's can undo it.
+            rows = (2 * self._axes + self._bits).astype(np.uint8)
+            order = np.lexsort(rows.T)
+            rng = np.random.default_rng(zlib.crc32(rows[order].tobytes()))
+            self._groups = np.empty_like(groups)
+            self._groups[order] = rng.permutation(groups)
 
     def sums(self, strings: PauliStrings) -> tuple[Array, Array]:
         """Return the sums and the counts of the shots that measure each string, by group."""
@@ -146,9 +157,8 @@ def from_measurements(
     # A term whose few shots all agree still has the doubt of one shot.
     variances = (pulls**2).sum(axis=1) * len(sums) / max(len(sums) - 1, 1)
     variances += (inverse * inverse) @ noise**4
-    # What the penalty still shifts is about twice what it would shift this fit by.
-    variances += (2 * (shrinkage @ (shrinkage @ fit.coefficients))) ** 2
-    return _with_errors(fit, np.sqrt(variances), shrinkage.diagonal())
+    inverse = inverse_metric(family, fit.coefficients, _REACH * ridge, m)
+    return _with_errors(fit, np.sqrt(variances), inverse @ sparse.diags_array(_REACH * ridge))
 
 
 def _means(complaint: str, family: Family, sums: Array, counts: Array) -> Array:
@@ -163,10 +173,18 @@ def _fixed_part(shrinkage: Any, values: Array) -> Array:
     return np.asarray(values - shrinkage @ (shrinkage @ values))
 
 
-def _with_errors(fit: Fit, errors: Array, shrinkage: Array) -> Fit:
-    is_loose = shrinkage > _UNDETERMINED
-    # What the penalty decides could as well be as large as the largest coefficient.
-    errors = np.hypot(errors, is_loose * shrinkage * np.abs(fit.coefficients).max())
+def _with_errors(fit: Fit, errors: Array, shrinkage: Any) -> Fit:
+    """Add what the data leave open, given the shrinkage by a penalty as strong as that reach.
+
+    Toward a colder model the loss flattens exponentially. Along a direction in which the noise can
+    cancel its slope, the truth may lie twice the largest coefficient away. Such a direction
+    mixes many terms, and the fourth power of the shrinkage gives each term's share in it.
+    """
+    twice = shrinkage @ shrinkage
+    shares = np.sqrt((twice * twice).sum(axis=1))
+    open_errors = 2 * shares * largest(fit.coefficients)
+    is_loose = shares > _UNDETERMINED
+    errors = np.hypot(errors, open_errors)
     loose = tuple(compress(fit.terms, is_loose))
     reason = fit.stop_reason
     if loose:

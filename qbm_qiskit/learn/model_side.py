@@ -64,9 +64,9 @@ class ModelSide:
         estimate = solve(family.model(values), method)
         means = flat_means(estimate)
         if len(means) < len(family.layout):
-            reason = "; ".join(estimate.notes) or "it gives no correlations"
             raise ConvergenceError(
-                f"cannot train with {method_name(method)}: {reason}", estimate.magnetization
+                f"cannot train with {method_name(method)}: it gives no correlations for this model",
+                estimate.magnetization,
             )
         self.last = estimate
         self.error = float(np.nan_to_num(flat_errors(estimate)[family.places]).max())

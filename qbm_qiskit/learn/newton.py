@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import REFUSALS, Array, largest
+from .._runtime import Array, Refusal, largest
 from .family import Family
 from .metric import inverse_metric
 from .model_side import ModelSide
@@ -74,7 +74,7 @@ class Newton:
         for _ in range(_HALVINGS + 1):
             try:
                 loss, new = self._smooth(values + step)
-            except REFUSALS:
+            except Refusal:
                 step = step / 2
                 continue
             noise = 2 * self._side.error * self._spread * np.linalg.norm(step)

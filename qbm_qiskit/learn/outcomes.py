@@ -89,7 +89,8 @@ def probabilities(
     asked = read_qubits("qubits and given", [*asked, *seen], n)[: len(asked)]
     if len(asked) > _MOST_LISTED:
         raise TooLargeError(
-            f"at most {_MOST_LISTED} qubits can be listed; name fewer `qubits`, or use sample"
+            f"at most {_MOST_LISTED} qubits can be listed",
+            advice="name fewer `qubits`, or use sample",
         )
     axes = read_bases(bases, (n,))
     source = best_source(model, axes, np.random.default_rng(0))

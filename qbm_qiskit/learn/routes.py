@@ -77,7 +77,7 @@ class Routes:
             )
         elif is_exact:
             raise TooLargeError(
-                f'the exact likelihood of these {n} qubits is out of reach; use "sampled"'
+                f"the exact likelihood of these {n} qubits is out of reach", advice='use "sampled"'
             )
         else:
             fit = self._sampled()

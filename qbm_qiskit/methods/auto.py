@@ -9,24 +9,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._runtime import Array, ConvergenceError, TooLargeError, checks, or_refusal, progress
+from .._runtime import Array, Refusal, TooLargeError, checks, or_refusal, progress
 from ..core import (
     QBM,
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
-    Curve,
-    Estimate,
     Goal,
-    Observables,
     Outcome,
     Piece,
+    Request,
+    Result,
+    Results,
     ScanningMethod,
     connected_parts,
     cut_out,
     join,
-    refusal_error,
 )
-from .choice import Choice, labelled
+from .choice import FITS, Choice, Chosen, rms_error
 from .exact import Exact
 
 _ALWAYS_EXACT = 5
@@ -43,7 +42,7 @@ class Auto(ScanningMethod):
 
     A part is solved exactly where that is affordable. An expansion is taken on its own word only
     where it is seen to converge and correlations are short. Otherwise it goes to a tensor
-    network or to sampling, or gets an error as wide as what is unknown. `details` has
+    network or to sampling, or is refused. `details` has
     `chosen`, `why` and `tried`.
 
     Args:
@@ -59,7 +58,7 @@ class Auto(ScanningMethod):
     takes_long_terms: ClassVar[bool] = True
     tolerance: float | None = None
     budget: float = 60.0
-    max_error: float = 0.2
+    max_error: float = 0.05
     exact: bool = True
     max_size: int = 8
     seed: int | None = 0
@@ -77,94 +76,65 @@ class Auto(ScanningMethod):
     def name(self) -> str:
         return "auto"
 
-    def _goal(self, observables: Observables, budget: float) -> Goal:
+    def _goal(self, request: Request, budget: float) -> Goal:
         tolerance = self.tolerance
         if self.max_error < (tolerance or SAMPLING_TOLERANCE):
             tolerance = min(self.max_error, tolerance or SERIES_TOLERANCE)
-        return Goal(tolerance, budget, self.seed, self.max_size, observables)
+        return Goal(tolerance, budget, self.seed, self.max_size, request)
 
-    def scans_exactly(self, model: QBM, observables: Observables) -> bool:
+    def scans_exactly(self, model: QBM, request: Request) -> bool:
         """Tell whether a scan down to this model shares its work and gives what `solve` does."""
-        is_exact = self._exact_parts(model, observables, connected_parts(model))[0]
-        return bool(is_exact.all()) and Exact(budget=np.inf).scans_exactly(model, observables)
+        is_exact = self._exact_parts(model, request, connected_parts(model))[0]
+        return bool(is_exact.all()) and Exact(budget=np.inf).scans_exactly(model, request)
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
-        result = self._scan(model, (), observables)[0]
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
+    def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
         labels = connected_parts(model)
-        is_exact, budget = self._exact_parts(model, observables, labels)
-        betas = [*hotter, model.beta]
+        is_exact, budget = self._exact_parts(model, request, labels)
         pieces = []
-        curves: list[Curve] = []
+        curves: list[Sequence[Chosen | Refusal]] = []
         if is_exact.any():
-            piece = cut_out(model, is_exact[labels], observables)
+            piece = cut_out(model, is_exact[labels], request)
             pieces.append(piece)
-            curve = Exact(budget=np.inf).scan(piece.model, betas, piece.observables)
-            curves.append([_labelled(each, "exact", "it fits the budget") for each in curve])
+            exact = Exact(budget=np.inf).results(piece.model, hotter, piece.request)
+            curves.append([Chosen(Outcome(each, "exact", 0), FITS) for each in exact])
         others = np.flatnonzero(~is_exact)
         groups = np.array_split(others, min(len(others), _MOST_GROUPS)) if len(others) else []
         budget_per_qubit = budget / max(int((~is_exact[labels]).sum()), 1)
         for group in progress(groups, "parts") if len(groups) > 1 else groups:
-            piece = cut_out(model, np.isin(labels, group), observables)
-            goal = self._goal(piece.observables, budget_per_qubit * piece.model.num_qubits)
+            piece = cut_out(model, np.isin(labels, group), request)
+            goal = self._goal(piece.request, budget_per_qubit * piece.model.num_qubits)
             pieces.append(piece)
-            curves.append(self._curve(piece.model, betas, goal))
-            if all(isinstance(each, Exception) for each in curves[-1]):
-                return curves[-1]
-        if len(pieces) == 1:
-            return curves[0]
+            curves.append(self._curve(piece.model, [*hotter, model.beta], goal))
+            if all(isinstance(each, Refusal) for each in curves[-1]):
+                break
+        models = [*map(model.with_beta, hotter), model]
         return [
-            _joined(model.with_beta(beta), observables, pieces, results)
-            for beta, *results in zip(betas, *curves, strict=True)
+            _joined(own, request, pieces, each) for own, *each in zip(models, *curves, strict=True)
         ]
 
-    def _curve(self, model: QBM, betas: list[float], goal: Goal) -> Curve:
+    def _curve(self, model: QBM, betas: list[float], goal: Goal) -> list[Chosen | Refusal]:
         """Choose from the coldest up, until a method is chosen that serves all that are hotter."""
-        results: dict[float, Estimate | Exception] = {}
+        choices: dict[float, Chosen | Refusal] = {}
         is_shared = False
         for beta in progress(betas[::-1], "scan") if len(betas) > 1 else betas:
-            if beta in results:
+            if beta in choices:
                 continue
             hotter = [] if is_shared else betas[: betas.index(beta)]
             own = model if beta == model.beta else model.with_beta(beta)
-            outcome = or_refusal(self._choose, own, replace(goal, hotter=hotter))
-            if isinstance(outcome, Exception):
-                results[beta] = outcome
-                continue
-            results[beta] = outcome.estimate
-            if hotter and outcome.hotter is not None:
+            choice = Choice(own, replace(goal, hotter=hotter), series_only=not self.exact)
+            choices[beta] = chosen = or_refusal(choice.best, self.max_error)
+            if hotter and isinstance(chosen, Chosen) and chosen.outcome.hotter is not None:
                 is_shared = True
                 why = f"it was chosen at beta = {beta:g}, and shares its work"
-                allowed = max(_POOR_SHARED_ERROR, refusal_error(outcome.estimate, model))
-                results |= {
-                    other: labelled(each, outcome.label, why)
-                    for other, each in zip(hotter, outcome.hotter(), strict=True)
-                    if isinstance(each, Estimate)
-                    and refusal_error(each, model) <= min(allowed, self.max_error)
+                rough = max(_POOR_SHARED_ERROR, rms_error(chosen.outcome.result))
+                choices |= {
+                    other: Chosen(chosen.outcome._replace(result=each, hotter=None), why)
+                    for other, each in zip(hotter, chosen.outcome.hotter(), strict=True)
+                    if isinstance(each, Result) and rms_error(each) <= min(rough, self.max_error)
                 }
-        return [results[beta] for beta in betas]
+        return [choices[beta] for beta in betas]
 
-    def _choose(self, model: QBM, goal: Goal) -> Outcome:
-        choice = Choice(model, goal, series_only=not self.exact)
-        outcome = choice.best()
-        error = refusal_error(outcome.estimate, model)
-        if not error <= self.max_error:
-            amount = f"{error:.2g} RMS" if error < 1 else "any amount"
-            raise ConvergenceError(
-                f"the best estimate may be off by {amount}, and `max_error` is {self.max_error:g} "
-                f"({choice.account()}); raise `budget` if a method ran out of it, or `max_error` "
-                "to get the estimate anyway, or see mean_field_solutions",
-                outcome.estimate.magnetization,
-            )
-        return outcome
-
-    def _exact_parts(
-        self, model: QBM, observables: Observables, labels: Array
-    ) -> tuple[Array, float]:
+    def _exact_parts(self, model: QBM, request: Request, labels: Array) -> tuple[Array, float]:
         """Mark the parts to solve exactly, smallest first, and return the budget that is left."""
         sizes = np.bincount(labels)
         is_exact = sizes <= (_ALWAYS_EXACT if self.exact else 1)
@@ -174,9 +144,9 @@ class Auto(ScanningMethod):
             parts = np.flatnonzero(sizes == size)
             # Cutting out a part takes a pass over the model, so many go together.
             for group in np.array_split(parts, min(len(parts), _MOST_GROUPS)):
-                piece = cut_out(model, np.isin(labels, group), observables)
+                piece = cut_out(model, np.isin(labels, group), request)
                 with suppress(TooLargeError):
-                    goal = self._goal(piece.observables, left)
+                    goal = self._goal(piece.request, left)
                     seconds = Exact().offer(piece.model, goal).seconds
                     if seconds <= left:
                         is_exact[group] = True
@@ -184,21 +154,20 @@ class Auto(ScanningMethod):
         return is_exact, max(left, self.budget / 10)
 
 
-def _labelled(result: Estimate | Exception, label: str, why: str) -> Estimate | Exception:
-    return labelled(result, label, why) if isinstance(result, Estimate) else result
-
-
 def _joined(
-    model: QBM, observables: Observables, pieces: list[Piece], results: Curve
-) -> Estimate | Exception:
-    """Join the pieces' estimates at one temperature, or pass on the first refusal."""
-    solved = []
-    for piece, result in zip(pieces, results, strict=True):
-        if isinstance(result, Exception):
-            return result
-        solved.append((piece, result))
-    parts = [{"qubits": np.flatnonzero(piece.qubits), **each.details} for piece, each in solved]
-    chosen = ", ".join(dict.fromkeys(str(part["chosen"]) for part in parts))
-    notes = dict.fromkeys(note for _, each in solved for note in each.notes[1:])
-    whole = replace(join(model, observables, solved), notes=tuple(notes), details={"parts": parts})
-    return labelled(whole, chosen, "each part has its own reason")
+    model: QBM, request: Request, pieces: list[Piece], choices: list[Chosen | Refusal]
+) -> Result | Refusal:
+    """Join the pieces' results at one temperature and say what was chosen, or pass on a refusal."""
+    chosen = []
+    for choice in choices:
+        if isinstance(choice, Refusal):
+            return choice
+        chosen.append(choice)
+    label = ", ".join(dict.fromkeys(each.outcome.label for each in chosen))
+    result, details = chosen[0].outcome.result, chosen[0].details
+    if len(chosen) > 1:
+        pairs = list(zip(pieces, chosen, strict=True))
+        result = join(model, request, [(piece, each.outcome.result) for piece, each in pairs])
+        parts = [{"qubits": np.flatnonzero(piece.qubits), **each.details} for piece, each in pairs]
+        details = {"parts": parts, "chosen": label, "why": "each part has its own reason"}
+    return replace(result, details=details, fields={"notes": (f"chose {label}",)})

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from typing import Any, NamedTuple
 
-from .._runtime import REFUSALS, ConvergenceError, TooLargeError, UnsupportedError, require_budget
+from .._runtime import (
+    ConvergenceError,
+    Refusal,
+    TooLargeError,
+    UnsupportedError,
+    largest,
+    require_budget,
+)
 from ..core import (
     QBM,
     SAMPLING_TOLERANCE,
+    WHOLE_ENERGY_UNITS,
     Candidate,
     Control,
-    Estimate,
     Goal,
     Offer,
     Outcome,
+    Result,
     disagreement,
-    largest_error,
-    worst_error,
+    in_words,
 )
 from .presets import registered_methods
 
@@ -34,6 +41,28 @@ _POOR_ERROR = 0.02
 _FEWEST_TO_SHARE = 3
 
 
+FITS = "it fits the budget"
+
+
+def rms_error(result: Result) -> float:
+    """Return the error that `max_error` binds."""
+    return result.error(energy_units=WHOLE_ENERGY_UNITS)
+
+
+class Chosen(NamedTuple):
+    """An outcome, the reason for taking it, and what came of each method that was asked."""
+
+    outcome: Outcome
+    why: str
+    tried: dict[str, str] | None = None
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The method's own, and the choice."""
+        details = {**self.outcome.result.details, "chosen": self.outcome.label, "why": self.why}
+        return details if self.tried is None else details | {"tried": self.tried}
+
+
 class Choice:
     """Runs offers until one can be trusted, and keeps the account of what was tried.
 
@@ -48,7 +77,7 @@ class Choice:
         self._goal = goal
         self._spent: dict[str, float] = {}
         self._outcomes: dict[str, Outcome] = {}
-        self._refusals: dict[str, Exception] = {}
+        self._refusals: dict[str, Refusal] = {}
         self._offers: dict[str, Offer] = {}
         self._controls: dict[str, Control] = {}
         for method in registered_methods():
@@ -68,7 +97,7 @@ class Choice:
                 require_budget(offer.seconds, allowed, name, "use MeanField")
                 self._offers[name] = offer
                 self._controls[name] = method.control
-        except REFUSALS as error:
+        except Refusal as error:
             self._refusals[name] = error
 
     @property
@@ -90,7 +119,7 @@ class Choice:
         allowed = self._spent.get(name, 0) + seconds
         try:
             outcome = offer.run(allowed)
-        except REFUSALS as error:
+        except Refusal as error:
             self._refusals[name] = error
             is_series = self._controls[name] == Control.SERIES
             self._spent[name] = min(allowed, offer.seconds) if is_series else allowed
@@ -100,9 +129,7 @@ class Choice:
         return outcome
 
     def _is_within(self, outcome: Outcome | None, tolerance: float) -> bool:
-        if outcome is None or outcome.doubts:
-            return False
-        return largest_error(outcome.estimate, self._model) <= tolerance
+        return outcome is not None and outcome.result.error(largest) <= tolerance
 
     def _error_to_beat(self, fallback: Offer, seconds: float) -> float:
         """Return the stated error at which a series is as good as so much sampling would be.
@@ -128,7 +155,7 @@ class Choice:
         if self._is_within(outcome, goal.series_tolerance):
             return True
         to_beat = max(self._error_to_beat(fallback, self._left), SAMPLING_TOLERANCE)
-        if outcome is None or outcome.doubts or self._error_of(name) > _LIKELY_GAIN * to_beat:
+        if outcome is None or self._error_of(name) > _LIKELY_GAIN * to_beat:
             return False
         outcome = self._run(name, self._left / 2)
         return self._is_within(outcome, self._error_to_beat(fallback, self._left))
@@ -187,76 +214,81 @@ class Choice:
             return True
         if self._controls[name] == Control.EXACT and offer.seconds < _QUICK_SECONDS:
             return True
-        return bool(self._goal.observables.orders) and offer.is_complete
+        return bool(self._goal.request.orders) and offer.is_complete
 
-    def best(self) -> Outcome:
-        """Return the chosen outcome, with the choice and its reason in `details`."""
+    def best(self, max_error: float) -> Chosen:
+        """Run offers until one is good enough, and return it.
+
+        Raises:
+            Refusal: No method shows an error within `max_error`.
+        """
+        name, why = self._chosen()
+        if name is None or not rms_error(self._outcomes[name].result) <= max_error:
+            raise self._refusal(name, max_error)
+        return Chosen(self._outcomes[name], why, self._reasons())
+
+    def _chosen(self) -> tuple[str | None, str]:
         series = self._with_control(Control.SERIES)
         controlled = self._with_control(Control.EXACT, Control.CONTROLLED)
         fallback = self._offers[controlled[0]] if controlled else None
+        converges = "it converges, and the correlations are short"
         if not (controlled and self._beats_any_series(controlled[0])):
             for name in series:
-                if self._converged_series(name, fallback):
-                    return self._labelled(name, "it converges, and the correlations are short")
+                if not self._offers[name].is_last_resort and self._converged_series(name, fallback):
+                    return name, converges
         if (chosen := self._best_controlled(controlled)) is not None:
             return self._controlled_or_sharper(chosen)
         for name in series:
-            if name not in self._spent:
+            if name not in self._spent and not (
+                self._offers[name].is_last_resort and self._outcomes
+            ):
                 self._run(name, self._left)
-        if not self._outcomes:
-            raise self._refusal()
-        name = min(self._outcomes, key=self._error_of)
-        return self._labelled(
-            name, "it has the smallest error, and no controlled method is in reach"
-        )
+        return min(self._outcomes, key=self._error_of, default=None), converges
 
     def _error_of(self, name: str) -> float:
-        return worst_error(self._outcomes[name].estimate, self._model)
+        return self._outcomes[name].result.error()
 
-    def _controlled_or_sharper(self, name: str) -> Outcome:
-        """Take the controlled result, unless it bears out a sharper series that is not in doubt."""
-        checked = self._outcomes[name].estimate
+    def _controlled_or_sharper(self, name: str) -> tuple[str, str]:
+        """Take the controlled result, unless it bears out a sharper series."""
+        checked = self._outcomes[name].result
         for other, outcome in self._outcomes.items():
             is_sharper = self._error_of(other) < self._error_of(name)
-            if is_sharper and not outcome.doubts and disagreement(outcome.estimate, checked) <= 1:
-                return self._labelled(other, f"it is sharper than {name}, which agrees with it")
+            if is_sharper and disagreement(outcome.result, checked) <= 1:
+                return other, f"it is sharper than {name}, which agrees with it"
         if self._controls[name] == Control.EXACT:
-            return self._labelled(name, "it fits the budget")
-        return self._labelled(name, "its error is controlled, and no series was seen to do as well")
+            return name, FITS
+        return name, "its error is controlled, and no series was seen to do as well"
 
     def _reasons(self) -> dict[str, str]:
         """Say what came of each method, without the advice that is meant for its own users."""
-        reasons = {name: str(error).split(";")[0] for name, error in self._refusals.items()}
-        for name, outcome in self._outcomes.items():
-            error = f"{outcome.label} has an error of {self._error_of(name):.1e}"
-            reasons[name] = ", and ".join([error, *outcome.doubts])
+        reasons = {name: refusal.cause for name, refusal in self._refusals.items()}
+        for name, (result, label, *_) in self._outcomes.items():
+            error = "no error" if result.bias is None else f"an error of {rms_error(result):.2g}"
+            reasons[name] = ", since ".join([f"{label} has {error}", *in_words(result.doubts)[:1]])
         return reasons
 
-    def account(self) -> str:
-        """Return what came of each method, those that ran first, as one line."""
-        reasons = reversed(self._reasons().items())
-        return "; ".join(f"{name}: {reason}" for name, reason in reasons)
-
-    def _refusal(self) -> Exception:
-        message = f"no method can solve these {self._model.num_qubits} qubits ({self.account()})"
-        for error in self._refusals.values():
-            if isinstance(error, ConvergenceError):
-                return ConvergenceError(
-                    f"{message}; raise `budget`, or see mean_field_solutions", error.last_iterate
-                )
-        if (self._model.layout.find(self._goal.observables.strings) < 0).any():
+    def _refusal(self, nearest: str | None, max_error: float) -> Refusal:
+        """Name the methods that ran, or else why none could. All reasons go into `tried`."""
+        model = self._model
+        reasons = self._reasons()
+        stuck = [r for r in self._refusals.values() if isinstance(r, ConvergenceError)]
+        named = [name for name in reasons if name in self._spent] or reasons
+        account = "; ".join(
+            reasons[n] if n in self._outcomes else f"{n}: {reasons[n]}" for n in named
+        )
+        cause = f"no method solves these {model.num_qubits} qubits within {max_error:g} ({account})"
+        advice = "raise `budget`, or use MeanField or LinkedClusters for values without an error"
+        refusal: Refusal
+        if nearest is not None:
+            result = self._outcomes[nearest].result
+            advice = advice if result.bias is None else "raise `budget` or `max_error`"
+            refusal = ConvergenceError(cause, result.magnetization, advice=advice)
+        elif stuck:
+            refusal = ConvergenceError(cause, stuck[0].last_iterate, advice=advice)
+        elif (model.layout.find(self._goal.request.strings) < 0).any():
             advice = "an expansion gives only the model's own terms and edges, of zero weight too"
-            return UnsupportedError(f"{message}; {advice}")
-        return TooLargeError(f"{message}; raise `budget`, or use MeanField")
-
-    def _labelled(self, name: str, why: str) -> Outcome:
-        outcome = self._outcomes[name]
-        estimate = labelled(outcome.estimate, outcome.label, why)
-        details = {**estimate.details, "tried": self._reasons()}
-        return outcome._replace(estimate=replace(estimate, details=details))
-
-
-def labelled(estimate: Estimate, label: str, why: str) -> Estimate:
-    """Note what was chosen, and why."""
-    details = {**estimate.details, "chosen": label, "why": why}
-    return replace(estimate, notes=(f"chose {label}", *estimate.notes), details=details)
+            refusal = UnsupportedError(cause, advice=advice)
+        else:
+            refusal = TooLargeError(cause, advice="raise `budget`, or use MeanField")
+        vars(refusal)["tried"] = reasons
+        return refusal

@@ -13,9 +13,9 @@ from ..core import (
     QBM,
     Estimate,
     Method,
-    Observable,
-    Observables,
+    ObservableLike,
     Observing,
+    Request,
     method_name,
     require_held,
     require_model,
@@ -67,15 +67,16 @@ def named_methods(
 def solve(
     model: QBM,
     method: MethodLike | None = None,
-    observables: Mapping[Any, Observable] | None = None,
+    observables: Mapping[Any, ObservableLike] | None = None,
 ) -> Estimate:
     """Return a model's thermal expectations.
 
     Args:
         model: What to solve.
         method: A method or its name. The default is `Auto()`.
-        observables: Qiskit operators of any length, Pauli labels or `OrderParameter`s, by name.
-            A method that measures none itself gives what its estimate holds.
+        observables: By name: Qiskit operators of any length, Pauli labels, or such as
+            `OrderParameter` and `Correlations`. A method that measures none itself gives
+            what its estimate holds.
 
     Returns:
         The estimate. The observables' results are in its `observables`, and their errors in
@@ -89,14 +90,14 @@ def solve(
     require_model(model)
     chosen = Auto() if method is None else as_method(method)
     name = method_name(chosen)
-    wanted = Observables.read(observables, model.num_qubits)
+    wanted = Request.read(observables, model.num_qubits)
     start = time.perf_counter()
     if wanted and isinstance(chosen, Observing):
         estimate = chosen.observe(model, wanted)
     else:
         if wanted:
             require_held(model.layout, wanted.strings)
-        estimate = with_held_observables(_checked(model, chosen.solve(model), name), wanted)
+        estimate = with_held_observables(model, _checked(model, chosen.solve(model), name), wanted)
     return replace(estimate, method=estimate.method or name, seconds=time.perf_counter() - start)
 
 

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import Array, ConvergenceError, UnsupportedError, checks, progress, require_memory
+from .._runtime import (
+    Array,
+    ConvergenceError,
+    UnsupportedError,
+    checks,
+    largest,
+    progress,
+    require_memory,
+)
 from ..core import (
     QBM,
     Estimate,
@@ -18,63 +28,84 @@ from ..core import (
     product_correlations,
     require_model,
     with_fields,
-    worst_error,
 )
 from .dispatch import MethodLike, as_method, solve
 
-_STEP = 1e-4
-_LARGEST_ERROR = 0.01
+_SMALLEST_STEP = 1e-4
+# This step leaves an error of about a third of what is allowed.
+_LARGEST_STEP = 0.07
+_ALLOWED_SHARE = 0.01
+_ADVICE = "use Exact, or the susceptibility of an OrderParameter"
 
 
 def _smooth_estimate(model: QBM, method: Method) -> Estimate:
-    """Solve, and refuse a result that is too rough to differentiate."""
+    """Solve, and refuse a result that cannot be differentiated."""
     estimate = solve(model, method)
     if estimate.standard_error is not None:
         raise UnsupportedError(
             f"{method_name(method)} samples this model, or the same in a small extra field, and is "
-            "too noisy to differentiate; ask `solve` for the susceptibility of an OrderParameter, "
-            "or for pairs as observables"
+            "too noisy to differentiate",
+            advice="ask `solve` for the susceptibility of an OrderParameter, or for Correlations",
         )
-    is_unchecked = estimate.is_truncated and not isinstance(method, Responding)
-    if is_unchecked and (error := worst_error(estimate, model)) > _LARGEST_ERROR:
-        raise ConvergenceError(
-            f"{method_name(method)} may be off by {error:.2g} RMS, which is too much to "
-            "differentiate; use Exact, or the susceptibility of an OrderParameter",
-            estimate.magnetization,
-        )
+    if estimate.is_truncated and estimate.error is None:
+        cause = f"{method_name(method)} was not seen to converge here, so it has no response"
+        raise ConvergenceError(cause, estimate.magnetization, advice=_ADVICE)
     return estimate
 
 
 def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
-    """Use the method's own linear response, or else central differences on the same branch."""
+    """Use the method's own linear response, or else central differences."""
     chosen = as_method(method)
     own = chosen.responder(model) if isinstance(chosen, Responding) else None
     if own is not None:
         return own
     estimate = _smooth_estimate(model, chosen)
-    if isinstance(chosen, WarmStarting):
+    step = _SMALLEST_STEP
+    if estimate.error is not None:
+        # This balances the two solutions' errors against the curvature.
+        step = float(np.clip(np.cbrt(largest(estimate.error)), _SMALLEST_STEP, _LARGEST_STEP))
+    elif isinstance(chosen, WarmStarting):
         chosen = chosen.starting_from(estimate)
 
-    def magnetization_at(h: Array) -> Array:
+    def respond(fields: Array) -> tuple[Array, Array | None]:
         # A field across its axis makes a classical model quantum, so the choice may change.
-        return _smooth_estimate(with_fields(model, h), chosen).magnetization
-
-    def respond(fields: Array) -> Array:
-        ahead = magnetization_at(model.h + _STEP * fields)
-        behind = magnetization_at(model.h - _STEP * fields)
-        return np.asarray((ahead - behind) / (2 * _STEP))
+        pushed = (with_fields(model, model.h + each * fields) for each in (step, -step))
+        ahead, behind = (_smooth_estimate(each, chosen) for each in pushed)
+        change = (ahead.magnetization - behind.magnetization) / (2 * step)
+        if ahead.error is None or behind.error is None:
+            return change, None
+        # A field on one spin changes any response by at most twice its own size.
+        curvature = (2 * step) ** 2 / 6 * largest(change)
+        return change, (ahead.error + behind.error) / (2 * step) + curvature
 
     return estimate.magnetization, respond
 
 
 def _columns(respond: Responder, num_qubits: int, site: int) -> Array:
-    """Return dm[i, s] / dh[site, t], shape (n, 3, 3)."""
-    fields = np.zeros((3, num_qubits, 3))
-    fields[:, site] = np.eye(3)
-    return np.stack([respond(field) for field in fields], axis=-1)
+    """Return dm[i, s] / dh[site, t] and its error or NaN, shape (2, n, 3, 3)."""
+    columns = np.full((2, num_qubits, 3, 3), np.nan)
+    for axis in range(3):
+        fields = np.zeros((num_qubits, 3))
+        fields[site, axis] = 1
+        answer = respond(fields)
+        change, error = answer if isinstance(answer, tuple) else (answer, None)
+        columns[..., axis] = change, np.nan * change if error is None else error
+    return columns
 
 
-def susceptibility(model: QBM, method: MethodLike, sites: ArrayLike | None = None) -> Array:
+def _require_accurate(chi: Array, errors: Array, m: Array) -> None:
+    if np.max(errors) > _ALLOWED_SHARE * largest(chi) + _SMALLEST_STEP**2:
+        raise ConvergenceError(
+            f"this response may be off by {np.max(errors):.2g}, which is over 1% of its largest "
+            f"entry, {largest(chi):.2g}",
+            m,
+            advice=f"ask `susceptibility` to `return_error`, or {_ADVICE}",
+        )
+
+
+def susceptibility(
+    model: QBM, method: MethodLike, sites: ArrayLike | None = None, *, return_error: bool = False
+) -> Any:
     """Return the linear response chi[i, s, k, t] = dm[i, s] / dh[sites[k], t].
 
     h belongs to K, so the response to a field in H is beta times this.
@@ -83,10 +114,13 @@ def susceptibility(model: QBM, method: MethodLike, sites: ArrayLike | None = Non
         model: What to solve.
         method: A deterministic method, or its name.
         sites: The qubits to push on. The default is all.
+        return_error: Whether to return the array and its error. That is None for `MeanField` and
+            `Plefka`, which give their own linear response.
 
     Raises:
         UnsupportedError: The method is sampled, or does not apply to the model.
-        ConvergenceError: The method is a cluster expansion that cannot be trusted on this model.
+        ConvergenceError: The method does not converge, or, without `return_error`, the array may
+            be off by over 1% of its largest entry.
         TooLargeError: The result would not fit in memory.
     """
     require_model(model)
@@ -94,16 +128,22 @@ def susceptibility(model: QBM, method: MethodLike, sites: ArrayLike | None = Non
     chosen = range(n) if sites is None else [checks.integer("a site", q) for q in np.ravel(sites)]
     if not chosen or max(chosen) >= n:
         raise ValueError(f"sites must name at least one qubit, all from 0 to {n - 1}")
-    require_memory(144.0 * n * len(chosen), "this susceptibility", "ask for fewer `sites`")
-    respond = _responder(model, method)[1]
-    return np.stack([_columns(respond, n, site) for site in progress(chosen, "response")], axis=2)
+    require_memory(288.0 * n * len(chosen), "this susceptibility", "ask for fewer `sites`")
+    m, respond = _responder(model, method)
+    columns = [_columns(respond, n, site) for site in progress(chosen, "response")]
+    chi, errors = np.stack(columns, axis=3)
+    if return_error:
+        return chi, None if np.isnan(errors).any() else errors
+    _require_accurate(chi, errors, m)
+    return chi
 
 
 def pair_correlations(model: QBM, method: MethodLike, pairs: ArrayLike) -> Array:
     """Return chi + m m for any pairs of qubits, shape (pairs, 3, 3).
 
     This is the Kubo-Mori correlation, an average over imaginary time. It is the plain <sigma sigma>
-    where either operator commutes with K, as in a classical model.
+    only where either operator commutes with K, as in a classical model. For the plain one, ask
+    `solve` for `Correlations`.
 
     Args:
         model: What to solve.
@@ -112,7 +152,7 @@ def pair_correlations(model: QBM, method: MethodLike, pairs: ArrayLike) -> Array
 
     Raises:
         UnsupportedError: The method is sampled, or does not apply to the model.
-        ConvergenceError: The method is a cluster expansion that cannot be trusted on this model.
+        ConvergenceError: The response may be off by over 1% of its largest entry.
     """
     require_model(model)
     pairs = edge_array(pairs, model.num_qubits)
@@ -122,6 +162,8 @@ def pair_correlations(model: QBM, method: MethodLike, pairs: ArrayLike) -> Array
     end = int(len(np.unique(pairs[:, 1])) <= len(np.unique(pairs[:, 0])))
     for site in progress(np.unique(pairs[:, end]), "response"):
         rows = pairs[:, end] == site
-        blocks = _columns(respond, model.num_qubits, site)[pairs[rows, 1 - end]]
+        chi, errors = _columns(respond, model.num_qubits, site)
+        _require_accurate(chi, errors, m)
+        blocks = chi[pairs[rows, 1 - end]]
         values[rows] += blocks if end else blocks.swapaxes(1, 2)
     return values

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core import AXES, QBM, Estimate, describe_size, worst_error
+from ..core import AXES, QBM, Estimate, Result, describe_size
 from ..files import PathLike, also_write
 from . import plots, tables
 
@@ -156,7 +156,7 @@ class Comparison:
         for row in self.rows:
             values: dict[str, Any] = {"magnetization": None}
             if row.estimate is not None:
-                values = _without_shots(row.estimate).to_dict()
+                values = replace(row.estimate, shots=None).to_dict()
             extras = ("reason", "rms_error", "max_error", "correlation_error", "error_budget")
             methods[row.name] = values | {name: getattr(row, name) for name in extras}
         return {
@@ -212,12 +212,4 @@ class Comparison:
 
 def own_error(row: Row, model: QBM) -> float:
     """Return the worst error that a row's method states for itself, or infinity for none."""
-    return math.inf if row.estimate is None else worst_error(row.estimate, model)
-
-
-def _without_shots(estimate: Estimate) -> Estimate:
-    if estimate.shots is None:
-        return estimate
-    raw = id(estimate.shots.outcomes), id(estimate.shots.bases)
-    details = {key: value for key, value in estimate.details.items() if id(value) not in raw}
-    return replace(estimate, shots=None, details=details)
+    return math.inf if row.estimate is None else Result.of_estimate(model, row.estimate).error()

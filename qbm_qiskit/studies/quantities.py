@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core import Estimate, Observable, OrderParameter
+from ..core import Estimate, Observable, ObservableLike, as_observable
 from .tables import printable
 
 MEANS = "mean_x", "mean_y", "mean_z"
 SCALAR_COLUMNS = "energy", "heat_capacity", "entropy", "log_partition"
-_MOMENTS = "mean", "square", "fourth", "binder", "susceptibility"
 Row: TypeAlias = dict[str, Any]
 
 
@@ -43,35 +43,51 @@ def _cells(names: Iterable[str], pairs: Iterable[tuple[float | None, float | Non
 
 
 class ObservableColumns:
-    """One column for each operator, and `<name>_binder` and so on for each order parameter.
+    """The columns of each observable, such as `<name>_binder`, or `<name>_0_1` for an array.
 
     A name whose columns would repeat others gets `observable_` in front.
 
     Attributes:
         names: The columns, without those of the errors.
+        numbers: Those that are no entries of an array.
+        arrays: The key and the observable behind the name of each array.
     """
 
-    def __init__(self, observables: Mapping[Any, Observable] | None, taken: Iterable[str]) -> None:
-        self._sources: list[tuple[Any, str | None]] = []
+    def __init__(
+        self,
+        observables: Mapping[Any, ObservableLike] | None,
+        num_qubits: int | None,
+        taken: Iterable[str],
+    ) -> None:
+        self._sources: list[tuple[Any, Observable, list[str]]] = []
         self.names: list[str] = []
+        self.numbers: list[str] = []
+        self.arrays: dict[str, tuple[Any, Observable]] = {}
         used = set(taken)
-        for key, observable in (observables or {}).items():
-            is_order = isinstance(observable, OrderParameter)
-            suffixes = [f"_{moment}" for moment in _MOMENTS] if is_order else [""]
+        for key, given in (observables or {}).items():
+            observable = as_observable(given)
+            suffixes = observable.suffixes(num_qubits)
+            is_array = observable.is_array and suffixes != [""]
+            endings = with_errors([*suffixes, ""] if is_array else suffixes)
             stem = printable(str(key)).strip()
-            while not stem or used.intersection(with_errors(stem + each for each in suffixes)):
+            while not stem or used.intersection(stem + each for each in endings):
                 stem = f"observable_{stem}"
-            self.names += [stem + suffix for suffix in suffixes]
-            self._sources += [(key, suffix[1:] or None) for suffix in suffixes]
-            used.update(with_errors(self.names))
+            used.update(stem + each for each in endings)
+            columns = [stem + suffix for suffix in suffixes]
+            self._sources.append((key, observable, columns))
+            self.names += columns
+            if is_array:
+                self.arrays[stem] = key, observable
+            else:
+                self.numbers += columns
 
     def cells(self, estimate: Estimate) -> Row:
         """Return the observables' results with their errors."""
+        row = dict.fromkeys(with_errors(self.names))
         errors = estimate.other_errors.get("observables", {})
-
-        def read(results: Mapping[Any, Any], key: object, moment: str | None) -> Any:
-            result = results.get(key)
-            return result if moment is None or result is None else getattr(result, moment)
-
-        pairs = ((read(estimate.observables, *s), read(errors, *s)) for s in self._sources)
-        return _cells(self.names, pairs)
+        for key, observable, columns in self._sources:
+            for ending, results in (("", estimate.observables), ("_error", errors)):
+                if results.get(key) is not None:
+                    numbers = zip(columns, observable.cells(results[key]).tolist(), strict=True)
+                    row |= {name + ending: x for name, x in numbers if not math.isnan(x)}
+        return row

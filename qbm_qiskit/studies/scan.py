@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from .._runtime import Array, checks
-from ..core import QBM, Estimate, Observable, describe_size
+from ..core import QBM, Estimate, ObservableLike, describe_size
 from ..files import PathLike, also_write
 from . import curve_plots, tables
 from .quantities import (
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _LABELS = "beta", "temperature", "method", "notes", "reason"
 _SHOWN_NOTES = 8
+_MOST_ARRAYS = 9
 _ROUNDING = 1e-11
 
 
@@ -38,7 +39,8 @@ class Scan(Sequence[Estimate | None]):
     """The estimates of one method at many temperatures, as a sequence in the order of `betas`.
 
     `scan[name]` is a column as an array, in which a missing number is NaN. Each of `quantities` has
-    one, and so has its error, as in `scan["heat_capacity_error"]`.
+    one, and so has its error, as in `scan["heat_capacity_error"]`. An observable that is an
+    array has a column for each entry, and its name gives all its results, stacked.
 
     Attributes:
         model: What was solved.
@@ -54,7 +56,7 @@ class Scan(Sequence[Estimate | None]):
     method: str
     estimates: tuple[Estimate | None, ...]
     reasons: tuple[str | None, ...]
-    observables: dict[Any, Observable]
+    observables: dict[Any, ObservableLike]
 
     def __len__(self) -> int:
         return len(self.estimates)
@@ -72,7 +74,9 @@ class Scan(Sequence[Estimate | None]):
         self, key: int | slice | list[int] | Array | str
     ) -> Estimate | Scan | Array | None:
         if isinstance(key, str):
-            checks.choice("a column", key, ("beta", "temperature", *with_errors(self.quantities)))
+            if key in with_errors(self._observable_columns.arrays):
+                return self._stacked(key)
+            self._require("a column", key, {"beta", "temperature", *with_errors(self.quantities)})
             return np.array([row[key] for row in self.rows], dtype=float)
         if isinstance(key, slice | list | np.ndarray):
             places = np.arange(len(self))[key]
@@ -81,10 +85,30 @@ class Scan(Sequence[Estimate | None]):
             return replace(self, betas=self.betas[places], estimates=estimates, reasons=reasons)
         return self.estimates[key]
 
+    def _stacked(self, name: str) -> Array:
+        arrays = self._observable_columns.arrays
+        key = arrays[name if name in arrays else name.removesuffix("_error")][0]
+        results: list[Any] = [None] * len(self)
+        for place, each in enumerate(self):
+            if each is not None:
+                found = each.observables if name in arrays else each.other_errors["observables"]
+                results[place] = found[key]
+        return np.array(np.broadcast_arrays(*(np.nan if r is None else r for r in results)))
+
+    def _require(self, kind: str, name: str, known: Collection[str]) -> None:
+        if name not in known:
+            columns = self._observable_columns
+            listed = ", ".join(
+                map(repr, (*SCALAR_COLUMNS, *MEANS, *columns.numbers, *columns.arrays))
+            )
+            raise ValueError(f"{kind} must be one of {listed}, or the like, not {name!r}")
+
     @cached_property
     def _observable_columns(self) -> ObservableColumns:
         return ObservableColumns(
-            self.observables, (*_LABELS, *with_errors((*SCALAR_COLUMNS, *MEANS)))
+            self.observables,
+            self.model.num_qubits,
+            (*_LABELS, *with_errors((*SCALAR_COLUMNS, *MEANS))),
         )
 
     @property
@@ -108,7 +132,7 @@ class Scan(Sequence[Estimate | None]):
         return rows
 
     def _informative(self) -> list[str]:
-        """Return the quantities that are known, and are not zero throughout."""
+        """Return the single numbers that are known, and are not zero throughout."""
 
         def rounding(name: str) -> Array:
             # The energy and the observables have the user's units, in which anything may be small.
@@ -116,7 +140,8 @@ class Scan(Sequence[Estimate | None]):
             errors = np.nan_to_num(self[f"{name}_error"], nan=unstated)
             return np.asarray(np.minimum(errors, 10 * _ROUNDING))
 
-        return [name for name in self.quantities if (np.abs(self[name]) > rounding(name)).any()]
+        numbers = *SCALAR_COLUMNS, *MEANS, *self._observable_columns.numbers
+        return [name for name in numbers if (np.abs(self[name]) > rounding(name)).any()]
 
     @property
     def notes(self) -> list[str]:
@@ -189,7 +214,8 @@ class Scan(Sequence[Estimate | None]):
         Args:
             *others: Scans to draw beside this one, such as other methods' or other sizes'.
             x: "temperature" or "beta".
-            y: One quantity or several. The default is all that are not zero throughout.
+            y: One quantity or several. The default is all that are not zero throughout. The name
+                of a `StructureFactor` draws that at each temperature.
             labels: One for each scan, this one first. The default names the methods and sizes.
 
         Raises:
@@ -197,13 +223,15 @@ class Scan(Sequence[Estimate | None]):
         """
         checks.choice("x", x, ("temperature", "beta"))
         scans = self, *_scans(others)
+        if isinstance(y, str) and y in self._observable_columns.arrays:
+            return _array_figure(scans, x, y)
         known = tuple(dict.fromkeys(name for scan in scans for name in scan.quantities))
         informative = {name for scan in scans for name in scan._informative()}
         names = [name for name in known if name in informative]
         if y is not None and len(y):
             names = [y] if isinstance(y, str) else list(y)
         for name in names:
-            checks.choice("a quantity", name, known)
+            self._require("a quantity", name, known)
         labels = (
             _labels(scans) if labels is None else [labels] if isinstance(labels, str) else labels
         )
@@ -229,6 +257,18 @@ def _scans(given: Iterable[Scan | Iterable[Scan]]) -> Iterator[Scan]:
             yield from _scans(each)
         else:
             raise TypeError(f"expected other scans, not {each!r:.40}; name quantities with y=")
+
+
+def _array_figure(scans: Sequence[Scan], x: str, name: str) -> Figure:
+    scan, *others = scans
+    if others:
+        raise ValueError(f"{name!r} is an array, so it is drawn for one scan at a time")
+    solved = scan[[place for place, estimate in enumerate(scan) if estimate is not None]]
+    if len(solved) > _MOST_ARRAYS:
+        solved = solved[np.linspace(0, len(solved) - 1, _MOST_ARRAYS).round().astype(int)]
+    labels = [f"{x} {place:.4g}" for place in solved[x]]
+    observable = scan._observable_columns.arrays[name][1]
+    return observable.plot(solved[name], solved[f"{name}_error"], labels)
 
 
 def _labels(scans: Sequence[Scan]) -> list[str]:

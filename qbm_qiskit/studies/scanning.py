@@ -14,8 +14,8 @@ from ..core import (
     Curve,
     Estimate,
     Method,
-    Observable,
-    Observables,
+    ObservableLike,
+    Request,
     Scanning,
     method_name,
     require_model,
@@ -40,7 +40,10 @@ def read_betas(betas: ArrayLike | Iterable[float]) -> Array:
 
 
 def curve_of(
-    model: QBM, betas: Sequence[float], method: Method, observables: Mapping[Any, Observable] | None
+    model: QBM,
+    betas: Sequence[float],
+    method: Method,
+    observables: Mapping[Any, ObservableLike] | None,
 ) -> Curve:
     """Return the result at each beta, in any order and with repeats, or the refusal there."""
     # Betas that differ only by rounding are one temperature.
@@ -48,7 +51,7 @@ def curve_of(
     standing_for = {text: beta for beta, text in alike.items()}
     rising = sorted(standing_for.values())
     coldest = model if model.beta == rising[-1] else model.with_beta(rising[-1])
-    wanted = Observables.read(observables, model.num_qubits)
+    wanted = Request.read(observables, model.num_qubits)
     shared = [beta for beta in rising if beta > 0]
     results: dict[float, Estimate | Exception] = {}
     if len(shared) > 1 and isinstance(method, Scanning):
@@ -58,8 +61,8 @@ def curve_of(
             raise ValueError(f"{name}.scan returned {len(curve)} results for {len(shared)} betas")
         for beta, each in zip(shared, curve, strict=True):
             results[beta] = each
-            if isinstance(each, Estimate) and not each.observables:
-                results[beta] = with_held_observables(each, wanted)
+            if isinstance(each, Estimate) and wanted and not each.observables:
+                results[beta] = with_held_observables(model.with_beta(beta), each, wanted)
     for beta in progress([beta for beta in rising if beta not in results], "scan"):
         own = coldest if beta == coldest.beta else model.with_beta(beta)
         results[beta] = or_refusal(solve, own, method, observables)
@@ -70,7 +73,7 @@ def temperature_scan(
     model: QBM,
     betas: ArrayLike | Iterable[float],
     method: MethodLike | None = None,
-    observables: Mapping[Any, Observable] | None = None,
+    observables: Mapping[Any, ObservableLike] | None = None,
 ) -> Scan:
     """Solve one Hamiltonian at many temperatures, sharing work between them where the method can.
 

@@ -58,7 +58,7 @@ def test_chains_give_the_exact_gradient(quantum_from):
     values = np.random.default_rng(1).normal(0, 0.8, len(family))
     ising = IsingFamily(family, 3, NO_INPUTS)
     batches = Minibatches(ising, DATA, None, 0 * values, learn.Options())
-    gradients = [batches._gradient(values)[0] for _ in range(300)][20:]
+    gradients = [batches._gradient(values)[0] for _ in range(1000)][20:]
     exact = dense_likelihood(family, NO_INPUTS)(DATA)(values)[1]
     assert_allclose(-np.mean(gradients, axis=0), exact, atol=0.02)
 

@@ -162,7 +162,7 @@ CHAIN_COUPLINGS, CHAIN_FIELDS = np.random.default_rng(0).uniform(0.5, 1.5, (2, 6
     ids=lambda value: getattr(value, "name", value),
 )
 def test_a_chain_that_exact_is_not_called_for(method, n, transverse, accuracy, monkeypatch):
-    monkeypatch.setattr(qq.Exact, "_observe", None)
+    monkeypatch.setattr(qq.Exact, "results", None)
     couplings = CHAIN_COUPLINGS[1:n]
     fields = transverse * CHAIN_FIELDS[:n]
     model = qq.models.transverse_ising(qq.models.chain(n), couplings, fields, beta=0.3)

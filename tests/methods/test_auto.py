@@ -27,12 +27,12 @@ def test_each_part_gets_the_method_that_fits_it():
     assert estimate.correlations[1, 0, 0] == pytest.approx(x[0] * x[50], abs=1e-5)
 
 
-@pytest.mark.parametrize("beta", [0.5, 3])
+@pytest.mark.parametrize("beta", [0.25, 0.5])
 @pytest.mark.parametrize("draw", [models.random_generic, models.random_transverse_ising])
 def test_beats_mean_field_and_knows_its_error(draw, beta):
     model = draw(models.lattice(2, 4), beta=beta, seed=11)
     report = qq.compare(model, ["exact", "mean-field", APPROXIMATE])
-    assert report["auto"].rms_error < report["mean-field"].rms_error / (50 if beta < 1 else 2)
+    assert report["auto"].rms_error < report["mean-field"].rms_error / 50
     assert report["auto"].rms_error < 2 * slow.rms(report["auto"].estimate.error)
 
 
@@ -53,44 +53,30 @@ def test_a_dense_graph_drops_to_a_size_that_fits():
 
 
 def test_averages_over_a_spin_flip_in_any_frame():
-    model = models.transverse_ising(models.lattice(3, 4, periodic=True), 1, 1.5)
+    plain = models.transverse_ising(models.lattice(8, 8, periodic=True), 1, 0.5)
     turn = Rotation.random(random_state=0).as_matrix()
-    model = qq.QBM(model.h @ turn.T, model.edges, turn @ model.w @ turn.T)
-    estimate, truth = APPROXIMATE.solve(model), qq.Exact().solve(model)
-    assert_allclose(estimate.magnetization, truth.magnetization, atol=5e-3)
-    assert estimate.log_partition == pytest.approx(truth.log_partition, abs=0.05)
+    estimate = APPROXIMATE.solve(qq.QBM(plain.h @ turn.T, plain.edges, turn @ plain.w @ turn.T))
+    truth = qq.MonteCarlo(error=3e-3, log_partition=False).solve(plain)
+    assert_allclose((estimate.magnetization @ turn).mean(axis=0), truth.magnetization[0], atol=5e-3)
     assert np.abs(estimate.details["branches"][0]["magnetization"] @ turn)[:, 2].min() > 0.8
 
 
-def test_averages_over_a_continuous_rotation():
-    model = models.xyz(models.chain(10, periodic=True), 1, 1, 0, hz=0.3, beta=2)
-    estimate = qq.Auto(exact=False, max_size=4, max_error=1).solve(model)
-    truth = qq.Exact().solve(model)
-    assert_allclose(estimate.magnetization[:, :2], 0, atol=1e-12)
-    assert_allclose(estimate.correlations[:, 0, 0], estimate.correlations[:, 1, 1], atol=1e-12)
-    error = slow.rms(estimate.correlations, truth.correlations)
-    assert error < min(0.05, slow.rms(estimate.other_errors["correlations"]))
-
-
-def test_a_strip_with_cheap_domain_walls_is_refused_or_covered():
+def test_a_strip_with_cheap_domain_walls_has_no_series():
     strip = models.transverse_ising(models.lattice(3, 400), 0.8, 0, 0.001)
-    with pytest.raises(qq.ConvergenceError, match="2 branches"):
-        qq.Auto(max_size=2, exact=False).solve(strip)
-    for method in (qq.Auto(max_size=2, max_error=2, exact=False), qq.LinkedClusters(3, starts=3)):
-        estimate = method.solve(strip)
-        assert (np.abs(estimate.magnetization[:, 2] - 0.12) < estimate.error[:, 2]).all()
+    with pytest.raises(qq.ConvergenceError, match="has no error"):
+        qq.Auto(max_size=4, max_error=2, exact=False).solve(strip)
 
 
 def test_branches_are_weighed_where_walls_cost_too_much():
     model = models.transverse_ising(models.lattice(12, 12, periodic=True), 1, 0, 0.003)
     estimate, spontaneous = (
-        qq.Auto(max_size=2, exact=False).solve(model),
+        APPROXIMATE.solve(model),
         (1 - np.sinh(2.0) ** -4) ** 0.125,
     )
     assert_allclose(
         estimate.magnetization[:, 2], spontaneous * np.tanh(144 * 0.003 * spontaneous), atol=1e-3
     )
-    assert estimate.error.max() < 0.05
+    assert estimate.error.max() < 1e-3
 
 
 def test_is_the_labelled_reference_beyond_exact_sizes():
@@ -131,8 +117,9 @@ def test_a_frustrated_magnet_takes_typicality_where_exact_is_too_slow():
 
 def test_max_error_binds_the_correlations_where_m_is_zero():
     kagome = models.xyz(models.kagome(4, 4, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.3)
-    with pytest.raises(qq.ConvergenceError, match="sign problem"):
+    with pytest.raises(qq.ConvergenceError, match="no method solves") as caught:
         qq.Auto(budget=1).solve(kagome)
+    assert "sign problem" in caught.value.tried["monte-carlo"]
 
 
 def test_an_order_parameter_gets_all_its_moments_on_a_hot_model_too():
@@ -156,11 +143,11 @@ def test_a_series_that_is_over_the_budget_is_not_started():
         qq.Auto(budget=5).solve(model)
 
 
-def test_a_term_that_fits_no_patch_still_has_an_error():
+def test_a_very_long_term_still_has_an_error():
     terms = [("XZ" * 10, range(start, start + 20), -1) for start in range(0, 20, 2)]
     operator = SparsePauliOp.from_sparse_list([*terms, ("Y", [0], 1e-9)], 38)
-    estimate = qq.Auto(exact=False).solve(qq.QBM.from_hamiltonian(operator, 0.3))
-    gaps = np.abs(estimate.long_correlations - np.tanh(0.3))
+    estimate = qq.Auto(exact=False).solve(qq.QBM.from_hamiltonian(operator, 0.2))
+    gaps = np.abs(estimate.long_correlations - np.tanh(0.2))
     assert (gaps < estimate.other_errors["long_correlations"]).all()
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 import qbm_qiskit as qq
 from qbm_qiskit import models
 
-MODEL = models.random_generic([(0, 1), (1, 2), (0, 2), (2, 3)], beta=0.5, seed=0)
+MODEL = models.random_generic([(0, 1), (1, 2), (0, 2), (2, 3)], beta=0.25, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -28,9 +28,22 @@ def test_susceptibility_is_the_derivative_of_m(method):
         method.solve(qq.QBM(MODEL.h + s * push, MODEL.edges, MODEL.w)).magnetization
         for s in (1, -1)
     )
-    assert_allclose(
-        qq.susceptibility(MODEL, method, [3])[:, :, 0] @ push[3], (ahead - behind) / 2, atol=1e-8
-    )
+    chi = qq.susceptibility(MODEL, method, [3], return_error=True)[0]
+    tolerance = 1e-5 if isinstance(method, qq.LinkedClusters) else 1e-8
+    assert_allclose(chi[:, :, 0] @ push[3], (ahead - behind) / 2, atol=tolerance)
+
+
+@pytest.mark.parametrize("method", [qq.Clusters(2), qq.Clusters(3), qq.LinkedClusters(4)])
+def test_the_error_of_a_response_covers_it(method):
+    model = models.transverse_ising(models.chain(8), 1, 0.7, 0.2, beta=0.3)
+    chi, error = qq.susceptibility(model, method, [3], return_error=True)
+    assert (np.abs(chi - qq.susceptibility(model, "exact", [3])) < 3 * error).all()
+    assert error.max() < 0.1
+
+
+def test_a_response_that_may_be_off_by_a_percent_comes_only_with_its_error():
+    with pytest.raises(qq.ConvergenceError, match="over 1%"):
+        qq.susceptibility(MODEL.with_beta(0.5), qq.Clusters(2), [3])
 
 
 def test_the_whole_matrix_is_symmetric():

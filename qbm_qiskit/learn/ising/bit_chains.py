@@ -16,17 +16,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from ..._numerics import log_2cosh
 from ..._runtime import Array
 from ...core import bit_rows
 from .machine import Machine
 
 _BROAD_SHARE = 0.3
 _LEAST_CHANCE = 1e-3
-
-
-def log_2cosh(values: Array) -> Array:
-    """Return ln 2cosh, with no overflow."""
-    return np.asarray(np.abs(values) + np.log1p(np.exp(-2 * np.abs(values))))
 
 
 def string_sums(machine: Machine, spins: Array, terms: Array | None = None) -> Array:
@@ -116,10 +112,10 @@ class BitChains:
         fields: Array | None = None,
     ) -> None:
         """Redraw the traced worldlines and then the free bits, under fraction K + fields Z."""
-        from .bit_kernels import heat_bath
+        from .bit_kernels import redraw_qubits
 
         machine = self.machine
-        heat_bath(
+        redraw_qubits(
             spins,
             np.append(self.traced, self.free),
             machine.wiring,

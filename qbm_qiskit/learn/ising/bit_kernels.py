@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..._numerics.compiled import compiled, inlined
+from ..._numerics.compiled import compiled, heat_bath, inlined
 from ..._runtime import Array
 from .machine import Wiring
 
@@ -103,7 +103,7 @@ def _line_average(field: float, transverse: float, rng: np.random.Generator) -> 
     Worldlines are the paths of a two-state Markov process that end where they start.
     """
     if transverse == 0.0:
-        return 1.0 if rng.random() * (1 + math.exp(-2 * field)) < 1 else -1.0
+        return float(heat_bath(field, rng))
     level = math.sqrt(field * field + transverse * transverse)
     while True:
         first = spin = 1.0 if rng.random() < 0.5 else -1.0
@@ -122,7 +122,7 @@ def _line_average(field: float, transverse: float, rng: np.random.Generator) -> 
 
 
 @compiled
-def heat_bath(
+def redraw_qubits(
     spins: Array,
     qubits: Array,
     wiring: Wiring,

@@ -5,11 +5,18 @@ A line is its spin at time 0 and the sorted times of its kinks, between 0 and 1.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from ..._numerics.compiled import compiled, inlined
+from ..._numerics.compiled import (
+    add_pull,
+    as_int,
+    compiled,
+    cut_line,
+    heat_bath,
+    inlined,
+    redraw,
+    write_kinks,
+)
 from ..._runtime import Array
 from .machine import Wiring
 
@@ -48,27 +55,6 @@ def _integral(
     return total
 
 
-@inlined
-def _cut(cuts: Array, kinks: Array, rate: float, rng: np.random.Generator) -> int:
-    """Write a line's kinks and further Poisson times, then 1. Return the number of pieces."""
-    size = 0
-    kink = 0
-    time = rng.standard_exponential() / rate if rate > 0 else 1.0
-    while size < len(cuts) - 1 - len(kinks) + kink and time < 1:
-        while kink < len(kinks) and kinks[kink] < time:
-            cuts[size] = kinks[kink]
-            size += 1
-            kink += 1
-        cuts[size] = time
-        size += 1
-        time += rng.standard_exponential() / rate
-    for rest in range(kink, len(kinks)):
-        cuts[size] = kinks[rest]
-        size += 1
-    cuts[size] = 1.0
-    return size + 1
-
-
 @compiled
 def sweep_lines(
     all_spins: Array,
@@ -87,53 +73,29 @@ def sweep_lines(
     """
     capacity = all_times.shape[2]
     scratch = np.empty(all_times[0].size, dtype=np.float32)
-    cuts = np.empty(capacity + 1)
-    fields = np.empty(capacity + 1)
-    changes = np.empty(capacity + 2)
+    ends, fields, slopes = np.empty(capacity + 1), np.empty(capacity + 1), np.empty(capacity + 1)
+    signs = np.empty(capacity + 1, np.int8)
+    wait = rng.standard_exponential()
     for chain in chains:
         spins = all_spins[chain]
         counts = all_counts[chain]
         times = all_times[chain]
         for qubit in range(len(spins)):
-            pieces = _cut(cuts, times[qubit, : counts[qubit]], abs(transverse[qubit]), rng)
+            kinks, spin, rate = as_int(counts[qubit]), as_int(spins[qubit]), abs(transverse[qubit])
+            pieces, wait = cut_line(times[qubit], 0, kinks, spin, rate, wait, ends, signs, 0, rng)
             if pieces <= 2 and is_pinned[qubit]:
                 continue
-            # A neighbour's kink changes the field for the rest of its piece, and for all later
-            # ones.
-            fields[:pieces] = 0.0
-            changes[: pieces + 1] = 0.0
+            for piece in range(pieces):
+                fields[piece] = slopes[piece] = 0
+            slope = 0.0
             for entry in range(wiring.starts[qubit], wiring.starts[qubit + 1]):
                 term = wiring.terms[entry]
                 sign, size = _merged(scratch, spins, counts, times, wiring, term, qubit)
-                value = sign * coefficients[term]
-                changes[0] += value
-                piece = 0
-                for kink in range(size):
-                    while cuts[piece] < scratch[kink]:
-                        piece += 1
-                    fields[piece] -= 2 * value * (cuts[piece] - scratch[kink])
-                    changes[piece + 1] -= 2 * value
-                    value = -value
-            level = 0.0
-            for piece in range(pieces):
-                level += changes[piece]
-                fields[piece] += level * (cuts[piece] - (cuts[piece - 1] if piece else 0.0))
-            if pieces > 1:
-                fields[0] += fields[pieces - 1]
-
-            if not is_pinned[qubit]:
-                spins[qubit] = 1 if rng.random() * (1 + math.exp(-2 * fields[0])) < 1 else -1
-            spin = spins[qubit]
-            size = 0
-            for piece in range(1, pieces):
-                drawn = spins[qubit]
-                if piece < pieces - 1:
-                    drawn = 1 if rng.random() * (1 + math.exp(-2 * fields[piece])) < 1 else -1
-                if drawn != spin:
-                    times[qubit, size] = cuts[piece - 1]
-                    size += 1
-                    spin = drawn
-            counts[qubit] = size
+                slope += sign * coefficients[term]
+                add_pull(sign * coefficients[term], scratch, 0, size, ends, fields, slopes)
+            redraw(1.0, slope, is_pinned[qubit], pieces, ends, signs, fields, slopes, rng)
+            spins[qubit] = signs[0]
+            counts[qubit] = write_kinks(ends, signs, 0, pieces, times[qubit], 0)
 
         if not is_pinned.any():
             # Flipping every line joins the two phases of a magnet.
@@ -143,8 +105,7 @@ def sweep_lines(
                     odd += coefficients[term] * _integral(
                         scratch, spins, counts, times, wiring, term
                     )
-            if rng.random() * (1 + math.exp(2 * odd)) < 1:
-                spins *= -1
+            spins *= heat_bath(odd, rng)
 
 
 @compiled

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ..._numerics import slices
+from ..._numerics import annealing, log_2cosh, slices
 from ..._runtime import Array, ConvergenceError, progress, threaded_map
-from .annealing import Population, Sums, anneal, anneal_freely, fields_for
-from .bit_chains import BitChains, log_2cosh
+from .bit_chains import BitChains
 from .machine import Machine
 from .worldlines import Worldlines
 
@@ -24,6 +24,14 @@ _GOOD_ERROR = 0.01
 _NODES = 12
 _LINE_WORK = 1e9
 _SWEEPS_BETWEEN_DRAWS = 30
+
+
+class Sums(NamedTuple):
+    """Logarithms of sums, the variance of each, and an error that they all share."""
+
+    logs: Array
+    variances: Array
+    shared_error: float = 0.0
 
 
 def _spins(n: int, qubits: Array, bits: Array) -> tuple[Array, Array]:
@@ -42,12 +50,12 @@ def can_list(chains: BitChains, rows: int, effort: float = 1.0) -> bool:
 
 def _population(
     chains: BitChains, pinned: Array, effort: float, rng: np.random.Generator
-) -> Population:
+) -> annealing.Population:
     """Anneal ever more slowly, until the partition function is known well or the work is spent."""
     most_steps = max(effort * _ANNEALING_WORK / (3 * _CHAINS * chains.work), 100)
     steps = 100
     while True:
-        population = anneal_freely(chains, pinned, _CHAINS, steps, rng)
+        population = annealing.anneal_freely(chains, pinned, _CHAINS, steps, rng)
         if population.error * np.sqrt(effort) < _GOOD_ERROR or steps >= most_steps:
             return population
         steps = int(min(4 * steps, most_steps + 1))
@@ -68,12 +76,14 @@ def _closed_sums(chains: BitChains, spins: Array, effort: float, rng: np.random.
     copies = max(8, _CHAINS // rows)
     steps = int(np.clip(effort * _ANNEALING_WORK / (rows * copies * chains.work), 100, 1000))
     trial = np.repeat(spins[:, :_CHAINS], 2, axis=1)
-    anneal(chains, trial, np.zeros(chains.size), 50, rng)
-    base = fields_for(chains, trial)
+    annealing.anneal(chains, trial, np.zeros(chains.size), 50, rng)
+    base = annealing.fields_for(chains, trial)
     batches = slices(rows, max(1, _CHAINS // copies))
 
     def annealed(job: tuple[slice, np.random.Generator]) -> Array:
-        return anneal(chains, np.repeat(spins[:, job[0]], copies, axis=1), base, steps, job[1])
+        return annealing.anneal(
+            chains, np.repeat(spins[:, job[0]], copies, axis=1), base, steps, job[1]
+        )
 
     jobs = list(zip(batches, rng.spawn(len(batches)), strict=True))
     weights = np.concatenate(list(threaded_map(annealed, jobs, "annealing"))).reshape(rows, copies)
@@ -130,7 +140,9 @@ def _closed_draws(chains: BitChains, pinned: Array, count: int, rng: np.random.G
     # Chains may never leave their mode, so more draws need more of them.
     rounds = int(np.clip(count // _CHAINS, 1, 8))
     parts = [_population(chains, pinned, 0.5 / rounds, rng) for _ in range(rounds)]
-    population = Population(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+    population = annealing.Population(
+        *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    )
     spins = population.resampled(min(count, rounds * _CHAINS), rng)
     draws = []
     for _ in progress(range(-(-count // spins.shape[1])), "sampling"):
@@ -161,8 +173,8 @@ def _line_draws(
             break
     else:
         raise ConvergenceError(
-            "the model has several phases, between which pinned worldlines do not move; "
-            "give fewer bits, so that free samples can match them"
+            "the model has several phases, between which pinned worldlines do not move",
+            advice="give fewer bits, so that free samples can match them",
         )
     draws = []
     for number in progress(range(-(-count // size)), "sampling"):
@@ -197,7 +209,7 @@ def mean_spins(machine: Machine, qubits: Array, bits: Array, rng: np.random.Gene
             logs = chains.log_weights(own)
         else:
             own = np.repeat(spins[:, rows], copies, axis=1)
-            logs = anneal(chains, own, np.zeros(chains.size), 100, rng)
+            logs = annealing.anneal(chains, own, np.zeros(chains.size), 100, rng)
         chains.settle_traced(own)
         if not chains.is_whole:
             own = _line_means(machine, own, is_pinned, rng)

@@ -17,7 +17,7 @@ from ..._runtime import (
     require_budget,
     require_memory,
 )
-from ...core import QBM, BuiltInMethod, Estimate, estimate_at, rounding_errors
+from ...core import QBM, OwnTermsMethod, Result, Values
 from .splitting import Splitting
 
 _REFINEMENTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 26, 32, 40, 50, 64, 80, 100, 128)
@@ -25,7 +25,7 @@ _EXTRAPOLATED = 7
 
 
 @dataclass(frozen=True, kw_only=True)
-class AerDensityMatrix(BuiltInMethod):
+class AerDensityMatrix(OwnTermsMethod):
     """The true state from Aer's density-matrix simulator, with no diagonalisation anywhere.
 
     The maximally mixed state evolves in imaginary time by second-order Trotter steps, which are
@@ -54,7 +54,7 @@ class AerDensityMatrix(BuiltInMethod):
         """Predict the seconds that `solve` takes."""
         return Splitting(model).seconds
 
-    def _solve(self, model: QBM) -> Estimate:
+    def _solve(self, model: QBM) -> Result:
         splitting = Splitting(model)
         job = f"evolving {model.num_qubits} qubits to this temperature in Aer"
         require_budget(splitting.seconds, self.budget, job, "use Exact")
@@ -79,20 +79,14 @@ class AerDensityMatrix(BuiltInMethod):
         psi = best[-1]
         if not error < self.tolerance:
             raise ConvergenceError(
-                f"{count} Trotter steps still leave an error of {error:.1e}; use Exact",
+                f"{count} Trotter steps still leave an error of {error:.1e}",
                 model.layout.split(means)[0],
+                advice="use Exact",
             )
-        error = max(error, 1e-11)
-        other_errors = rounding_errors(model, error)
-        del other_errors["heat_capacity"]
-        return estimate_at(
-            model,
-            means,
-            np.full_like(means, error),
-            log_partition=model.offset + psi,
-            entropy=max(psi - means @ model.parameters, 0.0),
-            other_errors=other_errors,
-            details={"trotter_steps": counts[: len(results)].tolist()},
+        values = Values.of(model, means, psi, entropy=psi - means @ model.parameters)
+        errors = Values.uniform(model, max(error, 1e-11), values)
+        return Result(
+            model, values, errors, details={"trotter_steps": counts[: len(results)].tolist()}
         )
 
 

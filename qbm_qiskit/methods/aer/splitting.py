@@ -105,8 +105,8 @@ class Splitting:
         n = model.num_qubits
         if n > MAX_QUBITS:
             raise TooLargeError(
-                f"Aer's density matrix is limited to {MAX_QUBITS} qubits, not {n}; "
-                "use Exact, MeanField or Plefka"
+                f"Aer's density matrix is limited to {MAX_QUBITS} qubits, not {n}",
+                advice="use Exact, MeanField or Plefka",
             )
         self._strings = model.layout.strings.pauli_sum()
         self._blocks = _blocks(model)

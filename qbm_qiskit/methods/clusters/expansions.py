@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, minres
 
 from ..._numerics import lanczos
 from ..._runtime import Array, ConvergenceError
-from ...core import QBM, ProductState, product_correlations
+from ...core import QBM, ProductState, Values, product_correlations
 from .states import ClusterBatch, States, times
 
 # Added to each susceptibility, so that a frozen spin has an inverse. Fixed points do not move.
@@ -36,14 +36,16 @@ class Branch(NamedTuple):
     stability: float | None = None
 
 
-def mean_exponent(model: QBM, m: Array, correlations: Array) -> float:
-    """Return <K> without the offset."""
-    return float(np.vdot(model.h, m) + np.vdot(model.w, correlations))
-
-
 def entropy_of(model: QBM, branch: Branch) -> float:
     """Return psi - <K>."""
-    return branch.log_partition - mean_exponent(model, branch.m, branch.correlations)
+    exponent = np.vdot(model.h, branch.m) + np.vdot(model.w, branch.correlations)
+    return float(branch.log_partition - exponent)
+
+
+def values_of(model: QBM, branch: Branch) -> Values:
+    """Return a branch as any method's values."""
+    means = model.layout.join(branch.m, branch.correlations)
+    return Values.of(model, means, branch.log_partition, entropy_of(model, branch))
 
 
 def _correlations(batches: list[ClusterBatch], states: list[States], m: Array) -> Array:
@@ -221,9 +223,9 @@ class Resummation:
                 if all(np.abs(lag).max() < tolerance for lag in self._lags(states, m)):
                     return self._branch(fields, states, m, messages)._replace(stability=stability)
         raise ConvergenceError(
-            f"the clusters do not come to agree (residual {residual:.1e}); "
-            "LinkedClusters suits low temperatures better",
+            f"the clusters do not come to agree (residual {residual:.1e})",
             m,
+            advice="LinkedClusters suits low temperatures better",
         )
 
     def _lags(self, states: list[States], m: Array) -> list[Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -12,19 +12,17 @@ from ..._runtime import Array, ConvergenceError, TooLargeError, costs, duration,
 from ...core import (
     QBM,
     ProductState,
-    Responder,
     Symmetries,
     connected_parts,
     coupled_edges,
-    is_forest,
-    ising_form,
+    coupling_strength,
+    low_product_states,
     product_correlations,
 )
 from ..meanfield import (
     LOWEST_ENTROPY,
     Landscape,
     MeanField,
-    Plefka,
     Solution,
     mean_field_landscape,
     search,
@@ -33,14 +31,13 @@ from ..meanfield import (
 from .branches import Mixture, are_equivalent, mix
 from .enumeration import ClusterFamily
 from .expansions import Branch, Resummation, entropy_of, linked, mean_field_messages
-from .limits import AndersonBounds
 from .states import ClusterBatch
 
-RESUMMED, LINKED, PLEFKA = "clusters", "linked-clusters", "plefka"
+RESUMMED, LINKED = "clusters", "linked-clusters"
 MAX_SIZE = 12
 _NEWTON_STEPS = 6
 _GRACE = 1.2
-_NEGLIGIBLE_WEIGHT = 1e-9
+_NEGLIGIBLE_WEIGHT = 1e-18
 _ROUGH_TOLERANCE = 1e-6
 # A start takes about this many steps, to be climbed and then settled.
 _STEPS_PER_START = 200
@@ -84,22 +81,6 @@ class Ladder:
         return mean_field_landscape(self.model)
 
     @cached_property
-    def is_forest(self) -> bool:
-        """Whether the couplings close no loop."""
-        return is_forest(coupled_edges(self.model), self.model.num_qubits)
-
-    @cached_property
-    def is_classical_forest(self) -> bool:
-        """Whether pairs that agree on m are exact."""
-        form = ising_form(self.model) if self.is_forest else None
-        return form is not None and not form.transverse.any()
-
-    @cached_property
-    def bounds(self) -> AndersonBounds:
-        """The model's."""
-        return AndersonBounds(self.model)
-
-    @cached_property
     def symmetries(self) -> Symmetries:
         """The model's."""
         return Symmetries(self.model)
@@ -122,7 +103,9 @@ class Ladder:
         """Predict the seconds for all sizes up to this one, which its error needs."""
         size = min(size, self.largest_part)
         if size > MAX_SIZE:
-            raise TooLargeError(f"a cluster holds at most {MAX_SIZE} qubits; use Exact or Auto")
+            raise TooLargeError(
+                f"a cluster holds at most {MAX_SIZE} qubits", advice="use Exact or Auto"
+            )
         return sum(self.cost(kind, k) for k in range(size, from_size - 1, -1))
 
     def require_affordable(self, kind: str, size: int, budget: float, from_size: int = 2) -> None:
@@ -134,7 +117,8 @@ class Ladder:
         if seconds > budget:
             raise TooLargeError(
                 f"{job}, which would take about {duration(seconds)}, over the budget of "
-                f"{duration(budget)}; {advice}"
+                f"{duration(budget)}",
+                advice=advice,
             )
         per_pair = 120 if kind == LINKED else 500
         memory = sum(count * (100 + per_pair * k * k) for k, count in enumerate(counts, 1))
@@ -158,8 +142,11 @@ class Ladder:
         starts = options.starts or int(np.clip(steps / (2 * _STEPS_PER_START), 3, usual))
         most = int(np.clip(steps / starts, _STEPS_PER_START, options.max_iterations))
         self.spent += min(starts * _STEPS_PER_START, steps) * step
+        # Only strong couplings can hide a narrow minimum from those starts.
+        is_strong = coupling_strength(self.model) > 1
+        narrow = low_product_states(self.model)[:2] if is_strong else ()
         for rough in search.distinct_solutions(
-            self.landscape, starts, options.seed, _ROUGH_TOLERANCE, most
+            self.landscape, starts, options.seed, _ROUGH_TOLERANCE, most, narrow
         ):
             # Along a nearly flat valley, the last digits never settle and do not matter.
             try:
@@ -186,10 +173,7 @@ class Ladder:
                 distinct.append(branch)
             if len(distinct) == most:
                 break
-        return self._mix(distinct)
-
-    def _mix(self, branches: list[Branch]) -> Mixture:
-        return mix(self.landscape, self.symmetries, branches)
+        return mix(self.symmetries, distinct)
 
     def _clusters(self, size: int) -> list[ClusterBatch]:
         if self._batches[0] != size:
@@ -202,45 +186,36 @@ class Ladder:
             r for k in range(size - 1, 0, -1) if isinstance(r := self.attempt(kind, k), Mixture)
         )
         # The first correction can reorder mean field's branches, so it keeps them all.
-        sure = below is not self._rungs[LINKED, 1]
-        return [
-            branch
-            for branch, weight, chances in zip(
-                below.branches, below.weights, below.switching_chances, strict=True
-            )
-            if not sure or weight > _NEGLIGIBLE_WEIGHT**2 or chances.max() > _NEGLIGIBLE_WEIGHT
-        ]
+        least = 0 if below is self._rungs[LINKED, 1] else _NEGLIGIBLE_WEIGHT
+        return list(compress(below.branches, below.weights >= least))
 
     def branch_count(self, kind: str, size: int) -> int:
         """Return how many branches this size would follow."""
         return 1 if size == self.largest_part else len(self._starts_for(kind, size))
 
     def _solve(self, kind: str, size: int) -> Mixture:
-        if size == self.largest_part and kind != PLEFKA:
+        if size == self.largest_part:
             # Each part is one cluster, with no neighbours and nothing to agree on.
-            return self._mix(
-                [linked(self._clusters(size), self.rung(LINKED, 1).branches[0].messages)]
+            return mix(
+                self.symmetries,
+                [linked(self._clusters(size), self.rung(LINKED, 1).branches[0].messages)],
             )
         starts = self._starts_for(kind, size)
         if kind == LINKED:
             self.spent += len(starts) * self.cost(kind, size)
             clusters = self._clusters(size)
-            return self._mix(
+            return mix(
+                self.symmetries,
                 [
                     linked(clusters, each.messages)._replace(stability=each.stability)
                     for each in starts
-                ]
+                ],
             )
-        if kind == PLEFKA:
-            return self._followed(starts, self._plefka)
-        solver = Resummation(self._clusters(size), partial(self._charge_step, size))
-        return self._followed(
-            starts,
-            lambda start: solver.solve(start.messages, self._tolerance, self._max_iterations),
-        )
+        return self._resummed(size, starts)
 
-    def _followed(self, starts: list[Branch], solve: Callable[[Branch], Branch]) -> Mixture:
+    def _resummed(self, size: int, starts: list[Branch]) -> Mixture:
         """Iterate from each start, and mix the solutions that can be trusted."""
+        solver = Resummation(self._clusters(size), partial(self._charge_step, size))
         found: list[Branch] = []
         failures = []
         for number, start in enumerate([*starts, self.free_spins()]):
@@ -248,12 +223,13 @@ class Ladder:
             if found and number == len(starts):
                 break
             try:
-                found.append(self._trusted(solve(start)))
+                branch = solver.solve(start.messages, self._tolerance, self._max_iterations)
+                found.append(self._trusted(branch))
             except ConvergenceError as error:
                 failures.append(error)
         if not found:
             raise failures[0]
-        return self._mix(found)
+        return mix(self.symmetries, found)
 
     def _charge_step(self, size: int, products: int) -> None:
         """Count one of Newton's steps, and give this size up if it is well past the allowance."""
@@ -264,23 +240,12 @@ class Ladder:
         if self.spent > _GRACE * self.allowance:
             raise TooLargeError(f"clusters of {size} do not come to agree within the budget")
 
-    def _plefka(self, start: Branch) -> Branch:
-        estimate = Plefka(initial=start.m, tolerance=1e-7).solve(self.model)
-        if estimate.correlations is None or estimate.log_partition is None:
-            raise ConvergenceError(estimate.notes[0], estimate.magnetization)
-        return Branch(
-            estimate.magnetization,
-            estimate.correlations,
-            estimate.log_partition - self.model.offset,
-            start.messages,
-            estimate.details["stability"],
-        )
-
     def _trusted(self, branch: Branch) -> Branch:
         if entropy_of(self.model, branch) < LOWEST_ENTROPY * len(branch.m):
             raise ConvergenceError(
-                "too cold for Clusters: its solution has a negative entropy; use LinkedClusters",
+                "too cold for Clusters: its solution has a negative entropy",
                 branch.m,
+                advice="use LinkedClusters",
             )
         return branch
 
@@ -311,7 +276,7 @@ class Ladder:
             free.m, product_correlations(free.m, edges), psi, np.zeros((len(edges), 2, 3))
         )
 
-    def responder(self, size: int) -> tuple[Array, Responder]:
+    def responder(self, size: int) -> tuple[Array, Callable[[Array], Array]]:
         """Return m on the best resummed branch, and the map from small fields to changes of m."""
         size = min(size, self.largest_part)
         start = self.rung(RESUMMED, size).branches[0].messages

@@ -5,19 +5,29 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import ClassVar, Self
 
-from ..._runtime import Array, ConvergenceError, checks, largest
-from ...core import QBM, BuiltInMethod, Control, Estimate, Goal, Offer, Responder, require_held
-from ..meanfield import MeanField, Plefka
-from .assessment import Assessment
-from .climbing import Climb
-from .estimates import estimate_of
-from .ladder import LINKED, RESUMMED, Ladder
+import numpy as np
 
-_SAME_STATE = 0.02
+from ..._runtime import Array, ConvergenceError, checks, largest
+from ...core import (
+    QBM,
+    Control,
+    Estimate,
+    Goal,
+    Offer,
+    OwnTermsMethod,
+    Responder,
+    Result,
+    in_words,
+    require_held,
+)
+from ..meanfield import SAME_SOLUTION, MeanField
+from .climbing import Climb
+from .ladder import LINKED, RESUMMED, Ladder
+from .results import branch_result, thermal_result
 
 
 @dataclass(frozen=True)
-class _Expansion(BuiltInMethod):
+class _Expansion(OwnTermsMethod):
     size: int = 4
     _: KW_ONLY
     starts: int | None = None
@@ -51,34 +61,16 @@ class _Expansion(BuiltInMethod):
         ladder.require_affordable(self.name, max(self.size, 2), self.budget)
         return ladder
 
-    def _trusted_ladder(self, model: QBM) -> Ladder:
-        """Refuse a response, which has no error to show, wherever the expansion is in doubt."""
-        ladder = self._checked_ladder(model)
-        if self.size == 1:
-            return ladder
-        assessment = Assessment(ladder, self.name, self.size)
-        m = assessment.mixture.branches[0].m
-        doubts = assessment.response_doubts
-        if self.initial is None and largest(m - assessment.mixture.average.m) > _SAME_STATE:
-            doubts += ("its best branch is not the thermal state, and none is named by `initial`",)
-        if doubts:
-            raise ConvergenceError(
-                f"the response of {self.name} cannot be trusted, because {', and '.join(doubts)}; "
-                "use Exact, or the susceptibility of an OrderParameter",
-                m,
-            )
-        return ladder
-
-    def _solve(self, model: QBM) -> Estimate:
-        return estimate_of(self._checked_ladder(model), self.name, self.size, averaged=False)
+    def _solve(self, model: QBM) -> Result:
+        return branch_result(self._checked_ladder(model), self.name, self.size)
 
 
 @dataclass(frozen=True)
 class LinkedClusters(_Expansion):
     """Each connected set of up to `size` qubits, solved once among its mean-field neighbours.
 
-    It needs no iteration and suits low temperatures. The result is one branch, and its `error`
-    is widened to cover the distance to the thermal average over all branches.
+    It needs no iteration and suits low temperatures. The result is one branch. It has an `error`
+    only if the series was seen to converge, and that covers the distance to the thermal average.
 
     Attributes:
         size: The most qubits in a cluster. Size 1 is mean field.
@@ -91,10 +83,6 @@ class LinkedClusters(_Expansion):
     @property
     def name(self) -> str:
         return LINKED
-
-    def responder(self, model: QBM) -> None:
-        """Leave the response to numerical differences, if the expansion can be trusted."""
-        self._trusted_ladder(model)
 
 
 @dataclass(frozen=True)
@@ -127,11 +115,38 @@ class Clusters(_Expansion):
         return Ladder(model, self._mean_field(), self.tolerance, self.max_iterations)
 
     def responder(self, model: QBM) -> tuple[Array, Responder]:
-        """Return m, and the map from small extra fields to the change in m."""
-        return self._trusted_ladder(model).responder(self.size)
+        """Return m and the map from small extra fields to its change, held against a larger size.
+
+        Raises:
+            ConvergenceError: The series does not converge, or its best branch is not the state.
+        """
+        ladder = self._checked_ladder(model)
+        size = max(self.size, 3) + 1
+        ladder.require_affordable(self.name, size, self.budget)
+        judge = thermal_result(ladder, self.name, size)
+        m, respond = ladder.responder(self.size)
+        advice = "use Exact, or the susceptibility of an OrderParameter"
+        if judge.bias is None:
+            cause = f"the response of {self.name} cannot be trusted: {in_words(judge.doubts)[0]}"
+            raise ConvergenceError(cause, m, advice=advice)
+        finer_m, finer = ladder.responder(size)
+        if self.initial is None and largest(finer_m - judge.magnetization) > SAME_SOLUTION:
+            cause = "the best branch is not the thermal state, and none is named by `initial`"
+            raise ConvergenceError(cause, m, advice=advice)
+        # A soft mode amplifies what the larger clusters still miss, once at either end.
+        missed = (
+            largest(judge.bias.means)
+            / max(ladder.rung(self.name, size).average.stability or 1, 1e-9) ** 2
+        )
+
+        def with_error(fields: Array) -> tuple[Array, Array | None]:
+            change, better = respond(fields), finer(fields)
+            return change, np.abs(change - better) + missed * largest(better)
+
+        return m, with_error
 
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what the better of both expansions would cost, for `Auto`."""
-        require_held(model.layout, goal.observables.strings)
+        require_held(model.layout, goal.request.strings)
         ladder = Ladder(model, MeanField(seed=goal.seed))
-        return Offer(Plefka().cost(model), Climb(ladder, goal).outcome, is_complete=False)
+        return Offer(ladder.cost(LINKED, 2), Climb(ladder, goal).outcome, is_complete=False)

@@ -7,24 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._numerics import groups_by_size
-from ..._runtime import Array
 from ...core import (
     QBM,
-    Estimate,
-    Observables,
+    Request,
+    Result,
     Terms,
+    Values,
     connected_parts,
     curve_points,
-    estimate_at,
     moment_rows,
     powers_of,
     product_means,
-    rounding_errors,
-    with_observables,
 )
 from . import batches
 from .equal_parts import EqualParts, Solved
-from .planning import Request, require_size
+from .planning import Route, require_size
 
 _ROUNDING = 1e-12
 
@@ -36,38 +33,37 @@ class SmallParts:
     """
 
     def __init__(
-        self, model: QBM, observables: Observables, route: str, hotter: Sequence[float] = ()
+        self, model: QBM, request: Request, algorithm: str, hotter: Sequence[float] = ()
     ) -> None:
         self._model = model
         self._models, of_exponent = curve_points(model, hotter)
-        request = Request(route, of_exponent.clip(min=1e-300))
-        self._observables = observables
+        route = Route(algorithm, of_exponent.clip(min=1e-300))
+        self._request = request
         labels = connected_parts(model)
         require_size(np.bincount(labels).max())
         # A string that spans several parts is the product of its factors on each.
-        factors, self._factor_owners = observables.strings.factors(labels)
+        factors, self._factor_owners = request.strings.factors(labels)
         long = model.long_terms
         weights = np.append(long.coefficients, np.zeros(len(factors)))
         self._probes = Terms(long.strings.followed_by(factors), weights)
-        orders = list(observables.orders.values())
         self._groups = [
-            EqualParts(model, sites, self._probes, orders, request)
+            EqualParts(model, sites, self._probes, request.orders, route)
             for sites in groups_by_size(labels)
         ]
         self.seconds = sum(group.seconds for group in self._groups)
         self.algorithms = set[str]().union(*(group.routes for group in self._groups))
         self._rounding = _ROUNDING + max(group.rounding for group in self._groups)
 
-    def run(self) -> Estimate:
-        """Return the estimate at the model's own temperature."""
+    def run(self) -> Result:
+        """Return the result at the model's own temperature."""
         return self.scan()[-1]
 
-    def scan(self) -> list[Estimate]:
-        """Return the estimate at each temperature."""
+    def scan(self) -> list[Result]:
+        """Return the result at each temperature."""
         results = zip(*(group.solve() for group in self._groups), strict=True)
-        return list(map(self._estimate, self._models, results))
+        return list(map(self._result, self._models, results))
 
-    def _estimate(self, model: QBM, results: Sequence[Solved]) -> Estimate:
+    def _result(self, model: QBM, results: Sequence[Solved]) -> Result:
         m = np.empty((model.num_qubits, 3))
         probe_means = np.empty(len(self._probes))
         for group, solved in zip(self._groups, results, strict=True):
@@ -82,36 +78,14 @@ class SmallParts:
             pairs = batches.split_rows(solved.rows, group.sites.shape[1])[1]
             correlations[group.edge_index[is_edge]] = pairs[is_edge]
 
-        log_partition, entropy, heat_capacity = np.sum([solved.totals for solved in results], 0)
-        estimate = estimate_at(
-            model,
-            means,
-            np.broadcast_to(self._rounding, means.shape),
-            log_partition=model.offset + log_partition,
-            entropy=entropy,
-            heat_capacity=heat_capacity,
-            other_errors=rounding_errors(model, self._rounding),
-            details={"algorithms": sorted(self.algorithms)},
-        )
-        if not self._observables:
-            return estimate
-        orders = np.sum([solved.orders for solved in results], axis=0)
-        return self._with_observables(estimate, model.beta, factor_means, orders)
-
-    def _with_observables(
-        self, estimate: Estimate, beta: float, factor_means: Array, orders: Array
-    ) -> Estimate:
-        observables = self._observables
-        string_means = np.ones(len(observables.strings))
-        np.multiply.at(string_means, self._factor_owners, factor_means)
-        response = beta * self._model.num_qubits
-        moments = moment_rows(
-            powers_of(orders[:, :4]), response * orders[:, 4], observables.free_squares
-        )
-        moment_errors = 100 * self._rounding * (np.abs(moments) + 1)
-        moment_errors[:, 4] *= 1 + 1e-4 / np.maximum(moments[:, 1], 1e-300)
-        return with_observables(
-            estimate,
-            observables.by_name(observables.values(string_means), moments),
-            observables.by_name(self._rounding * observables.norms, moment_errors),
-        )
+        strings = np.ones(len(self._request.strings))
+        np.multiply.at(strings, self._factor_owners, factor_means)
+        values = Values.of(model, means, *np.sum([solved.totals for solved in results], axis=0))
+        values = values._replace(strings=strings)
+        if self._request.orders:
+            orders = np.sum([solved.orders for solved in results], axis=0)
+            responses = model.beta * model.num_qubits * orders[:, 4]
+            moments = moment_rows(powers_of(orders[:, :4]), responses, self._request.free_squares)
+            values = values._replace(moments=moments)
+        errors = Values.uniform(model, self._rounding, values)
+        return Result(model, values, errors, details={"algorithms": sorted(self.algorithms)})

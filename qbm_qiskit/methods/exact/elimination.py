@@ -6,34 +6,33 @@ Pauli string is then that of the product of its spins, times each letter's part 
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from ..._runtime import Array, TooLargeError, costs, largest, require_memory
+from ..._runtime import Array, TooLargeError, costs, largest, progress, require_memory
 from ...core import (
     QBM,
-    Estimate,
-    Observables,
+    Doubt,
     Order,
     PauliStrings,
     ProductState,
+    Request,
+    Result,
     Terms,
+    Values,
     coupled_edges,
-    estimate_at,
     ising_form,
     moment_rows,
     powers_of,
     product_means,
-    rounding_errors,
     row_dot,
-    with_observables,
 )
 from .elimination_order import MAX_WIDTH, narrow_tree
 from .spin_tables import SpinTables, cliques
 
 _ROUNDING = 1e-12
 _FIRST_QUBITS = 20_000
+# A spin opposes this field with a chance below rounding.
+_SURE_FIELD = 20
 
 
 def classical_terms(model: QBM) -> tuple[Array, Terms] | None:
@@ -92,25 +91,28 @@ class Elimination:
         TooLargeError: The graph is too wide.
     """
 
-    def __init__(self, model: QBM, observables: Observables, axes: Array, terms: Terms) -> None:
+    def __init__(self, model: QBM, request: Request, axes: Array, terms: Terms) -> None:
         n = model.num_qubits
         self._model = model
-        self._observables = observables
+        self._request = request
         self._axes = axes
         self.algorithms = {"elimination"}
-        others = model.long_terms.strings.followed_by(observables.strings)
+        others = model.long_terms.strings.followed_by(request.strings)
         self._wanted = _site_and_edge_spins(model).followed_by(_as_spins(others))
         distinct = self._wanted.distinct()[0]
         extra = distinct.select(np.flatnonzero(terms.strings.find(distinct) < 0))
 
-        # A pair that no term couples either widens the tables, or takes a pass of its own.
+        # A pair that no term couples either widens the tables, or shares a further pass with all
+        # pairs of its first qubit.
+        firsts = np.unique(extra.qubits[extra.boundaries[:-1][extra.weights == 2]])
         plans = []
         for longest in (1, 2) if (extra.weights == 2).any() else (1,):
             joined = extra.select(np.flatnonzero(extra.weights <= longest))
             strings = terms.strings.followed_by(joined)
             tree = narrow_tree(cliques(strings), n) if strings.weights.max() <= MAX_WIDTH else None
             if tree is not None:
-                passes = 4 + 4 * len(observables.orders) + (len(extra) - len(joined)) / 2
+                passes = 4 + 4 * len(request.orders) + np.count_nonzero(extra.weights > 2) / 2
+                passes += 3 * len(firsts) * (longest == 1)
                 coefficients = np.append(terms.coefficients, np.zeros(len(joined)))
                 plans.append(
                     (
@@ -121,25 +123,28 @@ class Elimination:
                 )
         if not plans:
             raise TooLargeError(
-                f"{n} coupled classical qubits are too many to enumerate, and their graph is too "
-                f"wide to eliminate (the limit is a width of {MAX_WIDTH}); use Auto or MonteCarlo"
+                f"{n} coupled classical qubits are too many to enumerate, and their graph is "
+                f"too wide to eliminate (the limit is a width of {MAX_WIDTH})",
+                advice="use Auto or MonteCarlo",
             )
         self.seconds, self._tree, self._terms = min(plans, key=lambda plan: plan[0])
-        per_entry = 24 if observables.orders else 16
+        per_entry = 24 if request.orders else 16
         widest = 2.0 ** np.diff(self._tree.starts).max()
         memory = per_entry * self._tree.entries + 64 * widest + 300.0 * n
         require_memory(memory, f"eliminating {n} classical qubits", "use Auto or MonteCarlo")
 
-    def run(self) -> Estimate:
+    def run(self) -> Result:
         """Do the work."""
         model = self._model
         n = model.num_qubits
-        observables = self._observables
+        request = self._request
         tables = SpinTables(self._tree, self._terms)
         distinct, ranks = self._wanted.distinct()
         places = self._terms.strings.find(distinct)
         means = tables.means[places]
-        for string in np.flatnonzero(places < 0):
+        pairs = np.flatnonzero((places < 0) & (distinct.weights == 2))
+        means[pairs] = self._pair_means(means[:n], distinct.select(pairs).links())
+        for string in np.flatnonzero((places < 0) & (distinct.weights > 2)):
             means[string] = tables.product_mean(distinct.select(np.array([string])).qubits)
         cuts = np.cumsum([n, len(model.edges), len(model.long_terms)])
         spins, bonds, long, observed = np.split(means[ranks], cuts)
@@ -148,33 +153,36 @@ class Elimination:
         values = product_means(layout, self._axes) * layout.join(
             spins[:, None], bonds[:, None, None], long
         )
+        moments = np.reshape(
+            [self._moments(tables, spins, each) for each in request.orders], (-1, 6)
+        )
+        found = Values.of(
+            model, values + 0.0, tables.log_partition, tables.entropy, tables.variance()
+        )
+        found = found._replace(
+            strings=observed * request.strings.products(self._axes), moments=moments
+        )
         # Log-weights are added as they are, so a huge beta costs digits.
-        rounding = _ROUNDING + 1e-14 * largest(model.parameters)
-        estimate = estimate_at(
-            model,
-            values + 0.0,
-            np.broadcast_to(rounding, values.shape),
-            log_partition=model.offset + tables.log_partition,
-            entropy=tables.entropy,
-            heat_capacity=tables.variance(),
-            other_errors=rounding_errors(model, _ROUNDING)
-            | {"heat_capacity": n * rounding * (1 + largest(model.parameters))},
-            details={"algorithms": sorted(self.algorithms)},
-        )
-        moments = [self._moments(tables, spins, order) for order in observables.orders.values()]
-        if any(np.isnan(row[-1]) for row in moments):
-            note = "elimination gives a susceptibility only along the spins' own axes"
-            estimate = replace(estimate, notes=(note,))
-        return with_observables(
-            estimate,
-            observables.by_name(
-                observables.values(observed * observables.strings.products(self._axes)), moments
-            ),
-            observables.by_name(
-                rounding * observables.norms,
-                [100 * rounding * (1 + np.abs(row)) for row in moments],
-            ),
-        )
+        errors = Values.uniform(model, _ROUNDING + 1e-14 * largest(model.parameters), found)
+        doubts = {Doubt.NO_RESPONSE_ACROSS: None} if np.isnan(moments[:, 5]).any() else {}
+        details = {"algorithms": sorted(self.algorithms)}
+        return Result(model, found, errors, doubts=doubts, details=details)
+
+    def _pair_means(self, spins: Array, pairs: Array) -> Array:
+        """Pin each first spin the likelier way. The others' means then give its pairs with them."""
+        strings, coefficients = self._terms.strings, self._terms.coefficients
+        sites = np.flatnonzero(strings.weights == 1)
+        sites = sites[np.argsort(strings.select(sites).qubits)]
+        pulls = np.bincount(strings.qubits, np.abs(coefficients)[strings.owners])
+        means = np.empty(len(pairs))
+        for first in progress(np.unique(pairs[:, 0]), "pairs"):
+            sign = np.copysign(1, spins[first])
+            pinned = coefficients.copy()
+            pinned[sites[first]] += sign * (pulls[first] + _SURE_FIELD)
+            given = SpinTables(self._tree, Terms(strings, pinned)).means[sites]
+            rows = pairs[:, 0] == first
+            means[rows] = ((sign + spins[first]) * given - sign * spins)[pairs[rows, 1]]
+        return means
 
     def _moments(self, tables: SpinTables, spins: Array, order: Order) -> Array:
         """Given its spin, a qubit's share of M is +-1 with a known mean, whatever the rest are."""

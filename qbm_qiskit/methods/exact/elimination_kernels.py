@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._numerics.compiled import compiled, inlined
 from ..._runtime import Array
-from .spin_tables import Products, Tables
+from .elimination_order import Products, Tables
 
 
 @compiled

@@ -44,6 +44,31 @@ class Tree(NamedTuple):
         return float((2.0 ** np.diff(self.starts)).sum())
 
 
+class Tables(NamedTuple):
+    """A tree as the kernels take it.
+
+    Attributes:
+        starts: Where each table's rest begins in an array over all rests.
+        masks: The bits of each table's rest within its parent's scope.
+        parents: Each table's parent, or -1.
+        child_starts: Table k has the children `children[child_starts[k]:child_starts[k + 1]]`.
+    """
+
+    starts: Array
+    masks: Array
+    parents: Array
+    child_starts: Array
+    children: Array
+
+
+class Products(NamedTuple):
+    """Weighted spin products. Table k holds `starts[k]:starts[k + 1]`, as masks on its scope."""
+
+    starts: Array
+    masks: Array
+    weights: Array
+
+
 def _tree_for(order: Array, graph: sparse.csr_array, most_entries: float) -> Tree | None:
     """Follow one order, or give up once it is too wide or too long."""
     later = sparse.triu(graph[order][:, order], k=1, format="csr")

@@ -14,7 +14,7 @@ from ..._runtime import Array, costs, progress, threaded_map
 from ...core import QBM, Order, Terms, cumulants_of
 from . import batches
 from .order_traces import OrderPlan
-from .planning import Request
+from .planning import Route
 from .string_traces import StringPlan
 
 _LARGEST_BATCHED = 5
@@ -45,7 +45,7 @@ class EqualParts:
         probes: The long terms of K, and with zero weight other strings to measure. Each lies
             within one part.
         orders: The order parameters.
-        request: The route and the temperatures.
+        route: The algorithm and the temperatures.
 
     Attributes:
         edge_index: The model's edge on each pair of each part, or -1.
@@ -56,23 +56,23 @@ class EqualParts:
     """
 
     def __init__(
-        self, model: QBM, sites: Array, probes: Terms, orders: list[Order], request: Request
+        self, model: QBM, sites: Array, probes: Terms, orders: Sequence[Order], route: Route
     ) -> None:
         count, size = sites.shape
         self.sites = sites
         self.edge_index = batches.inner_edges(model, sites)
         self._model = model
         self._orders = orders
-        self._factors = request.factors
+        self._factors = route.factors
         self.rounding = 0.0
         self._place_probes(probes)
         self._plans: list[tuple[StringPlan, list[OrderPlan]]] = []
         if size <= _LARGEST_BATCHED:
-            solves = count * len(request.factors) * (1 + len(orders))
+            solves = count * len(route.factors) * (1 + len(orders))
             self.seconds = solves * costs.diagonalization_seconds(2**size, False)
             self.routes = {"diagonalization"}
             return
-        self._plans = [self._plan(part, request) for part in range(count)]
+        self._plans = [self._plan(part, route) for part in range(count)]
         plans = [plan for first, others in self._plans for plan in (first, *others)]
         self.seconds = sum(plan.seconds for plan in plans)
         self.routes = set().union(*(plan.routes for plan in plans))
@@ -104,15 +104,15 @@ class EqualParts:
         is_edge = self.edge_index[part, :, None, None] >= 0
         return batches.system_layout(self.sites.shape[1]).join(True, is_edge)
 
-    def _plan(self, part: int, request: Request) -> tuple[StringPlan, list[OrderPlan]]:
+    def _plan(self, part: int, route: Route) -> tuple[StringPlan, list[OrderPlan]]:
         size = self.sites.shape[1]
         only = slice(part, part + 1)
         short = batches.system_layout(size).strings.pauli_sum(self._parameters(only)[0])
         operator = short.select(self._measured(part)).followed_by(self._probes_in(only)[0])
         units = replace(operator, coefficients=np.ones(len(operator.x)))
         own_orders = [Order(axis, shares[self.sites[part]]) for axis, shares in self._orders]
-        order_plans = [OrderPlan(operator, order, request) for order in own_orders]
-        return StringPlan.cheapest(operator, units, request), order_plans
+        order_plans = [OrderPlan(operator, order, route) for order in own_orders]
+        return StringPlan.cheapest(operator, units, route), order_plans
 
     def solve(self) -> list[Solved]:
         """Do the work, for each temperature."""

@@ -10,7 +10,7 @@ from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePa
 
 from ..._numerics import boltzmann_weights
 from ..._runtime import LONGEST_BUDGET, Array, TooLargeError, require_memory
-from ...core import QBM, Observables, QiskitOperator, pauli_sum_of, require_model
+from ...core import QBM, QiskitOperator, Request, pauli_sum_of, require_model
 from .diagonalization import diagonalization_memory, eigh
 from .method import Exact
 
@@ -23,7 +23,7 @@ def dense_spectrum(model: QBM) -> tuple[Array, Array]:
     job = f"a dense state of {model.num_qubits} qubits"
     advice = "use solve(model) for expectations"
     if model.num_qubits > MAX_DENSE_QUBITS:
-        raise TooLargeError(f"{job} is past the limit of {MAX_DENSE_QUBITS}; {advice}")
+        raise TooLargeError(f"{job} is past the limit of {MAX_DENSE_QUBITS}", advice=advice)
     operator = pauli_sum_of(model).pruned()
     require_memory(diagonalization_memory(2**model.num_qubits, operator.is_real), job, advice)
     return eigh(operator.matrix())
@@ -81,5 +81,5 @@ def thermal_expectation(
     model = QBM.from_hamiltonian(H, beta)
     is_single = isinstance(observables, str | Pauli | SparsePauliOp | SparseObservable)
     numbered = dict(enumerate([observables] if is_single else observables))
-    estimate = Exact(budget=budget).observe(model, Observables.read(numbered, model.num_qubits))
+    estimate = Exact(budget=budget).observe(model, Request.read(numbered, model.num_qubits))
     return estimate.observables[0] if is_single else np.array(list(estimate.observables.values()))

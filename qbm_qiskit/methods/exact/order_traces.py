@@ -24,7 +24,7 @@ from ..._runtime import Array, threaded_map
 from ...core import Group, Order
 from . import enumeration
 from .diagonalization import Eigensystems, eigensystems
-from .planning import Plan, Request
+from .planning import Plan, Route
 from .series_traces import BlockSeries, matrix_interval, sector_matrix
 
 _POWERS = np.arange(1, 5)
@@ -41,7 +41,7 @@ class OrderPlan(Plan):
         centre: Is taken off M. At the mean of M, no digits cancel in a variance.
     """
 
-    def __init__(self, operator: PauliSum, order: Order, request: Request) -> None:
+    def __init__(self, operator: PauliSum, order: Order, route: Route) -> None:
         operator = operator.pruned()
         first, second = (order.axis + 1) % 3, (order.axis + 2) % 3
         turned = operator.with_axes((first, second, order.axis))
@@ -53,7 +53,7 @@ class OrderPlan(Plan):
         self._order = PauliSum(operator.num_qubits, 0 * masks, masks, order.shares)
         self.centre = 0.0
         self._is_reversed = False
-        super().__init__(turned, request, effort=2.5)
+        super().__init__(turned, route, effort=2.5)
 
     @property
     def _observed_flips(self) -> int:
@@ -106,7 +106,7 @@ class OrderPlan(Plan):
             weighted = adjoints @ ((weights * values)[:, :, None] * vectors)
         squares = (weighted * rotated.conj()).real
         traces = []
-        for _, band in groupby(self.request.factors, lambda f: -math.log10(f) // _DECADES):
+        for _, band in groupby(self.route.factors, lambda f: -math.log10(f) // _DECADES):
             factors = np.array(list(band))
             scaled = Eigensystems(factors[-1] * systems.top, factors[-1] * systems.gaps, vectors)
             columns = np.concatenate([powers, _square_by_level(squares, scaled.gaps)], axis=1)
@@ -128,9 +128,9 @@ class OrderPlan(Plan):
             lanes = np.arange(len(starts))
             return lambda block: np.einsum("sx,sx->s", factors, block[rows, lanes].real)
 
-        if self.request.is_scan:
+        if self.route.is_scan:
             return self._at_each_factor(
-                cooling.spectrum(weights, reader), self.request.factors, np.array([-1.0])
+                cooling.spectrum(weights, reader), self.route.factors, np.array([-1.0])
             )
 
         def sums_over(starts: Array) -> Array:

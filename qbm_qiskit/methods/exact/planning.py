@@ -25,14 +25,15 @@ def require_size(num_qubits: int, is_diagonal: bool = True) -> None:
         raise TooLargeError(
             f"{num_qubits} coupled qubits are too many to solve exactly (the limit is "
             f"{MAX_QUANTUM_QUBITS}, or more if they are classical and their graph is "
-            f"narrow); {ADVICE}"
+            "narrow)",
+            advice=ADVICE,
         )
 
 
-class Request(NamedTuple):
-    """The `route` to take in every sector or "auto", and the rising `factors` of K, up to 1."""
+class Route(NamedTuple):
+    """The `algorithm` for every sector or "auto", and the rising `factors` of K, up to 1."""
 
-    route: str
+    algorithm: str
     factors: Array
 
     @property
@@ -56,7 +57,7 @@ class Plan(ABC):
 
     Args:
         operator: K without its constant, in the axes to work in.
-        request: The route and the temperatures.
+        route: The algorithm and the temperatures.
         effort: The work and memory for what is measured, in units of a plain trace.
 
     Attributes:
@@ -65,16 +66,16 @@ class Plan(ABC):
         rounding: The error that cancellation may add to a mean.
     """
 
-    def __init__(self, operator: PauliSum, request: Request, effort: float) -> None:
+    def __init__(self, operator: PauliSum, route: Route, effort: float) -> None:
         self.operator = operator
-        self.request = request
+        self.route = route
         self._effort = effort
         is_diagonal = not operator.x.any()
         require_size(operator.num_qubits, is_diagonal)
         self._tasks: list[_Task] = []
         self.rounding = 0.0
         if is_diagonal:
-            self.seconds = effort * len(request.factors) * enumeration.enumeration_cost(operator)
+            self.seconds = effort * len(route.factors) * enumeration.enumeration_cost(operator)
             self.routes = {"enumeration"}
             return
         self.sectors = Sectors.of(operator)
@@ -82,7 +83,7 @@ class Plan(ABC):
         if self.seconds > _WORTH_A_SEARCH_SECONDS:
             self._share_out(self._adopt_symmetries().state_weights(self.sectors.label))
         self.routes = {task.route for task in self._tasks}
-        if request.is_scan and "chebyshev" in self.routes:
+        if route.is_scan and "chebyshev" in self.routes:
             self.rounding = series_traces.ROUNDING_PER_STATE * 2**operator.num_qubits
 
     def _share_out(self, weights: Array) -> None:
@@ -94,7 +95,7 @@ class Plan(ABC):
     def _choose(self, group: Array) -> _Task:
         count, size = group.shape
         operator = self.operator
-        is_scan = self.request.is_scan
+        is_scan = self.route.is_scan
         flips = self._observed_flips + len(operator.flips)
         patterns = len(operator.patterns)
         entry_seconds = costs.band_seconds(len(operator.flips), patterns, size)
@@ -122,8 +123,8 @@ class Plan(ABC):
             ),
             series_traces.chebyshev_memory(operator, size, flips) + sign_memory,
         )
-        if self.request.route != "auto":
-            return series if self.request.route == "chebyshev" else dense
+        if self.route.algorithm != "auto":
+            return series if self.route.algorithm == "chebyshev" else dense
         fits = fits_in_memory(self._effort * dense.memory)
         return dense if dense.seconds < series.seconds and fits else series
 
@@ -151,7 +152,7 @@ class Plan(ABC):
 
     def run(self) -> list[Averages]:
         """Do the work for each factor of K, or refuse it if it does not fit in memory."""
-        factors = self.request.factors
+        factors = self.route.factors
         if not self._tasks:
             return [self._enumerate(self.operator.scaled(factor)) for factor in factors]
         job = f"solving {self.operator.num_qubits} coupled qubits exactly"

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -83,25 +84,24 @@ class BlockSeries:
         starts = np.flatnonzero(weights)
         return [starts[lanes] for lanes in slices(len(starts), self._width)]
 
-    def _zeros(self) -> Array:
+    def _started(self, starts: Array, amounts: Array) -> tuple[Callable[..., None], Array, Array]:
+        """Return the arguments of a Chebyshev recurrence from these multiples of basis vectors."""
         both = aligned_zeros(2 * self._size * self._width, self._dtype)
-        return both.reshape(2, self._size, self._width)
+        block, spare = both.reshape(2, self._size, self._width)
+        ones = starts, np.arange(len(starts))
+        block[ones] = amounts
+
+        def step(vectors: Array, older: Array, coefficient: float) -> None:
+            checkpoint()
+            self._step(vectors.view(float), older.view(float))
+            older[ones] += coefficient * amounts
+
+        return step, block, spare
 
     def cooled(self, starts: Array, weights: Array) -> tuple[Array, Array]:
         """Return exp((A - top) / 2) on these vectors times their weights' roots, and scratch."""
-        # Clenshaw's recurrence needs only two blocks, because the start vectors are sparse.
-        block, older = self._zeros()
-        ones = starts, np.arange(len(starts))
-        amounts = np.outer(chebyshev.series(self._radius), np.sqrt(weights[starts]))
-        block[ones] = amounts[-1]
-        for order in range(len(amounts) - 2, -1, -1):
-            checkpoint()
-            if order == 0:
-                block *= 0.5
-            self._step(block.view(float), older.view(float))
-            older[ones] += amounts[order]
-            block, older = older, block
-        return block, older
+        recurrence = self._started(starts, np.sqrt(weights[starts]))
+        return chebyshev.clenshaw(chebyshev.series(self._radius), *recurrence)
 
     def depth_sums(self, block: Array, scratch: Array) -> Array:
         """Return the sums over the vectors of <top - A> and <(top - A)^2>."""
@@ -121,18 +121,8 @@ class BlockSeries:
         count = len(chebyshev.series(2 * self._radius, _MOMENT_TOLERANCE / weights.sum())) + 2
 
         def moments(starts: Array) -> Array:
-            block, older = self._zeros()
-            block[starts, np.arange(len(starts))] = 1
-            read = reader(starts)
-            rows = [read(block)]
-            for order in range(1, count):
-                checkpoint()
-                self._step(block.view(float), older.view(float))
-                if order == 1:
-                    older *= 0.5
-                block, older = older, block
-                rows.append(read(block))
-            return np.array(rows)
+            blocks = chebyshev.polynomials(*self._started(starts, np.ones(len(starts))))
+            return np.array(list(map(reader(starts), islice(blocks, count))))
 
         total = reduce(np.add, threaded_map(moments, self.blocks(weights), "exact"))
         return chebyshev.spectrum_of(total, self._interval)

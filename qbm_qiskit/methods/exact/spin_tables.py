@@ -3,40 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._numerics import all_pairs
 from ..._runtime import Array, progress
 from ...core import PauliStrings, Terms, cumulants_of
-from .elimination_order import Tree
-
-
-class Tables(NamedTuple):
-    """A tree as the kernels take it.
-
-    Attributes:
-        starts: Where each table's rest begins in an array over all rests.
-        masks: The bits of each table's rest within its parent's scope.
-        parents: Each table's parent, or -1.
-        child_starts: Table k has the children `children[child_starts[k]:child_starts[k + 1]]`.
-    """
-
-    starts: Array
-    masks: Array
-    parents: Array
-    child_starts: Array
-    children: Array
-
-
-class Products(NamedTuple):
-    """Weighted spin products. Table k holds `starts[k]:starts[k + 1]`, as masks on its scope."""
-
-    starts: Array
-    masks: Array
-    weights: Array
-
+from .elimination_order import Products, Tables, Tree
 
 _ENTRIES_PER_CALL = 2**22
 

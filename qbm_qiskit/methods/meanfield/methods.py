@@ -23,16 +23,16 @@ from ..._runtime import (
 )
 from ...core import (
     QBM,
-    BuiltInMethod,
     Curve,
     Estimate,
-    Observables,
+    OwnTermsMethod,
+    Request,
     Responder,
-    estimate_at,
+    Result,
+    Values,
     product_means,
     require_held,
     require_model,
-    with_held_observables,
 )
 from . import search
 from .ascent import Solution, respond, settle, strongest_feedback
@@ -41,7 +41,7 @@ from .landscape import Landscape
 
 
 @dataclass(frozen=True, kw_only=True)
-class Iterated(BuiltInMethod):
+class Iterated(OwnTermsMethod):
     """A method that climbs from several starts to a stable solution."""
 
     takes_long_terms: ClassVar[bool] = True
@@ -69,7 +69,7 @@ class Iterated(BuiltInMethod):
         """Return the same method, set to continue from this estimate."""
         return replace(self, initial=estimate)
 
-    def scan(self, model: QBM, betas: Sequence[float], observables: Observables) -> Curve:
+    def scan(self, model: QBM, betas: Sequence[float], observables: Request) -> Curve:
         """Solve at rising betas. Users call `qq.temperature_scan` for this.
 
         Each temperature has its own search, and also continues from the solutions on either side.
@@ -81,7 +81,7 @@ class Iterated(BuiltInMethod):
 
         def solve(beta: float) -> Estimate:
             method = replace(self, initial=starts.get(beta, self.initial))
-            return with_held_observables(method.solve(model.with_beta(beta)), observables)
+            return method.observe(model.with_beta(beta), observables)
 
         return [or_refusal(solve, beta) for beta in progress(betas, "scan")]
 
@@ -163,8 +163,8 @@ class MeanField(Iterated):
         landscape = mean_field_landscape(model)
         return landscape, self._mean_field(landscape, self.tolerance)
 
-    def _solve(self, model: QBM) -> Estimate:
-        return _mean_field_estimate(model, self.fixed_point(model)[1])
+    def _solve(self, model: QBM) -> Result:
+        return mean_field_result(model, self.fixed_point(model)[1])
 
 
 def mean_field_solutions(
@@ -189,7 +189,8 @@ def mean_field_solutions(
         mean_field_landscape(model), starts, seed, options.tolerance, options.max_iterations
     )
     ranked = sorted(solutions, key=lambda solution: -round(solution.point.value, 9))
-    return [replace(_mean_field_estimate(model, s), method=options.name) for s in ranked]
+    nothing = Request.read(None, model.num_qubits)
+    return [mean_field_result(model, s).estimate(nothing, method=options.name) for s in ranked]
 
 
 def mean_field_landscape(model: QBM) -> Landscape:
@@ -209,13 +210,13 @@ def solution_details(solution: Solution) -> dict[str, Any]:
     }
 
 
-def _mean_field_estimate(model: QBM, solution: Solution) -> Estimate:
+def mean_field_result(model: QBM, solution: Solution) -> Result:
+    """Return the values of a solution's product state."""
     state = solution.point.state
-    return estimate_at(
+    means = product_means(model.layout, state.m)
+    return Result(
         model,
-        product_means(model.layout, state.m),
-        log_partition=model.offset + solution.point.value,
-        entropy=state.entropies.sum(),
-        log_partition_is_bound=True,
-        details={**solution_details(solution), "log_partition_is_bound": True},
+        Values.of(model, means, solution.point.value, state.entropies.sum()),
+        details=solution_details(solution),
+        fields={"log_partition_is_bound": True},
     )

@@ -21,24 +21,29 @@ from ..._runtime import (
 )
 from ...core import (
     QBM,
+    SLOWEST_RATE,
     Control,
-    Estimate,
+    Doubt,
     Goal,
     Offer,
     Outcome,
     ProductState,
-    estimate_at,
+    Result,
+    Values,
+    coupling_strength,
     product_means,
     require_held,
     require_model,
     require_two_local,
-    with_held_observables,
+    with_held,
+    with_series_error,
 )
-from . import patches
+from . import search
 from .ascent import Solution, settle
 from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
 from .landscape import Landscape
-from .methods import Iterated, mean_field_landscape, mean_field_solutions, solution_details
+from .loops import long_loops
+from .methods import Iterated, MeanField, mean_field_landscape, mean_field_result, solution_details
 from .overlap_terms import overlap_counts
 
 _LARGEST_EXPECTATION = 1.1
@@ -94,20 +99,32 @@ class Plefka(Iterated):
         return on_edges + costs.overlap_seconds(*overlap_counts(model))
 
     def offer(self, model: QBM, goal: Goal) -> Offer | None:
-        """Say what this model would cost, for `Auto`, if no cluster expansion can take it."""
-        if self.order == 3 or not model.long_terms:
+        """Say what order 2 would cost, for `Auto`, which takes it where no clusters fit."""
+        if self.order == 3:
             return None
-        require_held(model.layout, goal.observables.strings)
-        seconds = 3 * self.cost(model) + patches.SECONDS
+        require_held(model.layout, goal.request.strings)
+        seconds = self.cost(model) + MeanField().cost(model)
         method = replace(self, seed=goal.seed, tolerance=1e-8)
 
         def run(budget: float) -> Outcome:
-            estimate = patches.with_errors(
-                model, method, mean_field_solutions(model, seed=goal.seed)
-            )
-            return Outcome(with_held_observables(estimate, goal.observables), self.name, seconds)
+            return Outcome(with_held(method._with_error(model), goal.request), self.name, seconds)
 
-        return Offer(seconds, run, is_complete=False)
+        return Offer(seconds, run, is_complete=False, is_last_resort=True)
+
+    def _with_error(self, model: QBM) -> Result:
+        """Take the step from mean field as evidence, where the terms are so weak that it is."""
+        plain = mean_field_landscape(model)
+        if coupling_strength(model) > SLOWEST_RATE:
+            raise ConvergenceError("the terms are too strong for one order to show convergence")
+        best, *others = search.distinct_solutions(plain, None, self.seed, 1e-8, self.max_iterations)
+        m = best.point.state.m
+        if others:
+            raise ConvergenceError(f"mean field has {1 + len(others)} branches", m)
+        result = replace(replace(self, initial=m)._solve(model), is_truncated=True)
+        if result.doubts:
+            return result
+        lower = [mean_field_result(model, best).values]
+        return with_series_error(result, lower, [long_loops(plain, m, 2)])
 
     def _landscape(self, plain: Landscape) -> PlefkaLandscape:
         model = plain.model
@@ -118,7 +135,8 @@ class Plefka(Iterated):
             if costs.overlap_seconds(pairs, shared_qubits) > LONGEST_BUDGET:
                 raise TooLargeError(
                     f"{job} would sum {pairs:.2g} overlapping pairs of terms, which takes about "
-                    f"{duration(costs.overlap_seconds(pairs, shared_qubits))}; use MeanField"
+                    f"{duration(costs.overlap_seconds(pairs, shared_qubits))}",
+                    advice="use MeanField",
                 )
             size += 100.0 * pairs + 3000.0 * model.num_qubits + 800.0 * len(model.edges)
         require_memory(size, job, "use MeanField")
@@ -137,7 +155,7 @@ class Plefka(Iterated):
             landscape, b, self.tolerance, min(self.max_iterations, _MOST_ITERATIONS)
         )
 
-    def _solve(self, model: QBM) -> Estimate:
+    def _solve(self, model: QBM) -> Result:
         landscape, solution = self.fixed_point(model)
         state = solution.point.state
         correction = landscape.expansion.at(state, correlations=True)
@@ -151,23 +169,15 @@ class Plefka(Iterated):
         sites[:] = m
         pairs += correction.correlations
         long += correction.long_correlations
-        estimate = estimate_at(
-            model,
-            means,
-            log_partition=model.offset + solution.point.value,
-            entropy=max(entropy, 0.0),
-            details=solution_details(solution),
-        )
+        doubts: dict[Doubt, float] = {}
         strongest = max(largest(pairs), largest(long))
         if strongest > _LARGEST_EXPECTATION:
-            note = f"correlations withheld: the series gives one of {strongest:.3g}"
-            estimate = replace(estimate, correlations=None, long_correlations=None, energy=None)
+            doubts[Doubt.NO_CORRELATIONS] = strongest
+            pairs[:] = long[:] = np.nan
         elif entropy < -1e-9:
-            note = f"entropy withheld: the series gives {entropy:.2g}"
-        else:
-            return estimate
-        details = {**estimate.details, "note": note}
-        return replace(estimate, entropy=None, notes=(note,), details=details)
+            doubts[Doubt.NO_ENTROPY] = entropy
+        values = Values.of(model, means, solution.point.value, np.nan if doubts else entropy)
+        return Result(model, values, doubts=doubts, details=solution_details(solution))
 
 
 def _require_convergent(landscape: PlefkaLandscape, state: ProductState, m: Array) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
@@ -129,13 +129,17 @@ def _starts(model: QBM, rng: np.random.Generator) -> Iterator[Array]:
 
 
 def _candidates(
-    landscape: Landscape, starts: int | None, seed: int | None, max_iterations: int
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    max_iterations: int,
+    known: Iterable[Array] = (),
 ) -> Iterator[ProductState]:
     """Yield a roughly converged state from each start."""
     model = landscape.model
     rng = np.random.default_rng(seed)
     count = starts or default_starts(model)
-    for m in progress(islice(_starts(model, rng), count), "mean-field starts", count):
+    for m in progress(chain(islice(_starts(model, rng), count), known), "mean-field starts", count):
         b = landscape.fields_for(m)
         try:
             yield climb(landscape, b, 1e-6, min(max_iterations, 200)).point.state
@@ -190,12 +194,13 @@ def distinct_solutions(
     seed: int | None,
     tolerance: float,
     max_iterations: int,
+    known: Iterable[Array] = (),
 ) -> Iterator[Solution]:
-    """Yield the distinct stable solutions that the starts lead to, roughly best first."""
+    """Yield the distinct stable solutions that the starts and any `known` lead to, best first."""
     if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
         yield only
         return
-    candidates = list(_candidates(landscape, starts, seed, max_iterations))
+    candidates = list(_candidates(landscape, starts, seed, max_iterations, known))
     best = reduce(partial(_best_of_both, landscape), candidates)
     candidates.sort(key=lambda state: -landscape.at(state.b).value)
     seen: list[Array] = []

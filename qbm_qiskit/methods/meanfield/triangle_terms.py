@@ -57,8 +57,8 @@ class Triangles:
             return
         if num_wedges > _MAX_WEDGES:
             raise TooLargeError(
-                f"the graph has up to {num_wedges:.3g} triangles, too many for order 3; "
-                "use Plefka(order=2)"
+                f"the graph has up to {num_wedges:.3g} triangles, too many for order 3",
+                advice="use Plefka(order=2)",
             )
         first = np.repeat(np.arange(len(edges)), later)
         second = ragged_arange(np.arange(len(edges)) + 1, later)

@@ -97,9 +97,10 @@ class Analysis:
         useless = np.flatnonzero(np.abs(self.gain[0]) <= 4 * jackknife_error(self.gain))
         if len(useless):
             raise ConvergenceError(
-                f"the readout of qubit {reading.qubits[useless[0]]} cannot be told from a coin "
-                f"toss in {len(reading.calibration[0].bits)} shots, so it cannot be corrected; "
-                "take more shots, another layout or mitigation=None"
+                f"the readout of qubit {reading.qubits[useless[0]]} cannot be told from a "
+                f"coin toss in {len(reading.calibration[0].bits)} shots, so it cannot be "
+                "corrected",
+                advice="take more shots, another layout or mitigation=None",
             )
 
     def _rows(self, sample: Sample, columns: Array, statistic: _Statistic) -> Array:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import REFUSALS, TooLargeError
+from ..._runtime import Refusal, TooLargeError
 from ...core import QBM, Estimate, Symmetries, is_product, rms
 from .noise_forecast import NoiseForecast
 from .preparation import (
@@ -128,7 +128,7 @@ class Chooser:
             is_worth_it = is_coupled & (expansion.flip_sizes() > 2 * noise + _NEGLIGIBLE_BIAS)
             masks = [is_worth_it & False, is_worth_it] if is_worth_it.any() else [is_worth_it]
             return [expansion.states(mask) for mask in masks]
-        except REFUSALS:
+        except Refusal:
             if self.preparation == "typical":
                 raise
             return []

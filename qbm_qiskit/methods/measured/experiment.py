@@ -1,31 +1,32 @@
-"""What is to be measured and how, and the estimate that its readings give."""
+"""What is to be measured and how, and the result that its readings give."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..._numerics import jackknife_error
 from ..._runtime import Array
 from ...core import (
     AXES,
+    ENERGY,
+    ENTROPY,
+    PSI,
     Estimate,
-    Observables,
+    Observable,
     PauliStrings,
+    Request,
+    Result,
     Shots,
-    estimate_at,
+    Values,
     moment_rows,
-    with_observables,
 )
 from ...files import stored_as
 from .analysis import Analysis, Reading
 from .preparation import Preparation
-from .settings import wanted_strings
 from .templates import Templates, measured_qubits
 
 _LARGE_ERROR = 0.05
@@ -51,16 +52,22 @@ class Experiment:
     gibbs: Preparation
     templates: Templates
     bases: Array
-    observables: Observables
+    observables: dict[Any, Observable]
     mitigation: str | None
     shots: int
     backend_name: str
     predicted_error: float | None
 
     @cached_property
+    def request(self) -> Request:
+        """What the observables need."""
+        return Request.read(self.observables, self.gibbs.model.num_qubits)
+
+    @cached_property
     def strings(self) -> PauliStrings:
         """The model's strings, and then the other ones in the observables."""
-        return wanted_strings(self.gibbs.model, self.observables)[0]
+        layout = self.gibbs.model.layout
+        return layout.strings.followed_by(self.request.beside(layout)[0])
 
     @property
     def two_qubit_gates(self) -> int:
@@ -79,20 +86,16 @@ class Experiment:
             f"{self.two_qubit_gates} two-qubit gates, mitigation {self.mitigation}; {forecast}"
         )
 
-    def from_joint_shots(self, reading: Reading, fair_shots: Array) -> Estimate:
+    def from_joint_shots(self, reading: Reading, fair_shots: Array) -> Result:
         """Analyse shots of all qubits, of which the unweighted `fair_shots` are kept."""
         analysis = Analysis(reading, self.mitigation == "rescale")
-        powers = [analysis.order_powers(order) for order in self.observables.orders.values()]
+        powers = [analysis.order_powers(order) for order in self.request.orders]
         letters = np.array(list(AXES))[self.bases]
         letters = np.broadcast_to(letters[:, None], fair_shots.shape)
         raw = Shots(fair_shots, letters, analysis.gain[0], analysis.shift[0])
-        estimate = self._estimate(analysis.string_means(self.strings), powers)
-        details = (
-            raw._asdict() if reading.calibration else {"outcomes": fair_shots, "bases": letters}
-        )
-        return replace(estimate, shots=raw, details=estimate.details | details)
+        return self._result(analysis.string_means(self.strings), powers, raw)
 
-    def from_parts(self, parts: Iterable[tuple[Array, Reading]]) -> Estimate:
+    def from_parts(self, parts: Iterable[tuple[Array, Reading]]) -> Result:
         """Analyse readings of few qubits, each with the places of the `strings` that it serves."""
         places = []
         rows = []
@@ -101,41 +104,46 @@ class Experiment:
             places.append(own)
             rows.append(analysis.string_means(self.strings.select(own)))
         means = np.concatenate(rows, axis=1)[:, np.argsort(np.concatenate(places))]
-        powers = np.full((len(self.observables.orders), len(means), 4), np.nan)
-        for own_powers, order in zip(powers, self.observables.orders.values(), strict=True):
+        powers = np.full((len(self.request.orders), len(means), 4), np.nan)
+        for own_powers, order in zip(powers, self.request.orders, strict=True):
             own_powers[:, 0] = means[:, : order.fields.size] @ order.fields.ravel()
-        return self._estimate(means, list(powers))
+        return self._result(means, list(powers), None)
 
-    def _estimate(self, rows: Array, powers: list[Array]) -> Estimate:
+    def estimate(self, result: Result) -> Estimate:
+        """Return the public view of one of its results."""
+        return result.estimate(self.request, method="measured")
+
+    def _result(self, rows: Array, powers: list[Array], shots: Shots | None) -> Result:
         gibbs = self.gibbs
         model = gibbs.model
         means = rows[:, : len(model.layout)]
-        energies = np.array([model.energy(*model.layout.split(row)) for row in means])
-        known = gibbs.thermodynamics(-model.beta * energies)
+        energies = model.mean_terms(means)
+        known = gibbs.thermodynamics(model.offset - model.beta * energies)
+        scalars = np.full((len(rows), 4), np.nan)
+        scalars[:, ENERGY] = energies
+        if known.log_partition is not None:
+            scalars[:, PSI] = known.log_partition - model.offset
+        if known.entropy is not None:
+            scalars[:, ENTROPY] = known.entropy
+        by_row = np.reshape(powers, (len(powers), len(rows), 4)).swapaxes(0, 1)
+        moments = moment_rows(by_row, np.nan, self.request.free_squares)
+        strings = rows[:, self.request.beside(model.layout)[1]]
         given = {"log_partition": known.log_partition, "entropy": known.entropy}
-        scalars = {name: own for name, own in given.items() if own is not None}
-        estimate = estimate_at(
-            model,
-            means[0],
-            jackknife_error(means),
-            **{name: own[0] for name, own in scalars.items()},
-            other_errors={
-                **{
-                    name: math.hypot(jackknife_error(own), known.error)
-                    for name, own in scalars.items()
-                },
-                "energy": float(jackknife_error(energies)),
-                "noiseless_magnetization": gibbs.magnetization_noise,
-            },
-            log_partition_is_bound=gibbs.bounds_log_partition,
-            noiseless_magnetization=gibbs.magnetization,
-            notes=tuple(self._notes(given.keys() - scalars)),
-            method="measured",
-            details=self._details(),
-        )
+        fields = {
+            "log_partition_is_bound": gibbs.bounds_log_partition,
+            "noiseless_magnetization": gibbs.magnetization,
+            "other_errors": {"noiseless_magnetization": gibbs.magnetization_noise},
+            "shots": shots,
+            "notes": tuple(self._notes({name for name, own in given.items() if own is None})),
+        }
         # The bias of the circuit and of the device is unknown, so these errors are noise alone.
-        estimate = replace(estimate, error=None, standard_error=estimate.error)
-        return self._with_observables(estimate, rows, powers)
+        values = Values(means, scalars, strings, moments)
+        result = Result.sampled(model, values, None, details=self._details(), fields=fields)
+        assert result.noise is not None
+        result.noise.scalars[[PSI, ENTROPY]] = np.hypot(
+            result.noise.scalars[[PSI, ENTROPY]], known.error
+        )
+        return result
 
     def _notes(self, withheld: set[str]) -> Iterator[str]:
         yield self.describe()
@@ -146,19 +154,6 @@ class Experiment:
             yield f"typical states are too rough here to give the {names}"
         if not self.gibbs.bounds_log_partition and "log_partition" not in withheld:
             yield "with typical states the log partition is computed classically, and is no bound"
-
-    def _with_observables(self, estimate: Estimate, rows: Array, powers: list[Array]) -> Estimate:
-        wanted = self.observables
-        values = wanted.values(rows[:, wanted_strings(self.gibbs.model, wanted)[1]])
-        moments = [
-            moment_rows(own, np.nan, free_square)
-            for own, free_square in zip(powers, wanted.free_squares, strict=True)
-        ]
-        return with_observables(
-            estimate,
-            wanted.by_name(values[0], [own[0] for own in moments]),
-            wanted.by_name(jackknife_error(values), map(jackknife_error, moments)),
-        )
 
     def _details(self) -> dict[str, Any]:
         gibbs = self.gibbs
@@ -172,7 +167,5 @@ class Experiment:
             "settings": len(self.bases),
             "shots": self.shots,
             "predicted_error": self.predicted_error,
-            "noiseless_magnetization": gibbs.magnetization,
             "noiseless_log_partition": gibbs.log_partition,
-            "log_partition_is_bound": gibbs.bounds_log_partition,
         }

@@ -20,7 +20,7 @@ from ..._runtime import (
     require_budget,
     require_memory,
 )
-from ...core import QBM, Estimate, Observable, Observables, ObservingMethod, require_model
+from ...core import QBM, BuiltInMethod, ObservableLike, Request, Result, require_model
 from .choosing import STARTS, Chooser
 from .experiment import Experiment
 from .hardware import Device, backend_of, default_backend, is_noise_model, place
@@ -43,7 +43,7 @@ _ADVICE = "take fewer shots, or use Plefka"
 
 
 @dataclass(frozen=True)
-class Measured(ObservingMethod):
+class Measured(BuiltInMethod):
     """Expectations from real shots of shallow circuits that prepare the thermal state.
 
     The bias of the circuits and of the device is unknown, so the estimate has a `standard_error`
@@ -142,13 +142,13 @@ class Measured(ObservingMethod):
             seconds += Trainer(model, rings=False).cost(
                 1 if self.layers is None else self.layers, STARTS
             )
-        settings = len(measurement_bases(model, Observables.read(None, model.num_qubits)))
+        settings = len(measurement_bases(model, Request.read(None, model.num_qubits)))
         readings = len(model.edges) + 1 if uses_cones(model, self.light_cones) else 1
         letters = model.layout.strings.weights.sum() / readings / 3
         return seconds + readings * (0.1 + costs.shot_seconds((settings + 2) * self.shots, letters))
 
     def plan(
-        self, model: QBM, observables: Mapping[Any, Observable] | None = None
+        self, model: QBM, observables: Mapping[Any, ObservableLike] | None = None
     ) -> MeasurementPlan:
         """Choose, place and transpile the circuits, but run nothing.
 
@@ -160,7 +160,7 @@ class Measured(ObservingMethod):
             A plan, whose `jobs` go to a sampler and whose `analyze` takes the results.
         """
         require_model(model)
-        wanted = Observables.read(observables, model.num_qubits)
+        wanted = Request.read(observables, model.num_qubits)
         return self._plan(model, wanted, self._device(model), np.random.default_rng(self.seed))
 
     def _device(self, model: QBM) -> Device:
@@ -187,10 +187,10 @@ class Measured(ObservingMethod):
         return list(self.initial_layout)
 
     def _experiments(
-        self, model: QBM, observables: Observables, device: Device, rng: np.random.Generator
+        self, model: QBM, request: Request, device: Device, rng: np.random.Generator
     ) -> Iterator[Experiment]:
         """Yield the ways to measure, with the smallest predicted error first."""
-        bases = measurement_bases(model, observables)
+        bases = measurement_bases(model, request)
         size = len(bases) * self.shots * (4.0 * model.num_qubits + 100)
         require_memory(size, f"measuring {model.num_qubits} qubits", _ADVICE)
         layout = self._layout(model, device)
@@ -215,25 +215,32 @@ class Measured(ObservingMethod):
             predicted = None if is_guess or not np.isfinite(error) else error
             name = device.backend.name
             yield Experiment(
-                gibbs, templates, bases, observables, mitigation, self.shots, name, predicted
+                gibbs,
+                templates,
+                bases,
+                dict(request.observables),
+                mitigation,
+                self.shots,
+                name,
+                predicted,
             )
 
     def _plan(
-        self, model: QBM, observables: Observables, device: Device, rng: np.random.Generator
+        self, model: QBM, request: Request, device: Device, rng: np.random.Generator
     ) -> MeasurementPlan:
-        experiment = next(self._experiments(model, observables, device, rng))
+        experiment = next(self._experiments(model, request, device, rng))
         return MeasurementPlan(experiment, Schedule.of(experiment, self.draws, device.limits, rng))
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
+    def result(self, model: QBM, request: Request) -> Result:
         device = self._device(model)
         rng = np.random.default_rng(self.seed)
         if self.sampler is not None or not device.is_simulated:
-            plan = self._plan(model, observables, device, rng)
-            return plan.run(self.sampler or device.backend, seed=int(rng.integers(2**62)))
+            plan = self._plan(model, request, device, rng)
+            return plan.result(self.sampler or device.backend, (), int(rng.integers(2**62)))
         job = f"measuring {model.num_qubits} qubits"
         require_budget(self.cost(model), self.budget, job, _ADVICE)
         refusals = []
-        for experiment in self._experiments(model, observables, device, rng):
+        for experiment in self._experiments(model, request, device, rng):
             try:
                 simulation = Simulation(experiment, device, self.light_cones, rng)
                 require_budget(simulation.seconds, self.budget, job, _ADVICE)
@@ -249,6 +256,6 @@ def require_measurable(model: QBM) -> None:
     require_trainable(model)
     if model.num_qubits > MAX_QUBITS or len(model.edges) > 5 * MAX_QUBITS:
         raise TooLargeError(
-            f"Measured is limited to {MAX_QUBITS} qubits and {5 * MAX_QUBITS} edges; "
-            "use MeanField or Plefka"
+            f"Measured is limited to {MAX_QUBITS} qubits and {5 * MAX_QUBITS} edges",
+            advice="use MeanField or Plefka",
         )

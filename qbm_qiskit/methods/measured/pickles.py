@@ -1,4 +1,4 @@
-"""Migrating the plans that version 0.1.0 pickled, so that their jobs can still be analysed."""
+"""Migrating the plans that earlier versions pickled, so that their jobs can still be analysed."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ import numpy as np
 
 from ..._numerics import JACKKNIFE_GROUPS
 from ..._runtime import Array
-from ...core import Observables
-from ...files import stored_as
+from ...files import observables_of_format_2, stored_as
 from .analysis import Reading, Sample
 from .experiment import Experiment
 from .schedule import Pub, register_bits
@@ -93,7 +92,7 @@ class PickledPlan:
             self.gibbs,
             Templates(old.circuits, old.calibration, angles, old.initial_qubits),
             self.bases,
-            Observables.read(None, self.gibbs.model.num_qubits),
+            {},
             mitigation,
             self.shots,
             self.backend_name,
@@ -127,10 +126,16 @@ class PickledPlan:
         return PickledSchedule(np.concatenate(angles), repeats, runs)
 
 
+class _Observables(dict[Any, Any]):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(observables_of_format_2(**state))
+
+
 _REPLACED: dict[tuple[str, str], type] = {
     ("qbm_qiskit.hardware.plan", "MeasurementPlan"): PickledPlan,
     ("qbm_qiskit.hardware.plan", "_Schedule"): PickledSchedule,
     ("qbm_qiskit.hardware.templates", "Templates"): _Templates,
+    ("qbm_qiskit.core.observables", "Observables"): _Observables,
 }
 
 

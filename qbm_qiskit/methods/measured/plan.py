@@ -11,7 +11,7 @@ import numpy as np
 from qiskit.primitives import PrimitiveResult, PubResult
 
 from ..._runtime import progress
-from ...core import Estimate
+from ...core import Estimate, Result
 from ...files import PathLike, stored_as
 from .experiment import Experiment
 from .hardware import sampler_for
@@ -123,6 +123,10 @@ class MeasurementPlan:
             results: Those of an earlier attempt. Their jobs are not run again.
             seed: Seeds a backend that is a simulator.
         """
+        return self.experiment.estimate(self.result(sampler, results, seed))
+
+    def result(self, sampler: Any, results: Iterable[PrimitiveResult], seed: int | None) -> Result:
+        """Do as `run`, for `Measured`."""
         sampler = sampler_for(sampler, np.random.default_rng(seed))
         results = list(results)
         done = {name for result in _pub_results(results) for name in result.data}
@@ -139,7 +143,7 @@ class MeasurementPlan:
                     failures.append(failure)
             if failures:
                 raise failures[0]
-            return self.analyze(results)
+            return self._analysed(results, corrected=True)
         except BaseException as error:
             if jobs:
                 vars(error).update(plan=self, jobs=jobs, results=results)
@@ -161,6 +165,9 @@ class MeasurementPlan:
             ValueError: A result is of another plan, or a job's result is missing.
             ConvergenceError: A qubit's readout is too poor to correct.
         """
+        return self.experiment.estimate(self._analysed(result, corrected))
+
+    def _analysed(self, result: object, corrected: bool) -> Result:
         experiment = self.experiment
         reading, fair_shots = self.schedule.read(experiment, _pub_results(result))
         if not corrected:

@@ -205,8 +205,9 @@ class Schedule:
         by_row = self._shots_by_row(experiment, results)
         if not any(shots.any() for rows in by_row for shots in rows):
             raise UnsupportedError(
-                "every bit of every shot is 0, as when BackendSamplerV2 drives a backend that "
-                "keeps no single shots; give Measured that backend and no sampler"
+                "every bit of every shot is 0, as when BackendSamplerV2 drives a backend "
+                "that keeps no single shots",
+                advice="give Measured that backend and no sampler",
             )
         settings, strings, n = self.bits.shape
         scales = len(experiment.templates.circuits)

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..._runtime import Array
-from ...core import QBM, Observables, PauliStrings, colors
+from ...core import QBM, PauliStrings, Request, colors
 
 
 def edge_bases(edges: Array, num_qubits: int) -> Array:
@@ -32,26 +32,18 @@ def measures(bases: Array, strings: PauliStrings) -> Array:
     return np.logical_and.reduceat(matches, strings.boundaries[:-1], axis=1)
 
 
-def wanted_strings(model: QBM, observables: Observables) -> tuple[PauliStrings, Array]:
-    """Return the model's strings and then any others, and the place of each observable's."""
-    places = model.layout.find(observables.strings)
-    others = np.flatnonzero(places < 0)
-    places[others] = len(model.layout) + np.arange(len(others))
-    return model.layout.strings.followed_by(observables.strings.select(others)), places
-
-
-def order_strings(observables: Observables) -> PauliStrings:
+def order_strings(request: Request) -> PauliStrings:
     """Return for each order parameter the string that has all its letters."""
-    letters = [3 * np.flatnonzero(shares) + axis for axis, shares in observables.orders.values()]
+    letters = [3 * np.flatnonzero(shares) + axis for axis, shares in request.orders]
     weights = [len(each) for each in letters]
-    n = observables.strings.num_qubits
+    n = request.strings.num_qubits
     return PauliStrings.from_letters(n, weights, np.concatenate([[], *letters]))
 
 
-def measurement_bases(model: QBM, observables: Observables) -> Array:
+def measurement_bases(model: QBM, request: Request) -> Array:
     """Return the settings for the edges, and then more until every other string is measured."""
     bases = edge_bases(model.edges, model.num_qubits)
-    strings = model.long_terms.strings.followed_by(observables.strings, order_strings(observables))
+    strings = model.long_terms.strings.followed_by(request.strings, order_strings(request))
     if not strings:
         return bases
     missing = np.flatnonzero(~measures(bases, strings).any(axis=0))

@@ -1,4 +1,4 @@
-"""The plain arrays that the compiled kernels of both engines share.
+"""The plain arrays that the compiled kernels take.
 
 Imaginary time runs from 0 to 1, and a replica at the factor f samples exp(f K). A configuration's
 weight is f^events exp(f action), where the events are its kinks or hops, and the action is the mean
@@ -15,7 +15,7 @@ import numpy as np
 from ..._runtime import Array
 
 # The columns of a row of tallies, which has one entry for each sweep of a replica.
-ACTION, EVENTS, SCORE_SQUARE, CONTROL, LOOPS, LOOP_STEPS, SWAPS = range(7)
+ACTION, EVENTS, SCORE_SQUARE, CONTROL, LOOPS, LOOP_STEPS, ARRIVALS = range(7)
 TALLIES = 7
 # The sums for one order parameter: four powers, and the square of its mean over time.
 ORDER_SUMS = 5
@@ -39,6 +39,57 @@ class Neighbours(NamedTuple):
         return cls._make([*indices, couplings[ends // 2]])
 
 
+class IsingArrays(NamedTuple):
+    """A model as the kernels take it. `edges` are the coupled ones, and `measured` lists all.
+
+    `kink_weights` turns a neighbour's kink into its X, times this side's share of the estimate.
+    """
+
+    transverse: Array
+    longitudinal: Array
+    edges: Array
+    couplings: Array
+    neighbours: Neighbours
+    measured: Neighbours
+    kink_weights: Array
+    capacity: int
+    neighbour_capacity: int
+    cluster_interval: int
+    is_frustrated: bool
+
+
+class XxzArrays(NamedTuple):
+    """A model as the kernels take it. Edges of one kind have the same vertex weights.
+
+    Attributes:
+        lone_fields: The fields of uncoupled qubits. All others are shared out among the edges.
+        acceptances: A diagonal vertex's weight over its edge's largest, by kind and spins.
+        thresholds: The cumulative chances of the exits, by kind, state and entrance.
+        turns: If every loop is fixed, the mask that takes an entrance to its exit, by kind.
+        aliases: With `own_shares`, picks edges in proportion to their largest weights.
+        shift: The sum of the constants that make the weights positive.
+        hop_weights: What one hop adds to XX.
+    """
+
+    edges: Array
+    ising: Array
+    longitudinal: Array
+    lone_fields: Array
+    neighbours: Neighbours
+    weak: Neighbours
+    weak_sites: Array
+    kinds: Array
+    acceptances: Array
+    thresholds: Array
+    turns: Array
+    aliases: Array
+    own_shares: Array
+    hop_weights: Array
+    total_rate: float
+    shift: float
+    vertex_capacity: int
+
+
 class Replicas(NamedTuple):
     """One chain's configurations, with a row for each temperature.
 
@@ -47,12 +98,14 @@ class Replicas(NamedTuple):
         spins: At time 0.
         times: Of the events.
         owners: The engine's own account of which event is whose.
+        was_hot: Whether each row has been at the highest temperature since it was last coldest.
     """
 
     rows: Array
     spins: Array
     times: Array
     owners: Array
+    was_hot: Array
 
 
 class Probes(NamedTuple):
@@ -61,6 +114,11 @@ class Probes(NamedTuple):
     shares: Array
     boundaries: Array
     qubits: Array
+
+    @property
+    def size(self) -> int:
+        """The number of sums that they take."""
+        return ORDER_SUMS * len(self.shares) + len(self.boundaries) - 1
 
 
 class Schedule(NamedTuple):
@@ -72,6 +130,7 @@ class Schedule(NamedTuple):
         sweeps: How many to make.
         interval: The sweeps between measurements of the coldest replica, or 0 for none.
         swapping: Whether neighbouring temperatures exchange their configurations.
+        jumps: Rows of signs, by which whole worldlines may be multiplied at once.
     """
 
     factors: Array
@@ -79,6 +138,7 @@ class Schedule(NamedTuple):
     sweeps: int
     interval: int
     swapping: bool
+    jumps: Array
 
 
 def event_capacity(rate: float) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from functools import partial
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ import numpy as np
 
 from ..._numerics import slices
 from ..._runtime import Array, checkpoint, costs, require_memory, threaded_map
-from .arrays import LOOP_STEPS, LOOPS, ORDER_SUMS, TALLIES, Probes, Schedule
+from .arrays import ARRIVALS, LOOP_STEPS, LOOPS, TALLIES, Probes, Schedule
 from .engine import Engine, class_sizes
-from .starts import cold_starts
+from .starts import LowStates
 
 _FIRST_BLOCK = 16
 _FIRST_BLOCKS = 5
@@ -21,6 +22,7 @@ _COOLING_SWEEPS = 4
 _SECONDS_PER_CALL = 0.2
 _STEPS_PER_VERTEX = 3.0
 _UNSEEN_VISITS = 2.0
+_NO_JUMPS = np.zeros((0, 0), np.int8)
 _NO_PROBES = Probes(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
 
@@ -49,6 +51,7 @@ class Chains:
         factors: The last is 1. Neighbours swap their configurations.
         count: The number of chains.
         seed: Seeds them.
+        low_states: The cold states, between which the chains may also jump.
         probes: What to measure beside the raw values, or None to keep only the tallies.
 
     Attributes:
@@ -63,6 +66,7 @@ class Chains:
         factors: Array,
         count: int,
         seed: np.random.SeedSequence,
+        low_states: LowStates,
         probes: Probes | None = None,
     ) -> None:
         job = f"{count} chains of {len(engine.form.frames)} qubits"
@@ -76,7 +80,8 @@ class Chains:
         self.sweeps = 0
         self.block_sweeps = _FIRST_BLOCK
         self._probes = probes
-        self._starts = cold_starts(engine)
+        self.low_states = low_states
+        self._snapshots: deque[Array] = deque(maxlen=_FIRST_BLOCKS)
         self._blocks: list[Block] = []
         self._loops = np.zeros(len(factors))
         self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
@@ -92,7 +97,8 @@ class Chains:
         walker = self.engine.new_replicas(1)
         levels = list(enumerate(self.factors))
         if chain % 2:
-            walker.spins[0] = self._starts[chain // 4 % len(self._starts)] * (2 - chain % 4)
+            starts = self.low_states.spins
+            walker.spins[0] = starts[chain // 4 % len(starts)] * (2 - chain % 4)
             levels.reverse()
         else:
             walker.spins[0] = rng.choice([-1, 1], walker.spins.shape[1])
@@ -100,11 +106,13 @@ class Chains:
             levels = [(0, factor) for factor in hotter] + levels
         for level, factor in levels:
             checkpoint()
-            schedule = Schedule(np.array([factor]), np.zeros(1), _COOLING_SWEEPS, 0, False)
+            schedule = Schedule(
+                np.array([factor]), np.zeros(1), _COOLING_SWEEPS, 0, False, _NO_JUMPS
+            )
             self.engine.advance(
                 _NO_PROBES, walker, schedule, rng, np.zeros((1, TALLIES)), np.zeros(0)
             )
-            for stored, current in zip(self._replicas[chain][1:], walker[1:], strict=True):
+            for stored, current in zip(self._replicas[chain][1:4], walker[1:4], strict=True):
                 stored[level] = current[0]
 
     def _advance(self, chain: int, sweeps: int, probes: Probes | None) -> Block:
@@ -112,13 +120,16 @@ class Chains:
         interval = 0 if probes is None else engine.interval
         raw_size = 0 if probes is None else len(engine.classes)
         probes = probes or _NO_PROBES
-        out = np.zeros(raw_size + ORDER_SUMS * len(probes.shares) + len(probes.boundaries) - 1)
+        out = np.zeros(raw_size + probes.size)
         tallies = np.zeros((len(self.factors), TALLIES))
+        jumps = self.low_states.jumps
         # Short calls let Ctrl-C through. Their length is a multiple of every interval.
         step = 4 * math.ceil(_SECONDS_PER_CALL / 4 / self._sweep_seconds)
         for part in slices(sweeps, step):
             checkpoint()
-            schedule = Schedule(self.factors, self._loops, part.stop - part.start, interval, True)
+            schedule = Schedule(
+                self.factors, self._loops, part.stop - part.start, interval, True, jumps
+            )
             engine.advance(probes, self._replicas[chain], schedule, self._rngs[chain], tallies, out)
         if not interval:
             return Block(out, out, tallies / sweeps)
@@ -149,7 +160,9 @@ class Chains:
 
     def add_blocks(self, count: int) -> None:
         """Run so many more blocks."""
-        self._blocks += [self._run(self.block_sweeps, self._probes) for _ in range(count)]
+        for _ in range(count):
+            self._blocks.append(self._run(self.block_sweeps, self._probes))
+            self._snapshots.append(self.spins_after(0))
 
     def extend(self) -> None:
         """Run the first blocks, or one more. Pairs are merged, so that blocks keep growing."""
@@ -177,6 +190,25 @@ class Chains:
         slowest = np.linalg.norm(excess.values, axis=1).argmax()
         share = _UNSEEN_VISITS / (self.count * (len(self._blocks) - 1))
         return Block(*(share * self.engine.has_rival_phases * each[slowest] for each in excess))
+
+    def are_frozen(self) -> bool:
+        """Tell whether the chains froze against some bonds, in a state that may not be the lowest.
+
+        Their agreement then proves nothing, until each has had a fresh state from the hot end.
+        """
+        if self.low_states.is_certain:
+            return False
+        arrivals = self.kept().tallies[:, :, -1, ARRIVALS].sum(axis=1) * self.block_sweeps
+        if arrivals.mean() >= 1:
+            return False
+        form = self.engine.form
+        first, *later = (
+            spins[:, form.edges[:, 0]] * spins[:, form.edges[:, 1]] for spins in self._snapshots
+        )
+        is_frozen = np.all([(bonds == first).all(axis=0) for bonds in later], axis=0)
+        strain = np.maximum(-form.ising * first, 0).max(axis=0) * is_frozen
+        # The temperature hides any strain on a qubit that adds up to less than 1.
+        return bool(np.bincount(form.edges.ravel(), np.repeat(strain, 2)).max(initial=0) > 1)
 
     def spins_after(self, sweeps: int) -> Array:
         """Sweep without measuring, and return each chain's coldest spins at time 0."""

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._runtime import or_refusal, progress
-from ...core import NEAREST_STOPS, QBM, Curve, Estimate, interpolated
+from ..._numerics import NEAREST_STOPS
+from ..._runtime import Array, Refusal, or_refusal, progress
+from ...core import ENERGY, QBM, Result, Results, energy_scale, interpolated, rms
 from .runs import Run
 from .summary import Integral
 
@@ -36,7 +37,7 @@ class CurveSampler:
         self,
         model: QBM,
         coldest: Run,
-        result: Estimate | Exception,
+        result: Result | Refusal,
         error: float,
         prepare: Callable[[QBM, int, bool], tuple[Run, float]],
     ) -> None:
@@ -51,29 +52,26 @@ class CurveSampler:
         if run.integral_to is not None:
             self._integrals[beta] = run.integral_to
 
-    def _sample(self, beta: float) -> Estimate:
+    def _sample(self, beta: float) -> Result:
         end = min((other for other in self._integrals if other > beta), default=None)
         run, budget = self._prepare(self._model.with_beta(beta), len(self._results), end is None)
         integral = None if end is None else self._integrals[end](beta / end)
-        estimate = run.outcome(budget, integral).estimate
+        result = run.outcome(budget, integral).result
         self._keep_integral(run, beta)
-        return estimate
+        return result
 
-    def _interpolated(
-        self, beta: float, stops: dict[float, Estimate | Exception]
-    ) -> Estimate | None:
-        known = {other: each for other, each in stops.items() if isinstance(each, Estimate)}
+    def _interpolated(self, beta: float, stops: dict[float, Result | Refusal]) -> Result | None:
+        known = {other: each for other, each in stops.items() if isinstance(each, Result)}
         hotter = max(other for other in stops if other < beta)
         colder = min(other for other in stops if other > beta)
         if len(known) < NEAREST_STOPS or not {hotter, colder} <= known.keys():
             return None
-        between = interpolated(self._model.with_beta(beta), known, share_samples=False)
-        allowed = np.maximum(
-            _MOST_WIDENING * between.nearby_errors, _NEGLIGIBLE_SHARE * self._error
-        )
-        return None if (between.errors > allowed).any() else between.estimate
+        between = interpolated(self._model.with_beta(beta), known)[0]
+        nearby = np.fmax(_spin_sized(known[hotter]), _spin_sized(known[colder]))
+        allowed = np.maximum(_MOST_WIDENING * nearby, _NEGLIGIBLE_SHARE * self._error)
+        return None if (_spin_sized(between) > allowed).any() else between
 
-    def results(self, betas: Sequence[float]) -> Curve:
+    def results(self, betas: Sequence[float]) -> Results:
         """Return the result at each of these rising betas."""
         for beta in progress(dict.fromkeys([*betas[-_STRIDE::-_STRIDE], *betas[:1]]), "scan"):
             self._results[beta] = or_refusal(self._sample, beta)
@@ -81,3 +79,15 @@ class CurveSampler:
         for beta in progress([beta for beta in betas[::-1] if beta not in stops], "filling in"):
             self._results[beta] = self._interpolated(beta, stops) or or_refusal(self._sample, beta)
         return [self._results[beta] for beta in betas]
+
+
+def _spin_sized(result: Result) -> Array:
+    """Return the errors of the means, the strings, each scalar and each moment, as a spin's."""
+    errors = result.errors
+    assert errors is not None
+    units = np.full(4, float(result.model.num_qubits))
+    units[ENERGY] = energy_scale(result.model) or 1
+    moments = errors.moments / np.maximum(np.abs(result.values.moments), 1)
+    return np.concatenate(
+        [rms(errors.means), rms(errors.strings), errors.scalars / units, moments], axis=None
+    )

@@ -38,6 +38,11 @@ class Engine(Protocol):
         """A number for each orbit of raw values under the symmetries. -1 marks those that are 0."""
         ...
 
+    @property
+    def event_sizes(self) -> Array | float:
+        """The most that one event changes a measurement of each class."""
+        ...
+
     def sweep_seconds(self, factor: float) -> float:
         """Predict one sweep at this factor of K, on one core."""
         ...

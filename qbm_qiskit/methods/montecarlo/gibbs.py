@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._runtime import LONGEST_BUDGET, Array, checks, costs, require_budget
-from ...core import QBM, BuiltInMethod, Estimate, Observables, require_classical
+from ...core import QBM, BuiltInMethod, Request, Result, require_classical
 from .chains import Chains, sweep_seconds
 from .engine import Engine
 from .ising import IsingEngine
 from .problem import Problem
 from .runs import require_mixed
+from .starts import LowStates
 from .summary import Summary
 from .temperatures import tempering_ladder
 
@@ -58,9 +59,9 @@ class GibbsSampler(BuiltInMethod):
     def name(self) -> str:
         return "gibbs"
 
-    def _problem(self, model: QBM) -> Problem:
+    def _problem(self, model: QBM, request: Request) -> Problem:
         require_classical(model)
-        return Problem(model, Observables.read(None, model.num_qubits))
+        return Problem(model, request)
 
     def _seconds(self, engine: Engine) -> float:
         return costs.chain_seconds(
@@ -69,19 +70,23 @@ class GibbsSampler(BuiltInMethod):
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""
-        return self._seconds(self._problem(model).engine)
+        return self._seconds(self._problem(model, Request.read(None, model.num_qubits)).engine)
 
-    def _solve(self, model: QBM) -> Estimate:
-        problem = self._problem(model)
+    def result(self, model: QBM, request: Request) -> Result:
+        problem = self._problem(model, request)
         engine = problem.engine
         job = f"sampling {model.num_qubits} spins"
         require_budget(self._seconds(engine), self.budget, job, "use Auto")
         seed = np.random.SeedSequence(self.seed)
-        chains = Chains(engine, _factors(engine), self.chains, seed, problem.probes)
+        chains = Chains(
+            engine, _factors(engine), self.chains, seed, LowStates.of(engine), problem.probes
+        )
         chains.block_sweeps = 4 * math.ceil(self.sweeps / _KEPT_BLOCKS / 4)
         # With the block that is always dropped, this warms the chains for half of `sweeps`.
         chains.spins_after(chains.block_sweeps)
         chains.add_blocks(1 + _KEPT_BLOCKS)
         summary = Summary(problem, chains)
-        require_mixed(summary, "take more sweeps")
-        return summary.estimate(None, details={"temperatures": len(chains.factors)})
+        require_mixed(chains, summary, "take more sweeps")
+        return replace(
+            summary.result.with_student_coverage(), details={"temperatures": len(chains.factors)}
+        )

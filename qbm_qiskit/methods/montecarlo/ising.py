@@ -3,40 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
-from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
+from .arrays import IsingArrays, Neighbours, Probes, Replicas, Schedule, event_capacity
 from .engine import joined_classes, symmetry_orbits
 
 # Past this share of unsatisfied couplings, a cluster is nearly always the whole model.
 _STRONGLY_FRUSTRATED = 0.05
 
 
-class IsingArrays(NamedTuple):
-    """A model as the kernels take it. `edges` are the coupled ones, and `measured` lists all.
-
-    `kink_weights` turns a neighbour's kink into its X, times this side's share of the estimate.
-    """
-
-    transverse: Array
-    longitudinal: Array
-    edges: Array
-    couplings: Array
-    neighbours: Neighbours
-    measured: Neighbours
-    kink_weights: Array
-    capacity: int
-    neighbour_capacity: int
-    cluster_interval: int
-    is_frustrated: bool
-
-
 class IsingEngine:
     """Swendsen-Wang clusters in continuous time, and single lines too under frustration."""
+
+    event_sizes = 2.0
 
     def __init__(self, form: SpinForm) -> None:
         self.form = form
@@ -126,6 +108,7 @@ class IsingEngine:
             np.ones((count, n), np.int8),
             np.zeros((count, 3 * self._model.capacity + n)),
             np.zeros((count, n + 1), np.uint32),
+            np.zeros(count, bool),
         )
 
     def advance(

@@ -14,9 +14,8 @@ import numpy as np
 
 from ..._numerics.compiled import compiled, inlined
 from ..._runtime import Array
-from .arrays import Probes, Replicas, Schedule
-from .ising import IsingArrays
-from .ising_updates import action, cluster_update, line_update, mean_spin, new_segments
+from .arrays import IsingArrays, Probes, Replicas, Schedule
+from .ising_updates import action, cluster_update, jump, line_update, mean_spin, new_segments
 from .shared_kernels import add_probes, swap_neighbours, tally
 
 
@@ -189,7 +188,7 @@ def advance(
     out: Array,
 ) -> None:
     """Sweep every replica, and add up the tallies and the coldest one's measurements."""
-    rows, spins, times, starts = replicas
+    rows, spins, times, starts, _ = replicas
     factors = schedule.factors
     segments = new_segments(spins.shape[1], model.capacity)
     room = model.neighbour_capacity + 1
@@ -205,10 +204,13 @@ def advance(
             if sweep % model.cluster_interval == 0:
                 cluster_update(model, factors[level], *line, segments, rng)
                 actions[row] = action(model, *line)
+                if len(schedule.jumps):
+                    signs = schedule.jumps[int(rng.random() * len(schedule.jumps))]
+                    actions[row] = jump(model, factors[level], *line, signs, actions[row], rng)
             if model.is_frustrated:
                 actions[row] += line_update(model, factors[level], *line, segments, rng)
             tally(tallies[level], factors[level], actions[row], starts[row, -1])
         if schedule.interval and (sweep + 1) % schedule.interval == 0:
             _measure(model, probes, spins[row], starts[row], times[row], steps, out)
         if schedule.swapping:
-            swap_neighbours(rows, factors, actions, starts[:, -1], sweep % 2, tallies, rng)
+            swap_neighbours(replicas, factors, actions, starts[:, -1], sweep % 2, tallies, rng)

@@ -1,19 +1,26 @@
 """Compiled updates of Ising worldlines in continuous imaginary time.
 
-Qubit i has its kinks at `times[starts[i]:starts[i + 1]]`. Both updates cut each line at its kinks
-and at random times, and then turn pieces of it (Rieger and Kawashima, cond-mat/9802104).
+Qubit i has its kinks at `times[starts[i]:starts[i + 1]]`.
 """
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.compiled import as_int, compiled, inlined
+from ..._numerics.compiled import (
+    add_pull,
+    as_int,
+    compiled,
+    cut_line,
+    heat_bath,
+    inlined,
+    redraw,
+    write_kinks,
+)
 from ..._runtime import Array
-from .ising import IsingArrays
+from .arrays import IsingArrays
 
 
 class Segments(NamedTuple):
@@ -42,61 +49,11 @@ def new_segments(num_qubits: int, capacity: int) -> Segments:
 
 
 @inlined
-def _cut_line(
-    kinks: Array,
-    first: int,
-    last: int,
-    spin: int,
-    rate: float,
-    wait: float,
-    ends: Array,
-    spins: Array,
-    count: int,
-    rng: np.random.Generator,
-) -> tuple[int, float]:
-    """Append one line's pieces. `wait` is the exponential time, at rate 1, to the next cut."""
-    cut = wait / rate if wait < rate else 2.0
-    for kink in range(first, last + 1):
-        end = kinks[kink] if kink < last else 1.0
-        while cut < end:
-            ends[count] = cut
-            spins[count] = spin
-            count += 1
-            if count + last - kink >= len(ends):
-                raise OverflowError("a worldline has more pieces than can ever be expected")
-            wait += rng.standard_exponential()
-            cut = wait / rate
-        ends[count] = end
-        spins[count] = spin
-        count += 1
-        spin = -spin
-    return count, wait - rate
-
-
-@inlined
 def _root(parents: Array, piece: int) -> int:
     while parents[piece] != piece:
         parents[piece] = parents[parents[piece]]
         piece = parents[piece]
     return piece
-
-
-@inlined
-def _heat_bath(field: float, rng: np.random.Generator) -> int:
-    """Draw +1 or -1 with the weights exp(+-field)."""
-    odds = 1.0 if field == 0 else math.exp(min(-2 * field, 700.0))
-    return 1 if rng.random() * (1 + odds) < 1 else -1
-
-
-@inlined
-def _write_kinks(ends: Array, spins: Array, first: int, last: int, times: Array, count: int) -> int:
-    """Append the kinks of one line, whose pieces run from `first` up to `last`."""
-    if count + last - first > len(times):
-        raise OverflowError("a worldline has more kinks than can ever be expected")
-    for piece in range(first, last - 1):
-        times[count] = ends[piece]
-        count += spins[piece] != spins[piece + 1]
-    return count
 
 
 @compiled
@@ -118,9 +75,11 @@ def cluster_update(
         rate = factor * model.transverse[site]
         first = as_int(starts[site])
         last = as_int(starts[site + 1])
-        count, wait = _cut_line(
+        count, wait = cut_line(
             times, first, last, as_int(spins[site]), rate, wait, ends, signs, count, rng
         )
+        if count + starts[-1] - last + len(spins) - site > len(ends):
+            raise OverflowError("the worldlines have more pieces than can ever be expected")
         for piece in range(firsts[site], count - 1):
             parents[piece] = piece
         parents[count - 1] = firsts[site]
@@ -158,13 +117,13 @@ def cluster_update(
                 before = ends[piece]
     for piece in range(count):
         if parents[piece] == piece:
-            fields[piece] = _heat_bath(fields[piece], rng)
+            fields[piece] = heat_bath(fields[piece], rng)
         signs[piece] *= np.int8(fields[parents[piece]])
     kinks = 0
     for site in range(len(spins)):
         starts[site] = kinks
         spins[site] = signs[firsts[site]]
-        kinks = _write_kinks(ends, signs, firsts[site], firsts[site + 1], times, kinks)
+        kinks = write_kinks(ends, signs, firsts[site], firsts[site + 1], times, kinks)
     starts[len(spins)] = kinks
 
 
@@ -190,7 +149,7 @@ def line_update(
         rate = factor * model.transverse[site]
         first = as_int(starts[site])
         last = as_int(starts[site + 1])
-        count, wait = _cut_line(
+        count, wait = cut_line(
             times, first, last, as_int(spins[site]), rate, wait, ends, signs, 0, rng
         )
         for piece in range(count):
@@ -202,28 +161,10 @@ def line_update(
             slope += pull
             first = fresh[other] if other < site else starts[other]
             last = fresh[other + 1] if other < site else starts[other + 1]
-            piece = 0
-            for kink in range(first, last):
-                while ends[piece] < times[kink]:
-                    piece += 1
-                pull = -pull
-                fields[piece] += 2 * pull * (ends[piece] - times[kink])
-                slopes[piece] += 2 * pull
-        before = 0.0
-        for piece in range(count):
-            fields[piece] += slope * (ends[piece] - before)
-            slope += slopes[piece]
-            before = ends[piece]
-
-        # The last piece runs on into the first.
-        if count > 1:
-            fields[0] += fields[count - 1]
-        for piece in range(max(count - 1, 1)):
-            drawn = _heat_bath(factor * fields[piece], rng)
-            change += (drawn - signs[piece]) * fields[piece]
-            signs[piece] = drawn
-        spins[site] = signs[count - 1] = signs[0]
-        kinks = _write_kinks(ends, signs, 0, count, times, kinks)
+            add_pull(pull, times, first, last, ends, fields, slopes)
+        change += redraw(factor, slope, False, count, ends, signs, fields, slopes, rng)
+        spins[site] = signs[0]
+        kinks = write_kinks(ends, signs, 0, count, times, kinks)
         fresh[site + 1] = kinks
     for kink in range(kinks - base):
         times[kink] = times[base + kink]
@@ -269,3 +210,24 @@ def action(model: IsingArrays, spins: Array, starts: Array, times: Array) -> flo
             sign = -sign
         total += model.couplings[edge] * spins[i] * spins[j] * (1 + 2 * alternating)
     return total
+
+
+@compiled
+def jump(
+    model: IsingArrays,
+    factor: float,
+    spins: Array,
+    starts: Array,
+    times: Array,
+    signs: Array,
+    before: float,
+    rng: np.random.Generator,
+) -> float:
+    """Offer to multiply the lines by these signs, by Metropolis's rule. Return the new action."""
+    offered = spins * signs
+    after = action(model, offered, starts, times)
+    if factor * (before - after) > rng.standard_exponential():
+        return before
+    for site in range(len(spins)):
+        spins[site] = offered[site]
+    return after

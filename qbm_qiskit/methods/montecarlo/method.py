@@ -27,12 +27,11 @@ from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
     Control,
-    Curve,
-    Estimate,
     Goal,
-    Observables,
     Offer,
     Outcome,
+    Request,
+    Results,
     ScanningMethod,
     Symmetries,
     read_bases,
@@ -90,31 +89,31 @@ class MonteCarlo(ScanningMethod):
     def name(self) -> str:
         return "monte-carlo"
 
-    def _run(self, model: QBM, observables: Observables, limit: float) -> Run:
+    def _run(self, model: QBM, request: Request, limit: float) -> Run:
         """Set the sampling up, or refuse it, if need be before the axes are even looked for."""
         self.require_applicable(model)
         job = f"monte-carlo on {model.num_qubits} qubits"
         classical = costs.cluster_sweep_seconds(model.num_qubits, len(model.edges), 0, 0, 0)
         require_budget(costs.chain_seconds(CHAINS, 100 * classical), limit, job, _ADVICE)
-        run = Run(Problem(model, observables), self.error, self.seed, self.log_partition)
+        run = Run(Problem(model, request), self.error, self.seed, self.log_partition)
         require_budget(run.least_seconds, limit, job, _ADVICE)
         return run
 
-    def _own_run(self, model: QBM, observables: Observables) -> tuple[Run, float]:
-        run = self._run(model, observables, self.budget or LONGEST_BUDGET)
+    def _own_run(self, model: QBM, request: Request) -> tuple[Run, float]:
+        run = self._run(model, request, self.budget or LONGEST_BUDGET)
         usual = min(max(_USUAL_BUDGET, 3 * run.least_seconds), LONGEST_BUDGET)
         return run, self.budget or usual
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes if the chains mix at once."""
         require_model(model)
-        run, budget = self._own_run(model, Observables.read(None, model.num_qubits))
+        run, budget = self._own_run(model, Request.read(None, model.num_qubits))
         return min(budget, _likely_seconds(run, _FIRST_ERROR, self.error))
 
     def offer(self, model: QBM, goal: Goal) -> Offer:
         """Say what this model would cost, for `Auto`."""
         method = replace(self, error=goal.sampling_tolerance, seed=goal.seed)
-        run = method._run(model, goal.observables, goal.budget)
+        run = method._run(model, goal.request, goal.budget)
         # Values that a symmetry makes equal are averaged, but they are not independent.
         twins = np.median(class_sizes(run.engine))
         first_error = _FIRST_ERROR / max(float(twins) / _TWINS_OF_A_SQUARE, 1) ** 0.25
@@ -122,31 +121,25 @@ class MonteCarlo(ScanningMethod):
 
         def outcome(seconds: float) -> Outcome:
             coldest = run.outcome(seconds)
-            prepare = partial(replace(method, budget=goal.budget)._hotter_run, goal.observables)
-            curve = CurveSampler(model, run, coldest.estimate, method.error, prepare)
+            prepare = partial(replace(method, budget=goal.budget)._hotter_run, goal.request)
+            curve = CurveSampler(model, run, coldest.result, method.error, prepare)
             return coldest._replace(hotter=partial(curve.results, goal.hotter))
 
         return Offer(run.least_seconds, outcome, run.is_complete, first_error, likely)
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
-        run, budget = self._own_run(model, observables)
-        return run.outcome(budget).estimate
-
-    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
-        run, budget = self._own_run(model, observables)
-        coldest = or_refusal(lambda: run.outcome(budget).estimate)
-        curve = CurveSampler(
-            model, run, coldest, self.error, partial(self._hotter_run, observables)
-        )
+    def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
+        run, budget = self._own_run(model, request)
+        coldest = or_refusal(lambda: run.outcome(budget).result)
+        curve = CurveSampler(model, run, coldest, self.error, partial(self._hotter_run, request))
         return [*curve.results(hotter), coldest]
 
     def _hotter_run(
-        self, observables: Observables, model: QBM, number: int, lacks_psi: bool
+        self, request: Request, model: QBM, number: int, lacks_psi: bool
     ) -> tuple[Run, float]:
         # The same random numbers would correlate the temperatures' noise.
         seed = None if self.seed is None else int(self.seed) + (number << 64)
         method = replace(self, seed=seed, log_partition=self.log_partition and lacks_psi)
-        return method._own_run(model, observables)
+        return method._own_run(model, request)
 
     def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
         """Draw bit strings from the thermal state, measured along the coupled axis.
@@ -174,7 +167,7 @@ class MonteCarlo(ScanningMethod):
             axes = read_bases("Z", n)
         require_memory(10.0 * shots * n, f"{shots} shots", "draw fewer at a time")
         method = replace(self, error=_ROUGH_ERROR, log_partition=False)
-        run, budget = method._own_run(model, Observables.read(None, n))
+        run, budget = method._own_run(model, Request.read(None, n))
         signs = run.engine.form.frames[np.arange(n), 2, axes]
         if np.abs(signs).min() < 1 - 1e-10:
             raise UnsupportedError(
@@ -210,5 +203,5 @@ def _decorrelating_sweeps(chains: Chains, budget: float) -> int:
             return 2 * gap
         gap *= 2
     raise ConvergenceError(
-        f"the chains still remember their spins after {gap // 2} sweeps; raise `budget`"
+        f"the chains still remember their spins after {gap // 2} sweeps", advice="raise `budget`"
     )

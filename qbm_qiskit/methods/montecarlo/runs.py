@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..._numerics import jackknife_error
 from ..._runtime import Array, ConvergenceError, costs
-from ...core import Outcome, energy_scale
+from ...core import Doubt, Outcome, energy_scale
 from .arrays import Probes
 from .chains import Chains, least_seconds
 from .mixing import UNMIXED, unmixedness
 from .problem import Problem
+from .starts import LowStates
 from .summary import Integral, Summary
 from .temperatures import Ladder, integration_ladder, tempering_ladder
 
@@ -54,8 +56,14 @@ class Run:
         model = problem.model
         self._psi_error = error * max(model.num_qubits, model.beta * energy_scale(model)) / 3
 
+    @cached_property
+    def _low_states(self) -> LowStates:
+        return LowStates.of(self.engine)
+
     def _new_chains(self, factors: Array, probes: Probes | None) -> Chains:
-        chains = Chains(self._problem.engine, factors, CHAINS, self._seed.spawn(1)[0], probes)
+        chains = Chains(
+            self.engine, factors, CHAINS, self._seed.spawn(1)[0], self._low_states, probes
+        )
         chains.extend()
         self.spent += chains.spent
         return chains
@@ -75,13 +83,14 @@ class Run:
         self.spent += self._summary_seconds
         return Summary(self._problem, chains)
 
-    def _is_done(self, summary: Summary) -> bool:
-        return summary.largest_error <= self._error and summary.unmixedness <= 1
+    def _is_done(self, chains: Chains, summary: Summary) -> bool:
+        is_mixed = summary.unmixedness <= 1 and not _lacks_evidence(chains, summary)
+        return is_mixed and summary.largest_error <= self._error
 
     def _tempering(self, chains: Chains, summary: Summary, budget: float) -> Ladder | None:
         """Return a ladder if it is time to temper, and there is enough left to do so."""
         has_waited = chains.block_sweeps >= _PATIENT_SWEEPS or self.spent > _PATIENT_SHARE * budget
-        if not (has_waited and summary.unmixedness > UNMIXED):
+        if not (has_waited and (summary.unmixedness > UNMIXED or _lacks_evidence(chains, summary))):
             return None
         engine = chains.engine
         ladder = tempering_ladder(engine.form, summary.events, self._error)
@@ -98,7 +107,7 @@ class Run:
         reserved = 0.0 if self._ladder is None else max(self._integral_seconds, 0.1 * budget)
         chains = self._new_chains(_TARGET_ONLY, problem.probes)
         summary = self._summary(chains)
-        while not self._is_done(summary):
+        while not self._is_done(chains, summary):
             ladder = None if len(chains.factors) > 1 else self._tempering(chains, summary, budget)
             if ladder is not None:
                 chains = self._new_chains(ladder.factors, problem.probes)
@@ -109,7 +118,7 @@ class Run:
             ):
                 break
             summary = self._summary(chains)
-        require_mixed(summary, "raise `budget`")
+        require_mixed(chains, summary, "raise `budget`")
         return chains, summary
 
     def _chains_on(self, ladder: Ladder, chains: Chains, budget: float) -> Chains:
@@ -136,7 +145,6 @@ class Run:
             self.integral_to = partial(Integral.of, on_ladder, self._ladder)
             integral = self.integral_to(1)
         is_reached = summary.largest_error <= self._error
-        note = f"the budget ran out at a standard error of {summary.largest_error:.1e}"
         details = {
             "algorithm": chains.engine.name,
             "chains": CHAINS,
@@ -146,15 +154,26 @@ class Run:
             "largest_standard_error": summary.largest_error,
             "reached": is_reached,
         }
-        estimate = summary.estimate(integral, notes=() if is_reached else (note,), details=details)
-        return Outcome(estimate, "monte-carlo", self.spent)
+        result = summary.result if integral is None else summary.with_entropy(integral)
+        result = result.with_student_coverage()
+        doubts = {} if is_reached else {Doubt.BUDGET: summary.largest_error}
+        return Outcome(replace(result, doubts=doubts, details=details), "monte-carlo", self.spent)
 
 
-def require_mixed(summary: Summary, advice: str) -> None:
-    """Raise `ConvergenceError` if the chains disagree by more than chance."""
+def _lacks_evidence(chains: Chains, summary: Summary) -> bool:
+    return summary.misses_the_best_state or chains.are_frozen()
+
+
+def require_mixed(chains: Chains, summary: Summary, advice: str) -> None:
+    """Raise `ConvergenceError` unless the chains agree, and their agreement counts as evidence."""
     if summary.unmixedness > UNMIXED:
-        raise ConvergenceError(
-            f"the chains have not mixed after {summary.samples:,} samples: they still depend on "
-            f"where they started; {advice}",
-            summary.magnetization,
-        )
+        cause = "they still depend on where they started"
+    elif _lacks_evidence(chains, summary):
+        cause = "they froze in a frustrated state that may not be the lowest"
+    else:
+        return
+    raise ConvergenceError(
+        f"the chains have not mixed after {summary.samples:,} samples: {cause}",
+        summary.result.magnetization,
+        advice=advice,
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._numerics.compiled import as_int, compiled
 from ..._runtime import Array
-from .arrays import ACTION, EVENTS, ORDER_SUMS, SCORE_SQUARE, SWAPS, Probes
+from .arrays import ACTION, ARRIVALS, EVENTS, ORDER_SUMS, SCORE_SQUARE, Probes, Replicas
 
 
 @compiled
@@ -21,7 +21,7 @@ def tally(row: Array, factor: float, action: float, events: int) -> None:
 
 @compiled
 def swap_neighbours(
-    rows: Array,
+    replicas: Replicas,
     factors: Array,
     actions: Array,
     events: Array,
@@ -30,6 +30,7 @@ def swap_neighbours(
     rng: np.random.Generator,
 ) -> None:
     """Offer every second pair of temperatures, from `first` on, each other's configurations."""
+    rows = replicas.rows
     for hot in range(first, len(factors) - 1, 2):
         a = rows[hot]
         b = rows[hot + 1]
@@ -38,7 +39,9 @@ def swap_neighbours(
         if gain > -rng.standard_exponential():
             rows[hot] = b
             rows[hot + 1] = a
-            tallies[hot, SWAPS] += 1
+    tallies[-1, ARRIVALS] += replicas.was_hot[rows[-1]]
+    replicas.was_hot[rows[0]] = True
+    replicas.was_hot[rows[-1]] = False
 
 
 @compiled

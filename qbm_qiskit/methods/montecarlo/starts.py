@@ -1,76 +1,74 @@
-"""Cold states for the chains of a frustrated model to start from.
+"""The lowest states that a search finds, for the chains to start from and to jump between.
 
 Chains that all fall into one phase agree with each other, whether or not it is the right one. A
-phase of low energy and little entropy is seldom found by cooling, so some chains start in it.
+phase of low energy and little entropy is seldom found by cooling.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..._runtime import Array, TooLargeError, largest
-from ...core import QBM, SpinForm, banded_order
+from ...core import QBM, SpinForm, SpinSearch
 from ..exact import Exact
 from .engine import Engine
 
-_MOST_QUBITS = 20_000
 _MOST_EDGES_FOR_EXACT = 5000
 _GROUND_STATE_SECONDS = 0.5
-_MOST_STARTS = 4
 
 
-def _greedy_spins(form: SpinForm, couplings: sparse.csr_array, order: Array) -> Array:
-    """Set each spin in turn along the field of those that are already set."""
-    spins = np.zeros(len(order))
-    rows = [slice(*ends) for ends in pairwise(couplings.indptr.tolist())]
-    for site in order.tolist():
-        pull = couplings.data[rows[site]] @ spins[couplings.indices[rows[site]]]
-        spins[site] = 1 if pull + form.longitudinal[site] >= 0 else -1
-    return spins
+class LowStates(NamedTuple):
+    """Minima of the Z and ZZ terms.
+
+    Attributes:
+        search: What found them.
+        spins: A row for each, the best first.
+        is_certain: Whether no state can be better.
+    """
+
+    search: SpinSearch
+    spins: Array
+    is_certain: bool
+
+    @classmethod
+    def of(cls, engine: Engine) -> LowStates:
+        """Search where terms compete. Otherwise one state satisfies them all."""
+        form = engine.form
+        search = SpinSearch(form.longitudinal, form.edges, form.ising)
+        if not engine.has_rival_phases:
+            return cls(search, engine.ordered_spins[None].astype(np.int8), True)
+        minima = search.minima()
+        ground = search.ground_state(minima[0])
+        ground = _eliminated(form) if ground is None else ground
+        if ground is not None and search.exponent(ground) > search.exponent(minima[0]):
+            minima = search.minima(ground)
+        return cls(search, minima, ground is not None)
+
+    @property
+    def exponent(self) -> float:
+        """K in the best state, which is a lower bound on psi."""
+        return self.search.exponent(self.spins[0])
+
+    @property
+    def jumps(self) -> Array:
+        """The signs that turn the best state into each other one, and back."""
+        return np.asarray(self.spins[1:] * self.spins[0])
 
 
-def _ground_spins(form: SpinForm) -> Array:
-    """Return a ground state of the diagonal terms, or raise `TooLargeError` if that is slow."""
-    scale = 1e6 / max(largest(form.ising), largest(form.longitudinal))
+def _eliminated(form: SpinForm) -> Array | None:
+    """Return a true ground state, if the graph is narrow enough to find one quickly."""
+    if len(form.edges) > _MOST_EDGES_FOR_EXACT:
+        return None
+    scale = 1e9 / max(largest(form.ising), largest(form.longitudinal))
     # Weak random fields pick one of several ground states.
     tilts = np.random.default_rng(0).normal(scale=100, size=len(form.longitudinal))
     z = np.eye(3)[2]
     fields = np.outer(scale * form.longitudinal + tilts, z)
     cold = QBM(fields, form.edges, scale * form.ising[:, None, None] * np.diag(z))
-    m = Exact(budget=_GROUND_STATE_SECONDS).solve(cold).magnetization
+    try:
+        m = Exact(budget=_GROUND_STATE_SECONDS).solve(cold).magnetization
+    except TooLargeError:
+        return None
     return np.where(m[:, 2] < 0, -1, 1)
-
-
-def _candidates(form: SpinForm) -> Iterator[Array]:
-    n = len(form.longitudinal)
-    if form.longitudinal.any():
-        yield np.where(form.longitudinal < 0, -1, 1)
-    if len(form.edges) <= _MOST_EDGES_FOR_EXACT and form.ising.any():
-        with suppress(TooLargeError):
-            yield _ground_spins(form)
-    if n <= _MOST_QUBITS:
-        upper = sparse.csr_array((form.ising, form.edges.T), shape=(n, n))
-        couplings = (upper + upper.T).tocsr()
-        for order in (np.arange(n), banded_order(couplings)):
-            yield _greedy_spins(form, couplings, order)
-
-
-def cold_starts(engine: Engine) -> Array:
-    """Return the ordered spins and a few rivals of low energy, no two alike even if reversed."""
-    if not engine.has_rival_phases:
-        return engine.ordered_spins[None]
-    form = engine.form
-
-    def exponent(spins: Array) -> float:
-        return float(form.longitudinal @ spins + form.ising @ spins[form.edges].prod(axis=1))
-
-    starts = [engine.ordered_spins]
-    for spins in sorted(_candidates(form), key=exponent, reverse=True):
-        if all(abs(spins @ other) < len(spins) for other in starts):
-            starts.append(spins)
-    return np.array(starts[:_MOST_STARTS])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._numerics import jackknife_error, jackknife_means
 from ..._runtime import Array, largest
-from ...core import Estimate, energy_scale, estimate_at, with_observables
+from ...core import CAPACITY, ENERGY, ENTROPY, PSI, ProductState, Result, Values, moment_errors
 from .arrays import ACTION, CONTROL, EVENTS, SCORE_SQUARE
 from .chains import Chains
 from .mixing import frozenness, remaining_bias, unmixedness
@@ -18,7 +19,8 @@ from .temperatures import Ladder, pulls
 
 _FEWEST_CHAINS_TO_REGRESS = 16
 _ROUNDING = 1e-12
-_LEAST_SHARE = 0.6
+# A value that lies so many errors past a bound contradicts it.
+_CONTRADICTION = 4
 
 
 def _jackknifed(chain_means: Array) -> Array:
@@ -65,6 +67,7 @@ class Summary:
 
     Attributes:
         samples: The number of measurements.
+        result: The values and their errors, without psi.
         unmixedness: The worst test of mixing, as a multiple of its limit.
         largest_error: Among the means, the energy and the observables, on the scale of a spin's.
     """
@@ -80,30 +83,25 @@ class Summary:
         self._tallies = blocks.tallies[:, :, -1].mean(axis=1)
 
         # Moving one row of the jackknife by some amount adds that much to every error bar.
-        self._visit = chains.unseen_visit()
+        visit = chains.unseen_visit()
         rows = self._own_means(blocks.values.mean(axis=1))
-        rows[-1] += self._flat(self._visit.values[None])[0]
-        flipping = layout.split(rows)[1][..., [0, 1], [0, 1]]
-        self._typical_noise = np.sqrt(
-            (jackknife_error(flipping) ** 2).sum(axis=0) / max(flipping.shape[1], 1)
-        )
-        self._rows = layout.join(*engine.form.to_model_axes(*layout.split(rows)[:2]))
-        self._noise = jackknife_error(self._rows)
-        self._probes = _jackknifed(blocks.probes.mean(axis=1))
-        self._probes[-1] += self._visit.probes
-        self._exponents = self._rows @ problem.widened.parameters
-        self._operators = problem.operator_values(self._rows, self._probes)
-        self._moments = problem.moments(layout.split(self._rows)[0], self._probes)
+        rows[-1] += self._flat(visit.values[None])[0]
+        rows = layout.join(*engine.form.to_model_axes(*layout.split(rows)[:2]))
+        probes = _jackknifed(blocks.probes.mean(axis=1))
+        probes[-1] += visit.probes
+        tallies = _jackknifed(self._tallies)
+        tallies[-1] += visit.tallies[-1]
 
-        of_observables = problem.observables.scaled_error(
-            jackknife_error(self._operators), self._moments[0], jackknife_error(self._moments)
-        )
-        of_energy = (
-            2 * jackknife_error(self._exponents) / max(model.beta * energy_scale(model), 1e-300)
-        )
-        self.largest_error = float(
-            max(self._noise.max(), of_energy, of_observables, 1 / self.samples)
-        )
+        means = problem.own_means(rows)
+        scalars = np.full((len(rows), 4), np.nan)
+        self._energies = scalars[:, ENERGY] = model.mean_terms(means)
+        squared_mean = (tallies[:, ACTION] + tallies[:, EVENTS]) ** 2
+        scalars[:, CAPACITY] = tallies[:, SCORE_SQUARE] - squared_mean - tallies[:, EVENTS]
+        moments = problem.moments(layout.split(rows)[0], probes)
+        unseen = self._unseen(moments[0], _ROUNDING * squared_mean[0])
+        values = Values(means, scalars, problem.strings(rows, probes), moments)
+        self.result = result = Result.sampled(model, values, unseen)
+        self.largest_error = max(result.error(largest, 0.5), result.observed_error(problem.request))
 
         resolution = 1 / self.samples
         actions = blocks.tallies[:, :, -1, [ACTION, EVENTS]].sum(axis=2, keepdims=True)
@@ -155,91 +153,107 @@ class Summary:
         return rows
 
     @property
-    def magnetization(self) -> Array:
-        """The present mean."""
-        return self._problem.widened.layout.split(self._rows[0])[0]
-
-    @property
     def events(self) -> float:
         """The mean number of kinks or hops."""
         return float(self._tallies[:, EVENTS].mean())
 
-    def _errors(self) -> Array:
-        """Return the noise, but no less than an event that was never seen could add."""
-        form = self._chains.engine.form
-        layout = self._problem.widened.layout
-        unseen = np.abs(self._flat(1 / (self.samples * np.sqrt(self._chains.class_sizes))[None]))
-        on_sites, on_edges, _ = layout.split(unseen)
-        # XX and YY rest on rare events, so an edge may be far quieter than the others by luck.
-        least = np.diag([*(_LEAST_SHARE * self._typical_noise), 0])
-        on_edges = np.maximum(on_edges, least * (on_edges > 0))
-        unsigned = form._replace(frames=np.abs(form.frames))
-        floors = layout.join(*unsigned.to_model_axes(on_sites, on_edges))[0]
-        return np.asarray(np.maximum(self._noise, floors) + _ROUNDING)
-
-    def _unseen_excitation(self) -> float:
-        """Return what one flipped spin, too rare to have been sampled, could add to <K>."""
-        form = self._chains.engine.form
-        # One that costs more is far rarer than one in all the samples.
-        rarest = math.log(len(form.frames) * self.samples) + 2
-        return min(2 * largest(pulls(form)), rarest) / self.samples
-
-    def _scalars(self, integral: Integral | None) -> dict[str, tuple[float, float]]:
-        """Return the heat capacity and any psi and entropy, each with its error."""
-        model = self._problem.model
-        tallies = _jackknifed(self._tallies)
-        tallies[-1] += self._visit.tallies[-1]
-        squared_mean = (tallies[:, ACTION] + tallies[:, EVENTS]) ** 2
-        capacities = tallies[:, SCORE_SQUARE] - squared_mean - tallies[:, EVENTS]
-        unseen = max((1 + largest(model.parameters)) / self.samples, self._unseen_excitation())
-        floor = self.samples * unseen**2 + 1e-13 * squared_mean[0]
-        scalars = {
-            "heat_capacity": (max(capacities[0], 0.0), max(jackknife_error(capacities), floor))
-        }
-        if integral is not None:
-            entropies = integral.rows - self._exponents
-            error = math.hypot(jackknife_error(entropies), integral.bias, unseen)
-            scalars["entropy"] = entropies[0], error
-            scalars["log_partition"] = (
-                model.offset + integral.rows[0],
-                math.hypot(integral.error, unseen),
-            )
-        return scalars
-
-    def estimate(self, integral: Integral | None, **others: Any) -> Estimate:
-        """Return everything, with psi and the entropy if there is an integral."""
+    def _unseen(self, moments: Array, rounding: float) -> Values:
+        """Return what an event that was never seen would add, had it been sampled once."""
         problem = self._problem
         model = problem.model
-        observables = problem.observables
+        engine = self._chains.engine
+        form = engine.form
         layout = problem.widened.layout
-        own = slice(None) if problem.widened is model else layout.find(model.layout.strings)
-        errors = self._errors()
-        scalars = self._scalars(integral)
-        unit = model.with_beta(1).parameters
-        energy_error = max(
-            jackknife_error(self._rows[:, own] @ unit),
-            largest(unit) / self.samples,
-            self._unseen_excitation() / (model.beta or 1),
+        # The values of one class share their events, but need not have them at different times.
+        shares = engine.event_sizes / self.samples / np.sqrt(self._chains.class_sizes)
+        unsigned = form._replace(frames=np.abs(form.frames))
+        own = layout.split(np.abs(self._flat(shares[None])))[:2]
+        means = layout.join(*unsigned.to_model_axes(*own)) + _ROUNDING
+        probes = np.full((1, problem.probes.size), 2 / self.samples)
+
+        # An excitation that costs more than this is far rarer than one in all the samples.
+        cost = 1 + min(2 * largest(pulls(form)), math.log(model.num_qubits * self.samples) + 1)
+        exponent = cost / self.samples
+        errors = Values.following(
+            model, problem.own_means(means[0]), exponent, exponent, cost * exponent + rounding
         )
-        estimate = estimate_at(
-            model,
-            self._rows[0, own],
-            errors[own],
-            standard_error=layout.split(self._noise)[0],
-            other_errors={"energy": float(energy_error)}
-            | {name: float(error) for name, (_, error) in scalars.items()},
-            **{name: value for name, (value, _) in scalars.items()},
-            **others,
+        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm / self.samples)
+        of_moments = np.zeros_like(moments)
+        of_moments[problem.is_probed] = self._unseen_moments(moments[problem.is_probed])
+        for row, (axis, shares) in zip(of_moments, problem.request.orders, strict=True):
+            row[0] = max(row[0], largest(shares * layout.split(means[0])[0][:, axis]))
+        return errors._replace(
+            strings=np.abs(problem.strings(means, probes)[0]), moments=of_moments
         )
-        scales = np.maximum(np.abs(self._moments[0]), 1e-3) / self.samples
-        floors = (
-            abs(observables.matrix).max(axis=1).toarray().ravel() if len(observables.strings) else 0
+
+    def _unseen_moments(self, moments: Array) -> Array:
+        """Let the event reverse one spin, or a tightly bound group as often as its cost allows."""
+        model = self._problem.model
+        spins = self._chains.spins_after(0)[0]
+        groups = (
+            list(self._chains.low_states.search.reversals(spins).tight_groups())
+            if len(moments)
+            else []
         )
-        return with_observables(
-            estimate,
-            observables.by_name(self._operators[0], self._moments[0]),
-            observables.by_name(
-                np.maximum(jackknife_error(self._operators), floors / self.samples),
-                np.maximum(jackknife_error(self._moments), scales),
-            ),
+        errors = np.empty_like(moments)
+        for row, own, shares in zip(errors, moments, self._problem.probes.shares, strict=True):
+            steps, chances = [2 * np.abs(shares)], [np.full(len(spins), np.inf)]
+            # Every measurement already sums over the reversal of the whole.
+            for labels, costs in (each for each in groups if each[0].any()):
+                steps.append(2 * np.abs(np.bincount(labels, shares * spins, len(costs))))
+                chances.append(np.exp(-costs.clip(0)))
+            step = np.concatenate(steps)[:, None]
+            chance = np.minimum(np.concatenate(chances), 1 / self.samples)[:, None]
+            size = math.sqrt(own[1])
+            of_powers = (chance * ((size + step) ** np.arange(1, 5) - size ** np.arange(1, 5))).max(
+                axis=0
+            )
+            of_response = model.beta * model.num_qubits * (chance * step**2).max()
+            row[:] = moment_errors(own, of_powers, of_response)
+        return errors
+
+    def _entropy_bounds(self) -> tuple[float, float, float]:
+        """Return <K>'s error, and what the best state and the single spins allow the entropy."""
+        result = self.result
+        assert result.errors is not None
+        beta = result.model.beta
+        least = self._chains.low_states.exponent + beta * result.values.scalars[ENERGY]
+        errors = np.linalg.norm(result.model.layout.split(result.errors.means)[0], axis=1)
+        lengths = np.maximum(np.linalg.norm(result.magnetization, axis=1) - errors, 0)
+        most = ProductState.with_magnetization(np.outer(lengths, [0, 0, 1])).entropies.sum()
+        return beta * result.errors.scalars[ENERGY], max(least, 0), float(most)
+
+    @property
+    def misses_the_best_state(self) -> bool:
+        """Whether one state alone outweighs all that the chains can have visited."""
+        error, least, most = self._entropy_bounds()
+        return least > most + _CONTRADICTION * error
+
+    def with_entropy(self, integral: Integral) -> Result:
+        """Add psi and the entropy, from the integral or else from between their bounds."""
+        result = self.result
+        assert result.bias is not None and result.noise is not None
+        values, bias, noise = (
+            each.scalars.copy() for each in (result.values, result.bias, result.noise)
+        )
+        exponents = -result.model.beta * self._energies
+        rows = np.column_stack([integral.rows, integral.rows - exponents])
+        gap = integral.bias
+        error, least, most = self._entropy_bounds()
+        slack = _CONTRADICTION * math.hypot(error, integral.error)
+        if not least - slack <= rows[0, 1] <= most + slack or most - least < integral.error:
+            rows = np.column_stack([exponents, 0 * exponents]) + (least + most) / 2
+            gap = abs(most - least) / 2
+        rows += np.clip(rows[0, 1], least, max(least, most)) - rows[0, 1]
+        both = [PSI, ENTROPY]
+        values[both], noise[both], bias[both] = (
+            rows[0],
+            jackknife_error(rows),
+            np.hypot(bias[both], gap),
+        )
+        return replace(
+            result,
+            values=result.values._replace(scalars=values),
+            bias=result.bias._replace(scalars=bias),
+            noise=result.noise._replace(scalars=noise),
         )

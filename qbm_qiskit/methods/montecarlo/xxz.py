@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, satisfying_signs, value_labels
-from .arrays import Neighbours, Probes, Replicas, Schedule, event_capacity
+from .arrays import Neighbours, Probes, Replicas, Schedule, XxzArrays, event_capacity
 from .engine import joined_classes, symmetry_orbits
 
 # On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
@@ -18,38 +17,6 @@ _MARGIN = 0.25
 _SPINS_BELOW = np.array([[1, 1], [-1, 1], [1, -1], [-1, -1]])
 _DIAGONAL_STATES = [0b0000, 0b0101, 0b1010, 0b1111]
 _HOP_STATES = [0b0110, 0b1001]
-
-
-class XxzArrays(NamedTuple):
-    """A model as the kernels take it. Edges of one kind have the same vertex weights.
-
-    Attributes:
-        lone_fields: The fields of uncoupled qubits. All others are shared out among the edges.
-        acceptances: A diagonal vertex's weight over its edge's largest, by kind and spins.
-        thresholds: The cumulative chances of the exits, by kind, state and entrance.
-        turns: If every loop is fixed, the mask that takes an entrance to its exit, by kind.
-        aliases: With `own_shares`, picks edges in proportion to their largest weights.
-        shift: The sum of the constants that make the weights positive.
-        hop_weights: What one hop adds to XX.
-    """
-
-    edges: Array
-    ising: Array
-    longitudinal: Array
-    lone_fields: Array
-    neighbours: Neighbours
-    weak: Neighbours
-    weak_sites: Array
-    kinds: Array
-    acceptances: Array
-    thresholds: Array
-    turns: Array
-    aliases: Array
-    own_shares: Array
-    hop_weights: Array
-    total_rate: float
-    shift: float
-    vertex_capacity: int
 
 
 def _vertex_weights(
@@ -161,6 +128,16 @@ class XxzEngine:
         has_field = bool(self.form.longitudinal.any())
         return joined_classes((sites, has_field), (edges, True), (edges, has_xx))
 
+    @cached_property
+    def event_sizes(self) -> Array:
+        """A spin changes by 2, and XX by the weight of one hop or of one loop."""
+        model = self._model
+        of_xx = np.where(self._is_weak, len(model.weak_sites) / 2, model.hop_weights)
+        raw = np.append(np.zeros(len(model.longitudinal) + len(model.edges)), of_xx)
+        sizes = np.full(self.classes.max() + 2, 2.0)
+        np.maximum.at(sizes, self.classes, raw)
+        return sizes[:-1]
+
     def sweep_seconds(self, factor: float) -> float:
         model = self._model
         sizes = len(model.longitudinal), len(model.edges)
@@ -177,6 +154,7 @@ class XxzEngine:
             np.ones((count, len(self.form.longitudinal)), np.int8),
             np.zeros((count, room)),
             np.zeros((count, room + 1), np.uint32),
+            np.zeros(count, bool),
         )
 
     def advance(

@@ -15,9 +15,8 @@ import numpy as np
 
 from ..._numerics.compiled import as_int, compiled, inlined
 from ..._runtime import Array
-from .arrays import CONTROL, LOOP_STEPS, LOOPS, Probes, Replicas, Schedule
+from .arrays import CONTROL, LOOP_STEPS, LOOPS, Probes, Replicas, Schedule, XxzArrays
 from .shared_kernels import add_probes, swap_neighbours, tally
-from .xxz import XxzArrays
 
 _NONE = 2**32 - 1
 # Loops that pass each vertex this often are undone. Their reverses are too, so that is no bias.
@@ -280,7 +279,7 @@ def advance(
     out: Array,
 ) -> None:
     """Sweep every replica, and add up the tallies and the coldest one's z, zz and xx."""
-    rows, spins, hop_times, index = replicas
+    rows, spins, hop_times, index, _ = replicas
     factors = schedule.factors
     n = spins.shape[1]
     room = model.vertex_capacity
@@ -329,4 +328,4 @@ def advance(
                 xx[index[row, 1 + hop]] += model.hop_weights[index[row, 1 + hop]]
             add_probes(probes, spins[row], z, lean, xx[len(zz) :])
         if schedule.swapping:
-            swap_neighbours(rows, factors, actions, index[:, 0], sweep % 2, tallies, rng)
+            swap_neighbours(replicas, factors, actions, index[:, 0], sweep % 2, tallies, rng)

@@ -49,7 +49,6 @@ class ChainShape:
     has_loops = False
     has_short_loops = False
     is_banded = False
-    least_share = 0.5
 
     def __init__(self, model: QBM, is_scan: bool = False) -> None:
         n = model.num_qubits
@@ -182,8 +181,9 @@ class ChainShape:
             roughness=4 * of_steps + truncation,
             is_whole=False,
             steps=sweeper.steps,
-            least_error=of_steps + drift + _ERROR_PER_TRUNCATION * truncation,
+            least_error=(of_steps + drift + _ERROR_PER_TRUNCATION * truncation) / 2,
             least_psi_error=2 ** (1 + squarings) * sweeper.neglect / max(self._scale, 2),
+            squarings=squarings,
         )
 
     def _truncation(self, network: Network, level: Level) -> float:

@@ -42,9 +42,10 @@ class Cooled(NamedTuple):
         roughness: A guess of the error, up to a factor that depends on the model.
         is_whole: Whether nothing but rounding was ever dropped.
         steps: The number of time steps.
-        least_error: Of any mean, from what the cooling is known to have neglected.
+        least_error: Of a typical mean, from what the cooling is known to have neglected.
         least_psi_error: The same for psi, which keeps what was lost at every temperature.
         winding_error: Of any mean, from what goes round a loop and no finer level would hold.
+        squarings: How often the cooled state was squared, which doubles psi and its error.
     """
 
     network: Network
@@ -56,6 +57,7 @@ class Cooled(NamedTuple):
     least_error: float
     least_psi_error: float
     winding_error: float = 0.0
+    squarings: int = 0
 
     @property
     def bond(self) -> int:
@@ -73,7 +75,6 @@ class Shape(Protocol):
         first_bond: The bond dimension to start with.
         least_bond: The smallest one that a result may rest on.
         likely_bond: A guess of the one that gives three or four digits.
-        least_share: The smallest share of the last change that is taken as the error.
         positions: A place for each qubit, such that near places have short paths between them.
         has_loops: Whether the network has any.
         has_short_loops: Whether they are so short that a chain cools far better.
@@ -84,7 +85,6 @@ class Shape(Protocol):
     first_bond: int
     least_bond: int
     likely_bond: int
-    least_share: float
     positions: Array
     has_loops: bool
     has_short_loops: bool

@@ -10,17 +10,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._numerics import neighbouring_stops
+from ..._numerics import Stencil
 from ..._runtime import Array
-from ...core import curve_points, moment_rows, temperature_axis
+from ...core import PSI, QBM, Values, curve_points, moment_rows, temperature_axis
 from .cooling import Level
 from .network import Network
-from .readings import Reader, Reading, Stop, Values
+from .readings import Reader, Reading
 
 _FEWEST_STOPS = 4
-_MOST_NEAREST = 7
-# One change may be small by luck, so the one before it counts with this share.
-_GAIN_OF_A_STOP = 0.1
 # The spacing of the stops that suits this precision.
 _USUAL_SPACING = 0.44
 _USUAL_PRECISION = 1e-4
@@ -56,49 +53,37 @@ class CurveReader:
         if len(stops) == len(self._factors):
             pairs = zip(stops, self._models, strict=True)
             return [stop.reading._replace(model=model) for stop, model in pairs]
-        nearest = min(len(stops), _MOST_NEAREST)
-        polynomials = (self._interpolated(level, stops, nearest - fewer) for fewer in range(3))
+        nodes = np.array([[1, 1 + stop.share] for stop in stops]) * np.array(level.stops)[:, None]
+        known = np.array([_smooth(each) for s in stops for each in (s.reading.values, s.colder)])
         readings = []
-        for factor, model, values, rougher, roughest in zip(
-            self._factors, self._models, *polynomials, strict=True
-        ):
-            places = neighbouring_stops(np.array(level.stops), factor)
-            hotter, colder = (stops[place].reading for place in places)
+        for factor, model in zip(self._factors, self._models, strict=True):
+            stencil = Stencil.of(self._axis, nodes, factor)
+            hotter, colder = (stops[place].reading for place in stencil.sides)
             if factor not in level.stops:
+                rows = zip(stencil.values @ known, factor * stencil.slopes @ known, strict=True)
+                values, *rougher = (self._values(model, *row) for row in rows)
                 colder = colder._replace(
                     values=values,
-                    errors=Values(*map(np.maximum, hotter.errors, colder.errors)),
+                    errors=hotter.errors.map(np.maximum, colder.errors),
                     may_lack_a_branch=hotter.may_lack_a_branch or colder.may_lack_a_branch,
-                    gaps=Values(
-                        *map(
-                            np.maximum,
-                            values.distance(rougher),
-                            values.distance(roughest, _GAIN_OF_A_STOP),
-                        )
-                    ),
+                    gaps=values.map(stencil.bias, *rougher),
                 )
             readings.append(colder._replace(model=model))
         return readings
 
-    def _interpolated(self, level: Level, stops: list[Stop], nearest: int) -> list[Values]:
-        nodes = np.array([[1, 1 + stop.share] for stop in stops]) * np.array(level.stops)[:, None]
-        known = np.array([[_smooth(stop.reading.values), _smooth(stop.colder)] for stop in stops])
-        rows, slopes = self._axis.interpolated(nodes, known, self._factors, nearest)
-        parameters = self.reader.model.parameters
-        observables = self.reader.observables
-        sections = np.cumsum([1, len(parameters), len(observables.strings)])
-        results = []
-        for factor, row, slope in zip(self._factors, rows, slopes, strict=True):
-            psi, means, strings, orders = np.split(row, sections)
-            orders = orders.reshape(-1, 5)
-            moments = moment_rows(orders[:, :4], orders[:, 4], observables.free_squares)
-            capacity = factor**2 * parameters @ np.split(slope, sections)[1]
-            sums = np.array([psi[0], factor * parameters @ means, capacity])
-            results.append(Values(means, strings, moments, sums))
-        return results
+    def _values(self, model: QBM, row: Array, slopes: Array) -> Values:
+        """Undo `_smooth`. The slopes are by ln beta."""
+        request = self.reader.request
+        sections = np.cumsum([1, len(model.layout), len(request.strings)])
+        (psi,), means, strings, orders = np.split(row, sections)
+        orders = orders.reshape(-1, 5)
+        moments = moment_rows(orders[:, :4], orders[:, 4], request.free_squares)
+        capacity = model.parameters @ np.split(slopes, sections)[1]
+        values = Values.of(model, means, psi, psi - model.parameters @ means, capacity)
+        return values._replace(strings=strings, moments=moments)
 
 
 def _smooth(values: Values) -> Array:
     """Lay end to end what is interpolated. The rest follows from it."""
     orders = np.delete(values.moments, 4, axis=1)
-    return np.concatenate([values.sums[:1], values.means, values.strings, orders], axis=None)
+    return np.concatenate([values.scalars[PSI], values.means, values.strings, orders], axis=None)

@@ -90,8 +90,9 @@ class GraphShape:
         self.loops = Loops(ends, n) if self.has_loops else None
         if self.loops is not None and self.loops.girth < _SHORTEST_LOOP and self._degrees.max() > 2:
             raise UnsupportedError(
-                f"a graph-shaped network cannot follow loops of {self.loops.girth} qubits that "
-                'meet other bonds; use shape="chain"'
+                f"a graph-shaped network cannot follow loops of {self.loops.girth} qubits "
+                "that meet other bonds",
+                advice='use shape="chain"',
             )
         self.is_banded = self.loops is not None and self.loops.is_banded
         depths = np.argsort(order)[ends].max(axis=1)
@@ -108,7 +109,6 @@ class GraphShape:
             self._girth = _shortest_ring(ends, n)
         is_wound = is_chain and self._winding_error(1) > _NOTICEABLE_ERROR
         self.has_short_loops = self._girth < good_loop or is_wound
-        self.least_share = 0.5 if self.has_loops else 0.03
         self.first_bond = 10 if is_chain else 5
         self.likely_bond = 24 if is_chain else 12
 
@@ -141,7 +141,8 @@ class GraphShape:
             if any(True for _ in regions_with_loops(self._ends, is_covered)):
                 raise UnsupportedError(
                     f"a graph-shaped network cannot measure {strings.label(int(number))}, which "
-                    'covers a loop; use shape="chain"'
+                    "covers a loop",
+                    advice='use shape="chain"',
                 )
 
     def _steps(self, level: Level) -> Array:
@@ -247,7 +248,8 @@ class GraphShape:
             of_cutoff = cutoff / (2 * min(steps[place], 1))
             # A step longer than 1 is too long for the error to follow its fourth power.
             of_step = min(step, step**0.5) ** 4 / _STEP_FACTOR**4
-            least_error = 0 if loss.is_rounding else of_cutoff
+            of_truncation = _ERROR_PER_TRUNCATION * loss.truncation
+            least_error = 0 if loss.is_rounding else max(of_cutoff, of_truncation)
             if len(level.stops) > 1:
                 # Stops that are close fix the step, so that no change of level shows its error.
                 least_error += (step / _STEP_FACTOR) ** 4 + cutoff
@@ -255,7 +257,7 @@ class GraphShape:
                 network=self._with_lone_qubits(network, stop * model.h),
                 colder=partial(self._colder, model, network.copy(), stop),
                 truncation=loss.truncation,
-                roughness=of_step + of_cutoff + _ERROR_PER_TRUNCATION * loss.truncation,
+                roughness=of_step + of_cutoff + of_truncation,
                 is_whole=loss.is_rounding,
                 steps=int(counts[: place + 1].sum()),
                 least_error=least_error,

@@ -19,19 +19,20 @@ from ..._runtime import (
     require_memory,
 )
 from ...core import (
+    PSI,
     QBM,
     SAMPLING_TOLERANCE,
     SERIES_TOLERANCE,
     WHOLE_ENERGY_UNITS,
     Control,
-    Curve,
-    Estimate,
     Goal,
-    Observables,
     Offer,
     Outcome,
+    Request,
+    Results,
     ScanningMethod,
     coupled_edges,
+    in_words,
     is_forest,
     read_bases,
     require_model,
@@ -88,13 +89,13 @@ class TensorNetwork(ScanningMethod):
         return "tensor-network"
 
     def _plan(
-        self, model: QBM, observables: Observables | None = None, hotter: Sequence[float] = ()
+        self, model: QBM, request: Request | None = None, hotter: Sequence[float] = ()
     ) -> tuple[Plan, float]:
         """Return the plan and its budget."""
         self.require_applicable(model)
         plan = Plan(
             model,
-            observables or Observables.read(None, model.num_qubits),
+            request or Request.read(None, model.num_qubits),
             SHAPES if self.shape is None else (self.shape,),
             Aims(self.error or SERIES_TOLERANCE, self.bond),
             self.budget or LONGEST_BUDGET,
@@ -115,21 +116,17 @@ class TensorNetwork(ScanningMethod):
         if goal.tolerance is not None:
             # A tolerance binds the energy more tightly than `error` does.
             aims = Aims(goal.tolerance / WHOLE_ENERGY_UNITS)
-        plan = Plan(model, goal.observables, SHAPES, aims, goal.budget, goal.hotter)
+        plan = Plan(model, goal.request, SHAPES, aims, goal.budget, goal.hotter)
 
         def run(seconds: float) -> Outcome:
-            *hotter, coldest = plan.result(seconds).estimates
+            *hotter, coldest = plan.refined(seconds).results
             return Outcome(plan.usable(coldest), self.name, plan.spent, hotter=lambda: hotter)
 
         return Offer(plan.least_seconds, run, likely_seconds=plan.likely_seconds, can_resume=True)
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
-        plan, budget = self._plan(model, observables)
-        return plan.usable(plan.result(budget).estimates[0])
-
-    def _scan(self, model: QBM, hotter: Sequence[float], observables: Observables) -> Curve:
-        plan, budget = self._plan(model, observables, hotter)
-        return [or_refusal(plan.usable, each) for each in plan.result(budget).estimates]
+    def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
+        plan, budget = self._plan(model, request, hotter)
+        return [or_refusal(plan.usable, each) for each in plan.refined(budget).results]
 
     def sample(self, model: QBM, shots: int, bases: str | Sequence[str] = "Z") -> Array:
         """Draw independent bit strings from the thermal state, in the chain shape.
@@ -161,17 +158,21 @@ class TensorNetwork(ScanningMethod):
         method = self
         if not is_made_of_lines(model):
             if self.shape == "graph":
-                raise UnsupportedError('only a line of qubits can be sampled; use shape="chain"')
+                raise UnsupportedError(
+                    "only a line of qubits can be sampled", advice='use shape="chain"'
+                )
             method = replace(self, shape="chain")
         plan, budget = method._plan(model)
-        result = plan.result(budget)
-        estimate = plan.usable(result.estimates[0])
-        if result.error > max(self.error or 0, most_error):
+        (result,), error, network = plan.refined(budget)
+        errors = plan.usable(result).errors
+        if errors is None or error > max(self.error or 0, most_error):
             raise ConvergenceError(
-                f"the means of these samples may be off by {result.error:.2g}, since "
-                f"{estimate.notes[0]}; raise `budget`, or name a larger `error`"
+                ": ".join(
+                    [f"these samples' means may be off by {error:.2g}", *in_words(result.doubts)]
+                ),
+                advice="raise `budget`, or name a larger `error`",
             )
-        return Measurement(result.network, estimate.other_errors["log_partition"])
+        return Measurement(network, errors.scalars[PSI])
 
 
 def is_made_of_lines(model: QBM) -> bool:

@@ -6,13 +6,21 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ..._runtime import ConvergenceError, TooLargeError, UnsupportedError, costs, require_budget
+from ..._runtime import (
+    ConvergenceError,
+    Refusal,
+    TooLargeError,
+    UnsupportedError,
+    costs,
+    require_budget,
+)
 from ...core import (
     QBM,
     SAMPLING_TOLERANCE,
-    Estimate,
-    Observables,
-    refusal_error,
+    WHOLE_ENERGY_UNITS,
+    Request,
+    Result,
+    in_words,
     require_two_local,
 )
 from .chain_shape import ChainShape
@@ -20,7 +28,7 @@ from .cooling import Shape
 from .curves import CurveReader
 from .graph_shape import GraphShape
 from .readings import Reader
-from .refinement import Aims, Refinement, Result
+from .refinement import Aims, Refined, Refinement
 
 SHAPES = "graph", "chain"
 _ADVICE = "use Auto"
@@ -35,7 +43,7 @@ class Plan:
 
     Args:
         model: What to solve.
-        observables: What else to measure.
+        request: What else to measure.
         shapes: The names of those that may be used.
         aims: When to stop.
         limit: The most predicted seconds that the roughest result may take.
@@ -49,20 +57,20 @@ class Plan:
     def __init__(
         self,
         model: QBM,
-        observables: Observables,
+        request: Request,
         shapes: tuple[str, ...],
         aims: Aims,
         limit: float,
         hotter: Sequence[float] = (),
     ) -> None:
         self._model = model
-        self._observables = observables
+        self._request = request
         self._aims = aims
         self._limit = limit
         self._hotter = hotter
         self._job = f"tensor-network on {model.num_qubits} qubits"
         require_budget(costs.least_network_seconds(model.num_qubits), limit, self._job, _ADVICE)
-        self._refusals: list[Exception] = []
+        self._refusals: list[Refusal] = []
         self._unplanned = self._refinements(shapes)
         self._planned: list[Refinement] = []
         for refinement in self._unplanned:
@@ -75,22 +83,22 @@ class Plan:
         self.least_seconds = self._planned[0].least_seconds
         self.likely_seconds = self._planned[0].likely_seconds
         self.spent = 0.0
-        self._results: dict[Refinement, Result] = {}
+        self._results: dict[Refinement, Refined] = {}
 
-    def _refusal(self, shapes: tuple[str, ...]) -> Exception:
+    def _refusal(self, shapes: tuple[str, ...]) -> Refusal:
         if len(shapes) > 1:
             sized = [error for error in self._refusals if isinstance(error, TooLargeError)]
             self._refusals = [*sized] or self._refusals[-1:]
-        reasons = dict.fromkeys(str(error).split(";")[0] for error in self._refusals)
-        advice = str(self._refusals[-1]).partition("; ")[2] or _ADVICE
-        return type(self._refusals[-1])(f"{', and '.join(reasons)}; {advice}")
+        causes = dict.fromkeys(refusal.cause for refusal in self._refusals)
+        last = self._refusals[-1]
+        return type(last)(", and ".join(causes), advice=last.advice or _ADVICE)
 
     def _shape(self, name: str) -> Shape:
         if name == "chain":
             return ChainShape(self._model, bool(self._hotter))
         require_two_local(self._model, "a graph-shaped network", 'use shape="chain"')
         shape = GraphShape(self._model, bool(self._hotter))
-        shape.require_measurable(self._observables.strings)
+        shape.require_measurable(self._request.strings)
         return shape
 
     def _refinements(self, shapes: tuple[str, ...]) -> Iterator[Refinement]:
@@ -100,9 +108,10 @@ class Plan:
                 if (self._aims.bond or shape.least_bond) < shape.least_bond:
                     raise UnsupportedError(
                         f"a {name}-shaped network needs a bond of {shape.least_bond} to hold every "
-                        "term of this model; raise `bond`"
+                        "term of this model",
+                        advice="raise `bond`",
                     )
-                reader = Reader(shape, self._model, self._observables)
+                reader = Reader(shape, self._model, self._request)
                 refinement = Refinement(CurveReader(reader, self._hotter), self._aims)
                 job = f"a {name}-shaped network of {self._model.num_qubits} qubits"
                 require_budget(refinement.least_seconds, self._limit, job, _ADVICE)
@@ -126,13 +135,13 @@ class Plan:
         if by_others and not refinement.spent and refinement.least_seconds > budget - by_others:
             return
         try:
-            self._results[refinement] = refinement.result(budget - by_others, pause)
+            self._results[refinement] = refinement.refined(budget - by_others, pause)
         except ConvergenceError as error:
             self._results.pop(refinement, None)
             self._refusals.append(error)
         self.spent = by_others + refinement.spent
 
-    def result(self, budget: float) -> Result:
+    def refined(self, budget: float) -> Refined:
         """Return the better result that so many predicted seconds give.
 
         Raises:
@@ -152,15 +161,17 @@ class Plan:
             if self._best_error <= max(self._aims.error, SAMPLING_TOLERANCE):
                 break
         if not self._results:
-            raise ConvergenceError(f"{self._job} failed: {self._refusals[-1]}; {_ADVICE}")
+            raise ConvergenceError(
+                f"{self._job} failed: {self._refusals[-1].cause}", advice=_ADVICE
+            )
         return min(self._results.values(), key=lambda result: result.error)
 
-    def usable(self, estimate: Estimate) -> Estimate:
-        """Return one of a result's estimates, or raise `ConvergenceError` if it is too rough."""
-        if not refusal_error(estimate, self._model) <= _LARGEST_ERROR:
+    def usable(self, result: Result) -> Result:
+        """Return one of the results, or raise `ConvergenceError` if it is too rough."""
+        if not result.error(energy_units=WHOLE_ENERGY_UNITS) <= _LARGEST_ERROR:
             raise ConvergenceError(
-                f"{self._job} is too rough to use: {estimate.notes[0]}; "
-                f"raise whichever option limits it, or {_ADVICE}",
-                estimate.magnetization,
+                ": ".join([f"{self._job} is too rough to use", *in_words(result.doubts)]),
+                result.magnetization,
+                advice=f"raise whichever option limits it, or {_ADVICE}",
             )
-        return estimate
+        return result

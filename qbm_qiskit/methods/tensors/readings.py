@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._runtime import Array, single_threaded_blas
-from ...core import QBM, Observables, PauliStrings, Symmetries, moment_rows, rms
+from ...core import (
+    PSI,
+    QBM,
+    PauliStrings,
+    Request,
+    Symmetries,
+    Values,
+    coupling_strength,
+    low_product_states,
+    moment_rows,
+    product_means,
+    rms,
+)
 from .branches import lost_branch_errors
 from .cooling import Cooled, Level, Shape
 from .expectations import generating_factors, order_powers, string_means
 from .messages import PathContraction, Signed
 from .network import Network
-from .responses import BIAS_PER_PRECISION, susceptibilities
+from .responses import susceptibilities
 
 _ROUNDING = 3e-17
 _NOISE_PER_CORRECTION = 1e-5
@@ -26,35 +38,12 @@ _LARGEST_SHARE = 1e-2
 _UNKNOWN_SHARE = 0.3
 
 
-class Values(NamedTuple):
-    """A network's results, or their errors.
-
-    Attributes:
-        means: In the order of the model's parameters.
-        strings: The means of the observables' strings.
-        moments: A row for each order parameter, as in `OrderMoments`.
-        sums: psi without the offset, <K>, and the heat capacity.
-    """
-
-    means: Array
-    strings: Array
-    moments: Array
-    sums: Array
-
-    def plus(self, other: Values) -> Values:
-        """Add errors of another origin."""
-        return Values(*(a + b for a, b in zip(self, other, strict=True)))
-
-    def distance(self, other: Values, factor: float = 1.0) -> Values:
-        """Return a multiple of the absolute differences."""
-        return Values(*(factor * np.abs(a - b) for a, b in zip(self, other, strict=True)))
-
-
 class Reading(NamedTuple):
     """The `values` at one level, and the `errors` that no comparison of levels would show.
 
     Attributes:
         model: At the temperature of this reading.
+        amplification: Of every error, where the loops of a frustrated graph nearly cancel.
         gaps: Between the stops of a scan, the errors of the interpolation.
     """
 
@@ -64,6 +53,7 @@ class Reading(NamedTuple):
     values: Values
     errors: Values
     may_lack_a_branch: bool
+    amplification: float
     gaps: Values | None = None
 
 
@@ -96,20 +86,20 @@ def _slope_share(model: QBM, linear: Array) -> float:
 class Reader:
     """Cools one model in one shape, and measures it."""
 
-    def __init__(self, shape: Shape, model: QBM, observables: Observables) -> None:
+    def __init__(self, shape: Shape, model: QBM, request: Request) -> None:
         self.shape = shape
         self.model = model
-        self.observables = observables
-        self._strings = model.layout.strings.followed_by(observables.strings)
+        self.request = request
+        self._strings = model.layout.strings.followed_by(request.strings)
         self._symmetries = Symmetries(model)
 
     def seconds(self, level: Level, before: Reading | None = None) -> float:
         """Predict `read`."""
         n = self.model.num_qubits
         network = None if before is None else before.cooled.network
-        orders = len(self.observables.orders)
+        orders = len(self.request.orders)
         messages = 2 * self._messages(self.model.layout.strings) + 20 * orders * n
-        messages += self._messages(self.observables.strings)
+        messages += self._messages(self.request.strings)
         if len(level.stops) > 1:
             messages *= 1.5 * len(level.stops)
         cooling = (1 + 2 * orders) * self.shape.seconds(level, network)
@@ -129,7 +119,7 @@ class Reader:
 
     def _linear_values(self, signed: Signed, has_observables: bool = True) -> Array:
         """Return ln of the norm, the strings' means and the orders' powers, end to end."""
-        orders = self.observables.orders.values()
+        orders = self.request.orders
         total = np.zeros(1 + len(self._strings) + 4 * len(orders))
         strings = self._strings if has_observables else self.model.layout.strings
         for sign, contraction in signed:
@@ -156,14 +146,14 @@ class Reader:
             shares = list(map(_slope_share, models, linear))
             powers = np.array([rows[0, 1 + len(self._strings) :].reshape(-1, 4) for rows in linear])
             responses = susceptibilities(
-                self.shape, self.model, self.observables, level, powers, shares
+                self.shape, self.model, self.request, level, powers, shares, cooled[-1].least_error
             )
             return list(map(partial(self._stop, level), models, cooled, linear, responses))
 
     def _stop(
         self, level: Level, model: QBM, cooled: Cooled, linear: Array, responses: Array
     ) -> Stop:
-        """Join one stop's linear values, and the susceptibilities there and a little colder."""
+        """Join one stop's linear values, with the rows that `susceptibilities` has for it."""
         shape = self.shape
         share = _slope_share(model, linear)
         colder = self._corrected(cooled.colder(share), level, has_observables=len(level.stops) > 1)
@@ -174,42 +164,78 @@ class Reader:
             self._values(model, log_norm + row[0], row, capacity, responses[0])
             for row, capacity in zip(linear, capacities, strict=True)
         )
-        errors = values.distance(rougher)
         rounding = _rounding(model, linear)
+        of_exponent = rounding * abs(exponents[0])
+        of_slope = of_exponent / share + 3 * share * abs(capacities[0])
+        errors = values.distance(rougher)
         errors.means[:] += rounding
-        errors.sums[:] += rounding * np.array([1, abs(exponents[0]), abs(exponents[0]) / share])
-        errors.moments[:, 5] += BIAS_PER_PRECISION * level.precision * np.abs(responses[0])
-        errors.sums[2] += 3 * share * abs(values.sums[2])
+        errors.scalars[:] += Values.following(
+            model, errors.means, rounding, of_exponent, of_slope
+        ).scalars
+        errors.moments[:, 5] += responses[2]
+        # The means are averaged over the symmetries, so an odd moment shows how they were broken.
+        m = model.layout.split(values.means)[0]
+        for row, own, order in zip(
+            errors.moments, values.moments, self.request.orders, strict=True
+        ):
+            row[[0, 2]] += abs(own[0] - np.vdot(order.fields, m))
         has_junctions = max(map(len, cooled.network.neighbours)) > 2
         if shape.is_banded or (shape.has_short_loops and has_junctions and not cooled.is_whole):
-            errors = errors.plus(values.distance(uncorrected, _UNKNOWN_SHARE))
+            errors = errors.map(lambda a, b: a + _UNKNOWN_SHARE * b, values.distance(uncorrected))
         if cooled.winding_error:
-            errors = errors.plus(self._of_each_mean(model, values, cooled.winding_error))
+            errors = errors.map(np.add, self._of_each_mean(model, values, cooled.winding_error))
+        if not shape.has_loops and (lost := self._lost_weight(model, cooled.network, values)):
+            errors = errors.map(np.add, self._of_each_mean(model, values, lost))
         may_lack_a_branch = False
         if shape.has_loops and (shape.is_banded or not cooled.is_whole):
             of_branches = self._branch_errors(model, PathContraction(cooled.network), values)
             may_lack_a_branch = bool(of_branches.means.max() > errors.means.max())
-            errors = errors.plus(of_branches)
-        psi = float(values.sums @ [1, share, share**2 / 2])
+            errors = errors.map(np.add, of_branches)
+        psi = values.scalars[PSI] + share * exponents[0] + share**2 / 2 * capacities[0]
         colder_values = self._values(model, psi, colder[0], capacities[0], responses[1])
-        reading = Reading(model, level, cooled, values, errors, may_lack_a_branch)
+        loops = len(cooled.network.weights) // 2 - model.num_qubits + 1
+        amplification = math.exp(np.clip(-linear[0, 0] / max(loops, 1), 0, 50))
+        reading = Reading(model, level, cooled, values, errors, may_lack_a_branch, amplification)
         return Stop(reading, share, colder_values)
+
+    @cached_property
+    def _low_states(self) -> Array:
+        """Only strong couplings let a state that was rare when hot come to matter."""
+        is_strong = coupling_strength(self.model) > 1
+        return low_product_states(self.model) if is_strong else np.zeros((0, 0, 3))
+
+    def _lost_weight(self, model: QBM, network: Network, values: Values) -> float:
+        """Return how much of the whole the truncations are known to have dropped.
+
+        No pure state has a chance below exp(<K> - psi), by the inequality of Peierls.
+        """
+        lost = 0.0
+        for m in self._low_states:
+            exponent = model.parameters @ product_means(model.layout, m)
+            least = math.exp(min(exponent - values.scalars[PSI], 1))
+            if least > _SMALLEST_SHARE:
+                projectors = np.column_stack([np.ones(len(m)), m])[:, None] / 2
+                chance = PathContraction(network).product(dict(enumerate(projectors)))[0]
+                lost += max(least - chance, 0)
+        return lost
 
     def _values(
         self, model: QBM, psi: float, linear: Array, capacity: float, responses: Array
     ) -> Values:
-        sections = np.cumsum([1, len(model.layout), len(self.observables.strings)])
+        sections = np.cumsum([1, len(model.layout), len(self.request.strings)])
         _, means, strings, powers = np.split(linear, sections)
-        moments = moment_rows(powers.reshape(-1, 4), responses, self.observables.free_squares)
+        moments = moment_rows(powers.reshape(-1, 4), responses, self.request.free_squares)
         means = self._symmetries.average_means(model.layout, means)
-        return Values(means, strings, moments, np.array([psi, model.parameters @ means, capacity]))
+        values = Values.of(model, means, psi, psi - model.parameters @ means, capacity)
+        return values._replace(strings=strings, moments=moments)
 
     def _of_each_mean(self, model: QBM, values: Values, error: float) -> Values:
         """Return the errors that go with this one in every spin and bond."""
-        strings = error * self.observables.strings.weights**2.0
+        strings = error * self.request.strings.weights**2.0
         moments = 4 * error * np.abs(values.moments)
         of_terms = _UNKNOWN_SHARE * error * np.abs(model.parameters).sum()
-        return Values(np.full(len(values.means), error), strings, moments, np.full(3, of_terms))
+        errors = Values.following(model, np.full(len(values.means), error), *[of_terms] * 3)
+        return errors._replace(strings=strings, moments=moments)
 
     def _branch_errors(self, model: QBM, paths: PathContraction, values: Values) -> Values:
         """Widen everything that a branch would move, which the truncation may have lost."""
@@ -229,7 +255,7 @@ class Reader:
         moments = on_sites.max() * np.maximum(np.abs(values.moments), 1)
         moments[:, 5] *= model.beta * model.num_qubits
         surprise = 1 - math.log(min(odds, 1) + 1e-300)
-        sums = odds * surprise ** np.arange(3)
-        return Values(
-            on_strings(model.layout.strings), on_strings(self.observables.strings), moments, sums
+        errors = Values.following(
+            model, on_strings(model.layout.strings), *odds * surprise ** np.arange(3)
         )
+        return errors._replace(strings=on_strings(self.request.strings), moments=moments)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime import ConvergenceError, fits_in_memory, largest, require_memory
-from ...core import WHOLE_ENERGY_UNITS, Estimate, energy_scale, estimate_at, with_observables
+from ...core import WHOLE_ENERGY_UNITS, Doubt, Result, Values
 from .convergence import convergence_errors
 from .cooling import Level
 from .curves import CurveReader
 from .network import Network
-from .readings import Reading, Values
+from .readings import Reading
 
 _FIRST_PRECISION = 2e-3
 _FIRST_MARGIN = 50
@@ -37,10 +37,10 @@ _LONG_WAIT = 8.0
 _LEAP = 30.0
 
 
-class Result(NamedTuple):
-    """The estimates, hottest first, the largest error that the aim binds, and the last network."""
+class Refined(NamedTuple):
+    """The results, hottest first, the largest error that the aim binds, and the last network."""
 
-    estimates: list[Estimate]
+    results: list[Result]
     error: float
     network: Network
 
@@ -155,7 +155,7 @@ class Refinement:
                 return level if level.precision >= _FINEST_PRECISION else None
         return None
 
-    def result(self, budget: float, pause: float = math.inf) -> Result:
+    def refined(self, budget: float, pause: float = math.inf) -> Refined:
         """Refine until the aim is met, more work would not help, or the budget is spent.
 
         It also stops once it has spent `pause`. Both count from the start, and it can go on later.
@@ -167,8 +167,7 @@ class Refinement:
             self._readings = first, self._read(level)
         while True:
             before, last = self._readings
-            changes = convergence_errors(self.reader, last, before)
-            verdicts = list(map(self._verdict, last, before, changes))
+            verdicts = list(map(self._verdict, last, before))
             open_errors = [each.error for each in verdicts if not each.is_stuck]
             error = max(open_errors or [each.error for each in verdicts])
             widest = max(reversed(last), key=lambda each: each.cooled.truncation)
@@ -176,63 +175,42 @@ class Refinement:
             is_slow = level is None or self._curve.seconds(level, widest) > _LONG_WAIT
             enough = max(self._aim, self._good_error if is_slow else 0)
             if error <= enough or not open_errors or level is None or self.spent > pause:
-                estimates = list(map(partial(self._described, enough=enough), last, verdicts))
+                results = list(map(partial(self._described, enough=enough), last, verdicts))
                 largest_error = max(each.error for each in verdicts)
-                return Result(estimates, largest_error, last[-1].cooled.network)
+                return Refined(results, largest_error, last[-1].cooled.network)
             self._readings = last, self._read(level)
 
-    def _verdict(self, last: Reading, before: Reading, changes: Values) -> _Verdict:
-        errors = changes.plus(last.errors)
+    def _verdict(self, last: Reading, before: Reading) -> _Verdict:
+        changes = convergence_errors(self.reader.request, last, before)
+        errors = changes.map(np.add, last.errors)
         error = self._largest(last, errors)
         own_error = self._largest(last, last.errors)
         return _Verdict(
             errors, error, own_error > 0.7 * max(error, self._largest(last, before.errors))
         )
 
-    def _shortfall(self, last: Reading, error: float, is_stuck: bool) -> str:
+    def _shortfall(self, last: Reading, is_stuck: bool) -> Doubt:
         """Say why the aim was not met."""
-        if is_stuck and last.may_lack_a_branch:
-            return (
-                "it may hold only one branch of a broken symmetry, and its errors span the others"
-            )
         if is_stuck:
-            reason = "the loops of the graph keep"
-        elif last.level.precision < _USUAL_GAIN * _FINEST_PRECISION:
-            reason = "rounding keeps"
-        else:
-            is_capped = _LEAST_GROWTH * last.level.bond > self._largest_bond
-            reason = "`bond` keeps" if is_capped else "the budget keeps"
-        return f"{reason} its largest error at {error:.1e}"
+            return Doubt.LOST_BRANCH if last.may_lack_a_branch else Doubt.GRAPH_LOOPS
+        if last.level.precision < _USUAL_GAIN * _FINEST_PRECISION:
+            return Doubt.ROUNDING
+        return Doubt.BOND if _LEAST_GROWTH * last.level.bond > self._largest_bond else Doubt.BUDGET
 
     def _largest(self, reading: Reading, errors: Values) -> float:
         """Return the error that the aim binds: of any mean, the energy or an observable."""
-        model = reading.model
-        observables = self.reader.observables
-        of_energy = errors.sums[1] / (WHOLE_ENERGY_UNITS * model.beta * energy_scale(model) or 1)
-        of_operators = observables.errors(errors.strings)
-        scaled = observables.scaled_error(of_operators, reading.values.moments, errors.moments)
-        return float(max(largest(errors.means), of_energy, scaled))
+        result = Result(reading.model, reading.values, errors)
+        return max(
+            result.error(largest, WHOLE_ENERGY_UNITS), result.observed_error(self.reader.request)
+        )
 
-    def _described(self, reading: Reading, verdict: _Verdict, enough: float) -> Estimate:
+    def _described(self, reading: Reading, verdict: _Verdict, enough: float) -> Result:
         errors, error, is_stuck = verdict
-        model = reading.model
-        observables = self.reader.observables
-        values = reading.values
-        psi, exponent, capacity = values.sums
-        estimate = estimate_at(
-            model,
-            np.clip(values.means, -1, 1),
-            np.minimum(errors.means, 2),
-            log_partition=model.offset + psi,
-            entropy=psi - exponent,
-            heat_capacity=max(capacity, 0),
-            other_errors={
-                "log_partition": float(errors.sums[0]),
-                "energy": float(errors.sums[1]) / (model.beta or 1),
-                "entropy": float(errors.sums[0] + errors.sums[1]),
-                "heat_capacity": float(errors.sums[2]),
-            },
-            notes=() if error <= enough else (self._shortfall(reading, error, is_stuck),),
+        return Result(
+            reading.model,
+            reading.values._replace(means=np.clip(reading.values.means, -1, 1)),
+            errors._replace(means=np.minimum(errors.means, 2)),
+            doubts={} if error <= enough else {self._shortfall(reading, is_stuck): error},
             details={
                 "shape": self.reader.shape.name,
                 "bond": reading.cooled.bond,
@@ -241,9 +219,4 @@ class Refinement:
                 "reached": error <= self._aim,
                 **({} if reading.gaps is None else {"interpolated": True}),
             },
-        )
-        return with_observables(
-            estimate,
-            observables.by_name(observables.values(values.strings), values.moments),
-            observables.by_name(observables.errors(errors.strings), errors.moments),
         )

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..._runtime import Array
-from ...core import QBM, Observables, with_fields
+from ...core import QBM, Request, with_fields
 from .cooling import Level, Shape
 from .messages import PathContraction
 from .network import Network
 
-# The field's size makes a susceptibility's relative bias at most this many times the precision.
-BIAS_PER_PRECISION = 4
 # One field serves the stops whose sensitivity to it lies within this factor.
 _RANGE_OF_A_FIELD = 4
 _LEAST_SENSITIVITY = 1e-6
@@ -23,34 +20,38 @@ _LEAST_SENSITIVITY = 1e-6
 def susceptibilities(
     shape: Shape,
     model: QBM,
-    observables: Observables,
+    request: Request,
     level: Level,
     powers: Array,
     shares: Sequence[float],
+    noise: float,
 ) -> Array:
-    """Return those at each of the level's stops and, in a scan, those a little colder.
+    """Return those at each of the level's stops, those a little colder in a scan, and errors.
 
     Args:
         shape: Cools the model.
         model: At the last stop.
-        observables: Their order parameters are pushed.
+        request: Their order parameters are pushed.
         level: How carefully, and where to stop.
         powers: <M> to <M^4>, shape (stops, order parameters, 4).
         shares: How much colder, for each stop.
+        noise: The error of a mean, in one cooling.
 
     Returns:
-        Shape (stops, 2, order parameters).
+        Shape (stops, 3, order parameters).
     """
-    variances = np.maximum(powers[..., 1] - powers[..., 0] ** 2, observables.free_squares)
+    variances = np.maximum(powers[..., 1] - powers[..., 0] ** 2, request.free_squares)
     sensitivities = np.maximum.accumulate(np.array(level.stops)[:, None] * np.sqrt(variances))
-    responses = np.zeros((len(shares), 2, len(observables.orders)))
-    for number, order in enumerate(observables.orders.values()):
+    # A field that moves M by this share of its spread balances the curvature against the noise.
+    nudge = max(noise, level.precision / 20) ** (1 / 3)
+    responses = np.zeros((len(shares), 3, len(request.orders)))
+    for number, order in enumerate(request.orders):
         own = np.maximum(sensitivities[:, number], _LEAST_SENSITIVITY * sensitivities[-1, number])
         # A field that is small enough for the coldest stop is lost in the noise of hot ones.
         end = len(shares) if own[-1] else 0
         while end:
             first = int(np.searchsorted(own, own[end - 1] / _RANGE_OF_A_FIELD))
-            size = math.sqrt(BIAS_PER_PRECISION * level.precision) / own[end - 1]
+            size = nudge / own[end - 1]
             up_to_end = level._replace(stops=level.stops[:end])
             for push in (size, -size):
                 pushed = with_fields(model, model.h + push * order.fields)
@@ -61,7 +62,10 @@ def susceptibilities(
                     means = [
                         np.vdot(order.fields, _magnetization(shape, n, level)) for n in networks
                     ]
-                    responses[place, :, number] += np.divide(means, 2 * push)
+                    responses[place, :2, number] += np.divide(means, 2 * push)
+            spreads = np.sqrt(variances[first:end, number])
+            curvatures = np.abs(responses[first:end, 0, number]) * nudge**2
+            responses[first:end, 2, number] = curvatures + noise * spreads / size
             end = first
     return model.beta * model.num_qubits * responses
 

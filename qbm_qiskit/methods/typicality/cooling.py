@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import count, zip_longest
+from itertools import zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -41,72 +40,37 @@ class Cooling:
     def _zeros(self, rows: int) -> Array:
         return aligned_zeros(rows * self._size, self._dtype).reshape(rows, -1)
 
-    def _series(self, factor: float) -> list[float]:
-        return list(chebyshev.series(factor * self._radius, self._tolerance).tolist())
+    def _series(self, factor: float) -> Array:
+        return chebyshev.series(factor * self._radius, self._tolerance)
 
     def cooled(self, start: Array, factors: Array) -> Array:
         """Return a row for each factor."""
-        if len(factors) == 1:
-            return deque(self._clenshaw(start, self._series(factors[0])), maxlen=1)[0][None]
-        return self._summed(self._polynomials(start), factors)
+        return self._sums(start, factors, None)
 
     def slopes(self, start: Array, factors: Array, order_step: Step) -> Array:
         """Return the derivatives of `cooled` as f K gains a multiple of M."""
-        if len(factors) == 1:
-            sums = self._clenshaw_slope(start, self._series(factors[0]), order_step)[None]
-        else:
-            sums = self._summed(self._polynomial_slopes(start, order_step), factors)
+        sums = self._sums(start, factors, order_step)
         sums /= factors[:, None]
         return sums
 
-    def _clenshaw(self, start: Array, series: list[float]) -> Iterator[Array]:
-        """Yield each vector that K is applied to in Clenshaw's recurrence, and last the result."""
-        source, vector, older = (self._zeros(1)[0] for _ in range(3))
-        source[:] = start
-        np.multiply(source, series[-1], out=vector)
-        for order in range(len(series) - 2, -1, -1):
-            if order == 0:
-                vector *= 0.5
-            yield vector
-            self._step(vector, older, series[order], source)
-            vector, older = older, vector
-        yield vector
+    def _sums(self, start: Array, factors: Array, order_step: Step | None) -> Array:
+        """Run the recurrence on a vector, and below it on its derivative if that is wanted."""
+        rows = 1 if order_step is None else 2
+        source, vector, spare = self._zeros(1)[0], self._zeros(rows), self._zeros(rows)
+        vector[0] = source[:] = start
 
-    def _slope_step(self, vector: Array, slope: Array, older: Array, order_step: Step) -> None:
-        """Do to the derivatives what one step of a recurrence does to the vectors."""
-        push = self._zeros(1)[0]
-        order_step(vector, push)
-        self._step(slope, older, 1 / self._radius, push)
+        def step(vectors: Array, older: Array, coefficient: float) -> None:
+            if order_step is not None:
+                push = self._zeros(1)[0]
+                order_step(vectors[0], push)
+                self._step(vectors[1], older[1], 1 / self._radius, push)
+            self._step(vectors[0], older[0], coefficient, source if coefficient else None)
 
-    def _clenshaw_slope(self, start: Array, series: list[float], order_step: Step) -> Array:
-        slope, older = (self._zeros(1)[0] for _ in range(2))
-        orders = range(len(series) - 2, -1, -1)
-        for order, vector in zip(orders, self._clenshaw(start, series), strict=False):
-            if order == 0:
-                slope *= 0.5
-            self._slope_step(vector, slope, older, order_step)
-            slope, older = older, slope
-        return np.asarray(slope)
-
-    def _polynomials(self, start: Array) -> Iterator[Array]:
-        """Yield T_0 start, T_1 start and so on. Each is overwritten two steps later."""
-        vector, older = self._zeros(2)
-        vector[:] = start
-        for order in count():
-            yield vector
-            self._step(vector, older)
-            if order == 0:
-                older *= 0.5
-            vector, older = older, vector
-
-    def _polynomial_slopes(self, start: Array, order_step: Step) -> Iterator[Array]:
-        slope, older = self._zeros(2)
-        for order, vector in enumerate(self._polynomials(start)):
-            yield slope
-            self._slope_step(vector, slope, older, order_step)
-            if order == 0:
-                older *= 0.5
-            slope, older = older, slope
+        if len(factors) == 1:
+            return chebyshev.clenshaw(self._series(factors[0]), step, vector, spare)[0][-1:]
+        return self._summed(
+            (each[-1] for each in chebyshev.polynomials(step, vector, spare)), factors
+        )
 
     def _summed(self, polynomials: Iterator[Array], factors: Array) -> Array:
         from . import kernels

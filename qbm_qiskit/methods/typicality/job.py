@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from ..._runtime import Array, TooLargeError, require_memory, thread_count
+from ..._numerics import NEAREST_STOPS
+from ..._runtime import Array, TooLargeError, largest, require_memory, thread_count
 from ...core import (
-    NEAREST_STOPS,
+    CAPACITY,
     QBM,
-    Estimate,
-    Observables,
+    Doubt,
     Outcome,
+    Request,
+    Result,
     curve_points,
     interpolated,
     temperature_axis,
 )
-from .results import Evaluator, Result
+from .results import Evaluator
 from .sampling import FEWEST_VECTORS, THREADED_PRODUCTS_FROM, TraceSampler, storable_vectors
 from .thermal_vectors import ThermalVectors
 
@@ -39,7 +41,7 @@ class Job:
 
     Args:
         model: At its lowest temperature.
-        observables: What else to measure.
+        request: What else to measure.
         error: The standard error to aim for.
         seed: Seeds the vectors.
         hotter: The rising betas of any other temperatures.
@@ -49,7 +51,7 @@ class Job:
     def __init__(
         self,
         model: QBM,
-        observables: Observables,
+        request: Request,
         error: float,
         seed: int | None,
         hotter: Sequence[float] = (),
@@ -57,15 +59,16 @@ class Job:
     ) -> None:
         self.name = f"typicality on {model.num_qubits} qubits"
         if model.num_qubits > MAX_QUBITS:
-            raise TooLargeError(f"{self.name} is past the limit of {MAX_QUBITS}; {ADVICE}")
+            raise TooLargeError(f"{self.name} is past the limit of {MAX_QUBITS}", advice=ADVICE)
         self._models, self._factors = curve_points(model, hotter)
         self._axis = temperature_axis(model)
         self._error = error
         self._seed = seed
-        self._evaluator = Evaluator(model, observables)
+        self._evaluator = Evaluator(model, request)
         self._binds_all = binds_all
-        orders = list(observables.orders.values())
-        self.vectors = vectors = ThermalVectors(model, self._evaluator.strings, orders, error)
+        self.vectors = vectors = ThermalVectors(
+            model, self._evaluator.strings, request.orders, error
+        )
         threads = 1 if vectors.size >= THREADED_PRODUCTS_FROM else thread_count()
         held = threads * vectors.working_vectors(len(self._factors)) + storable_vectors(vectors)
         require_memory(held * vectors.size * vectors.dtype.itemsize, self.name, ADVICE)
@@ -73,10 +76,15 @@ class Job:
         self._spent = 0.0
 
     def _measured(self, sampler: TraceSampler) -> list[Result]:
-        return [
-            self._evaluator.result(self.vectors, sampler.traces(place), factor)
-            for place, factor in enumerate(sampler.factors)
-        ]
+        models = dict(zip(self._factors.tolist(), self._models, strict=True))
+        coldest = self._models[-1]
+        results = []
+        for place, factor in enumerate(sampler.factors.tolist()):
+            model = models.get(factor) or coldest.with_beta(factor * coldest.beta)
+            results.append(
+                self._evaluator.result(model, self.vectors, sampler.traces(place), factor)
+            )
+        return results
 
     def _largest_error(self, result: Result) -> float:
         return self._evaluator.largest_error(result, self._binds_all)
@@ -86,26 +94,17 @@ class Job:
         errors = list(map(self._largest_error, self._measured(sampler)))
         return np.asarray(np.divide(errors, self._error))
 
-    def _curve(self, sampler: TraceSampler, share_samples: bool) -> tuple[list[Estimate], float]:
-        """Return the estimate at each temperature, and the largest bias of any interpolation."""
-        models = dict(zip(self._factors.tolist(), self._models, strict=True))
-        coldest = self._models[-1]
-        known = {}
-        for factor, result, samples in zip(
-            sampler.factors.tolist(), self._measured(sampler), sampler.samples, strict=True
-        ):
-            model = models.get(factor) or coldest.with_beta(factor * coldest.beta)
-            known[model.beta] = self._described(
-                model, result, len(samples), len(sampler.low_states)
-            )
-        between = {
-            m.beta: interpolated(m, known, share_samples)
-            for m in self._models
-            if m.beta not in known
+    def _curve(self, sampler: TraceSampler) -> tuple[list[Result], float]:
+        """Return the result at each temperature, and the largest bias of any interpolation."""
+        known = {
+            result.model.beta: self._described(result, len(samples), len(sampler.low_states))
+            for result, samples in zip(self._measured(sampler), sampler.samples, strict=True)
         }
-        known |= {beta: each.estimate for beta, each in between.items()}
-        bias = max((each.largest_bias for each in between.values()), default=0.0)
-        return [known[model.beta] for model in self._models], bias
+        between = {m.beta: interpolated(m, known) for m in self._models if m.beta not in known}
+        known |= {beta: result for beta, (result, _) in between.items()}
+        n = self._models[0].num_qubits
+        biases = (max(largest(gap.means), gap.scalars[CAPACITY] / n) for _, gap in between.values())
+        return [known[model.beta] for model in self._models], max(biases, default=0.0)
 
     def _started(self, affordable: float) -> TraceSampler:
         """Take the first samples, and again at closer stops while the curve bends between them."""
@@ -117,16 +116,13 @@ class Job:
             stops = self._axis.stops(self._factors, spacing, fewest)
             sampler = TraceSampler(self.vectors, stops, rng, affordable)
             store = sampler.start()
-            if (
-                len(stops) == len(self._factors)
-                or self._curve(sampler, share_samples=True)[1] <= self._error
-            ):
+            if len(stops) == len(self._factors) or self._curve(sampler)[1] <= self._error:
                 sampler.deflate(store, self._shortfalls(sampler))
                 return sampler
             del store
             fewest = 2 * len(stops)
 
-    def estimates(self, budget: float) -> list[Estimate]:
+    def results(self, budget: float) -> list[Result]:
         """Sample until the error is reached, or the budget for the coldest alone is spent."""
         affordable = min(budget / self.vectors.seconds, 1e9)
         sampler = self._started(affordable - _SETUP_VECTORS)
@@ -135,27 +131,21 @@ class Job:
             wanted = min(len(sampler.samples[k]) for k in rough) * min(ratios.max() ** 2 - 1, 1.0)
             sampler.sample(min(max(math.ceil(wanted), 2), int(sampler.left)), rough)
         self._spent = (affordable - sampler.left) * self.vectors.seconds
-        return self._curve(sampler, share_samples=False)[0]
+        return self._curve(sampler)[0]
 
     def run(self, budget: float) -> Outcome:
-        """Do as `estimates`, for `Auto`."""
-        *hotter, coldest = self.estimates(budget)
+        """Do as `results`, for `Auto`."""
+        *hotter, coldest = self.results(budget)
         return Outcome(coldest, "typicality", self._spent, hotter=lambda: hotter)
 
-    def _described(self, model: QBM, result: Result, vectors: int, low_states: int) -> Estimate:
+    def _described(self, result: Result, vectors: int, low_states: int) -> Result:
         reached = self._largest_error(result)
-        details: dict[str, Any] = {
+        details = {
             "vectors": vectors,
             "low_states": low_states,
             "precision": self.vectors.dtype.name,
             "largest_standard_error": reached,
             "reached": reached <= self._error,
         }
-        notes = []
-        if reached > self._error:
-            notes.append(f"the budget ran out at a standard error of {reached:.1e}")
-            details["note"] = notes[0]
-        rounding = self.vectors.rounding
-        return self._evaluator.estimate(
-            model, result, rounding, notes=tuple(notes), details=details
-        )
+        doubts = {Doubt.BUDGET: reached} if reached > self._error else {}
+        return replace(result.with_student_coverage(), doubts=doubts, details=details)

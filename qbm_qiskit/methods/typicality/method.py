@@ -12,10 +12,10 @@ from ..._runtime import LONGEST_BUDGET, checks, require_budget
 from ...core import (
     QBM,
     Control,
-    Estimate,
     Goal,
-    Observables,
     Offer,
+    Request,
+    Results,
     ScanningMethod,
 )
 from ..exact import Exact
@@ -65,7 +65,7 @@ class Typicality(ScanningMethod):
         """Predict the seconds that `solve` takes at most, which is when the model is hot."""
         if model.num_qubits < SMALLEST_QUBITS:
             return Exact().cost(model)
-        job = Job(model, Observables.read(None, model.num_qubits), self.error, self.seed)
+        job = Job(model, Request.read(None, model.num_qubits), self.error, self.seed)
         # With the low states set aside, a vector's noise stays below a tenth.
         most_vectors = 200 + min(0.1, 2 ** (-model.num_qubits / 4)) ** 2 / self.error**2
         return min(self._budget_for(job), most_vectors * job.vectors.seconds)
@@ -75,22 +75,17 @@ class Typicality(ScanningMethod):
         if model.num_qubits < SMALLEST_QUBITS:
             return None
         error = goal.sampling_tolerance
-        job = Job(model, goal.observables, error, goal.seed, goal.hotter, binds_all=True)
+        job = Job(model, goal.request, error, goal.seed, goal.hotter, binds_all=True)
         return Offer(job.least_seconds, job.run)
 
     def _budget_for(self, job: Job) -> float:
         require_budget(job.least_seconds, self.budget or LONGEST_BUDGET, job.name, ADVICE)
         return self.budget or max(_USUAL_BUDGET, job.least_seconds)
 
-    def _observe(self, model: QBM, observables: Observables) -> Estimate:
-        return self._scan(model, (), observables)[0]
-
-    def _scan(
-        self, model: QBM, hotter: Sequence[float], observables: Observables
-    ) -> list[Estimate]:
+    def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
         if model.num_qubits >= SMALLEST_QUBITS:
-            job = Job(model, observables, self.error, self.seed, hotter)
-            return job.estimates(self._budget_for(job))
+            job = Job(model, request, self.error, self.seed, hotter)
+            return job.results(self._budget_for(job))
         # The whole basis is no more work than a few random vectors.
         details = {
             "vectors": 0,
@@ -98,5 +93,5 @@ class Typicality(ScanningMethod):
             "largest_standard_error": 0.0,
             "reached": True,
         }
-        exact = (Exact().observe(model.with_beta(b), observables) for b in (*hotter, model.beta))
-        return [replace(e, standard_error=np.zeros_like(model.h), details=details) for e in exact]
+        exact = (Exact().result(model.with_beta(beta), request) for beta in (*hotter, model.beta))
+        return [replace(e, noise=e.values.map(np.zeros_like), details=details) for e in exact]

@@ -13,6 +13,8 @@ from .thermal_vectors import ThermalVectors, orthonormalized, overlaps, without
 
 # Error bars from fewer vectors are themselves too uncertain.
 FEWEST_VECTORS = 8
+# Where they take no longer than this, more are taken, since their scatter is skewed.
+_CHEAP_SECONDS = 0.2
 THREADED_PRODUCTS_FROM = 2**23
 _MOST_LOW_STATES = 96
 _LOW_STATE_BYTES = 3 * 2**30
@@ -81,7 +83,8 @@ class TraceSampler:
         """Take the first samples, and return a store that begins with their cooled vectors."""
         vectors = self._vectors
         store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
-        self.sample(int(np.clip(self.left / 8, FEWEST_VECTORS, 2 * FEWEST_VECTORS)), store=store)
+        usual = np.clip(_CHEAP_SECONDS / vectors.seconds, 2 * FEWEST_VECTORS, 8 * FEWEST_VECTORS)
+        self.sample(int(np.clip(self.left / 8, FEWEST_VECTORS, usual)), store=store)
         return store
 
     def deflate(self, store: Array, shortfalls: Array) -> None:

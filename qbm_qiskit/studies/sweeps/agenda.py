@@ -7,9 +7,9 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from ...core import QBM, ExactlyScanning, Method, Observable, Observables, reseeded
+from ...core import QBM, ExactlyScanning, Method, ObservableLike, Request, reseeded
 from ..quantities import ObservableColumns, Row, with_errors
-from .identity import fingerprint, with_observed
+from .identity import fingerprint, former_fingerprints, with_observed
 from .jobs import Job
 from .journal import Journal
 from .points import RESERVED, RESULTS, Grid, Work, failed
@@ -37,16 +37,25 @@ class Agenda:
     """
 
     def __init__(
-        self, grid: Grid, methods: dict[str, Method], observables: Mapping[Any, Observable] | None
+        self,
+        grid: Grid,
+        methods: dict[str, Method],
+        observables: Mapping[Any, ObservableLike] | None,
     ) -> None:
         self._version = version("qbm-qiskit")
         self._grid = grid
         self._methods = methods
         self._observables = observables
-        self.columns = ObservableColumns(observables, (*grid.parameters, *RESERVED))
+        self.columns = ObservableColumns(
+            observables, grid.num_qubits, (*grid.parameters, *RESERVED)
+        )
         self._results = *RESULTS, *with_errors(self.columns.names)
         self.prints = {
             label: (fingerprint(label), fingerprint(with_observed(method, observables)))
+            for label, method in methods.items()
+        }
+        self.former_prints = {
+            fingerprint(label): former_fingerprints(method, observables)
             for label, method in methods.items()
         }
         self.journal: Journal | None = None
@@ -67,7 +76,7 @@ class Agenda:
     def _scans_exactly(self, method: Method, model: QBM, beta: float) -> bool:
         if isinstance(method, ExactlyScanning):
             with suppress(ValueError):  # Each point then reports it.
-                wanted = Observables.read(self._observables, model.num_qubits)
+                wanted = Request.read(self._observables, model.num_qubits)
                 return method.scans_exactly(model.with_beta(beta), wanted)
         return False
 

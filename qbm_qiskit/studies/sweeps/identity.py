@@ -14,7 +14,7 @@ from typing import Any, cast
 import numpy as np
 from qiskit.providers import BackendV2
 
-from ...core import QBM, Estimate, Observable, OrderParameter, read_terms
+from ...core import QBM, Estimate, Observable, ObservableLike, OrderParameter, read_terms
 from ...methods.measured import is_noise_model
 
 _DEEPEST = 10
@@ -41,6 +41,7 @@ _FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         "shots": 20_000,
         "seed": 0,
         "initial_layout": None,
+        "preparation": None,
         "mitigation": "readout",
         "layers": None,
         "sampler": None,
@@ -48,6 +49,7 @@ _FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         "light_cones": None,
         "budget": 1800,
     },
+    "MonteCarlo": {"error": 1.5e-3, "seed": 0, "log_partition": True, "budget": None},
     "Plefka": {
         **_SEARCH,
         "tolerance": 1e-10,
@@ -55,7 +57,13 @@ _FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         "order": 2,
         "constrain": "all",
     },
+    "TensorNetwork": {"error": None, "bond": None, "shape": None, "budget": None, "seed": 0},
     "Typicality": {"error": 3e-3, "seed": 0, "budget": None},
+}
+# The defaults of each release that are not today's.
+_FORMER_DEFAULTS: dict[str, dict[str, dict[str, object]]] = {
+    "0.1.0": {"Auto": {"tolerance": 1e-4, "max_error": 0.2}, "Measured": {"mitigation": "readout"}},
+    "0.2.0": {"Auto": {"max_error": 0.2}},
 }
 
 
@@ -70,9 +78,9 @@ def is_built_in(kind: type) -> bool:
     return kind.__module__.startswith("qbm_qiskit.")
 
 
-def _first_defaults(options: object) -> dict[str, object]:
+def _listed(table: dict[str, dict[str, object]], options: object) -> dict[str, object]:
     own = [kind for kind in type(options).__mro__ if is_built_in(kind)]
-    return _FIRST_DEFAULTS.get(own[0].__name__, {}) if own else {}
+    return table.get(own[0].__name__, {}) if own else {}
 
 
 def _differing(options: Any, defaults: dict[str, object]) -> dict[str, object]:
@@ -84,22 +92,36 @@ def _differing(options: Any, defaults: dict[str, object]) -> dict[str, object]:
     }
 
 
-def former_fingerprint(method: object) -> str:
-    """Return what the same program wrote in version 0.1.0, whose defaults were others."""
-    if is_dataclass(method) and not isinstance(method, type):
-        named = _differing(method, _defaults(method))
-        changed = {k: value for k, value in _first_defaults(method).items() if k not in named}
-        with suppress(ValueError):  # Options that were not there yet may rule those defaults out.
-            method = replace(method, **changed) if changed else method
-    return _digest(method, _described)
+def former_fingerprints(
+    method: object, observables: Mapping[Any, ObservableLike] | None
+) -> dict[str, str]:
+    """Return what the same program wrote in each release whose defaults were others."""
+    prints = {}
+    for version, table in _FORMER_DEFAULTS.items():
+        former = method
+        if (
+            (changed := _listed(table, method))
+            and is_dataclass(method)
+            and not isinstance(method, type)
+        ):
+            named = _differing(method, _defaults(method))
+            with suppress(
+                ValueError
+            ):  # Options that were not there yet may rule those defaults out.
+                former = replace(method, **{k: v for k, v in changed.items() if k not in named})
+        describe = _described if version == "0.1.0" else _fully_described
+        prints[version] = _digest(with_observed(former, observables), describe)
+    return prints
 
 
-def with_observed(method: object, observables: Mapping[Any, Observable] | None) -> object:
+def with_observed(method: object, observables: Mapping[Any, ObservableLike] | None) -> object:
     """Return what a row's options are: the method, and any observables in a plain form."""
 
-    def plain(observable: Observable) -> list[object]:
+    def plain(observable: ObservableLike) -> list[object]:
         if isinstance(observable, OrderParameter):
             return [observable.axis, observable.weights]
+        if isinstance(observable, Observable):
+            return [observable]
         terms = read_terms(observable).merged()
         return [terms.strings.boundaries, terms.strings.letters, terms.coefficients]
 
@@ -130,7 +152,10 @@ def _described(value: Any) -> Any:
         return [value.name, gates, getattr(value.options, "noise_model", None)]
     if is_dataclass(value) and not isinstance(value, type):
         # Options at their defaults are left out, so that a new option does not orphan old results.
-        return [type(value).__name__, _differing(value, _defaults(value) | _first_defaults(value))]
+        return [
+            type(value).__name__,
+            _differing(value, _defaults(value) | _listed(_FIRST_DEFAULTS, value)),
+        ]
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     return [getattr(value, "__qualname__", type(value).__qualname__), _arguments(value)]

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from ...files import PathLike, replacing, require_folder
 from ..quantities import Row
 from .identity import fingerprint
+from .migration import migrated
 from .points import QUANTITIES, RESULTS
 from .results_format import Key, ResultsFormat, header_fault
 
@@ -77,21 +78,24 @@ class Journal:
         """Take in the file's format and its lines, but for a half-written last one."""
         self._format = ResultsFormat(self._columns)
         self._lines: list[tuple[bytes, Key | None, Row]] = []
+        self._is_migrated = False
         header = self._format.line(self._columns)
         with self._target.open("a+b") as file:
             file.seek(0)
             data = file.read(_LONGEST_HEADER)
             if header.startswith(data) and data != header:
                 return
-            heading = data.splitlines(keepends=True)[0]
-            found = ResultsFormat.of(heading, self._columns)
-            if found is None:
-                raise ValueError(
-                    f"{self.path} is not the results of a sweep over these parameters and "
-                    f"observables: {header_fault(heading, self._columns)}; restore its first "
-                    "line, or choose another file"
-                )
-            first, *lines = (data + file.read()).splitlines(keepends=True)
+            is_results = b"key" in data.splitlines()[0]
+            stored = (data + (file.read() if is_results else b"")).splitlines(keepends=True)
+        first, *lines = migrated(stored, self._columns)
+        self._is_migrated = first != stored[0]
+        found = ResultsFormat.of(first, self._columns)
+        if found is None:
+            raise ValueError(
+                f"{self.path} is not the results of a sweep over these parameters and "
+                f"observables: {header_fault(first, self._columns)}; restore its first "
+                "line, or choose another file"
+            )
         self._format = found
         self._lines.append((first, None, {}))
         for number, line in enumerate(lines, 2):
@@ -170,7 +174,7 @@ class Journal:
         # An older copy brings back the dropped rows, under the keys of those that replace them.
         standing = [entry for entry in self._lines if entry[1] not in self._dropped]
         lines = [line for line, _, _ in standing]
-        if len(lines) < len(self._lines):
+        if len(lines) < len(self._lines) or self._is_migrated:
             with replacing(self._target, is_own_sweep=True) as file:
                 file.writelines(lines)
         elif (size := sum(map(len, lines))) < self._target.stat().st_size:

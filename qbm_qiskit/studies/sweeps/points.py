@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._runtime import checks, failure_reason, single_threaded
-from ...core import QBM, Estimate, Method, Observable, flat_errors, require_model, rms
+from ...core import QBM, Estimate, Method, ObservableLike, flat_errors, require_model, rms
 from ..quantities import SCALAR_COLUMNS, ObservableColumns, Row, mean_cells, scalar_cells
 from ..scanning import curve_of
 
@@ -58,6 +58,7 @@ class Grid:
             self._seeds = [
                 *dict.fromkeys(checks.integer("a seed", seed) for seed in _few("seeds", listed))
             ]
+        self.num_qubits = source.num_qubits if isinstance(source, QBM) else None
         self._takes: set[str] = set()
         self._may_ignore_beta = False
         if callable(source):
@@ -173,7 +174,7 @@ class Work(NamedTuple):
     model: QBM
     betas: list[float]
     method: Method
-    observables: Mapping[Any, Observable] | None
+    observables: Mapping[Any, ObservableLike] | None
     columns: ObservableColumns
 
 

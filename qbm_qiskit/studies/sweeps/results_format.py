@@ -8,19 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..quantities import SCALAR_COLUMNS, Row
+from ..quantities import Row
 from ..tables import csv_text
 
-FIRST_VERSION = "0.1.0"
-# In a file that has no column for the version, the key ends in it.
-_KEY = re.compile(r"v1((?:-[0-9a-f]{16}){4})(?:-(\d[\w.+]*)-end)?")
-# A file of the first version lacks these, and goes on without them.
-_OPTIONAL = (
-    "correlation_error",
-    "heat_capacity",
-    *(f"{name}_error" for name in SCALAR_COLUMNS),
-    "version",
-)
+_KEY = re.compile(r"v1((?:-[0-9a-f]{16}){4})")
 _TEXT_COLUMNS = ("method", "reason", "version", "key")
 _NUMBER_SO_FAR = re.compile(r"[-+\d.,e]*|-?i?n?f?|n?a?n?", re.I)
 
@@ -56,9 +47,8 @@ class ResultsFormat:
     def of(cls, header: bytes, expected: Sequence[str]) -> ResultsFormat | None:
         """Return the format of a file with this first line, if it has the expected columns."""
         newline = header[len(header.rstrip(b"\r\n")) :].decode() or "\n"
-        for delimiter, names in _headings(header).items():
-            absent = [name for name in _OPTIONAL if name not in names]
-            if sorted([*names, *absent]) == sorted(expected) and names[-1] == "key":
+        for delimiter, names in headings(header).items():
+            if sorted(names) == sorted(expected) and names[-1] == "key":
                 return cls(names, delimiter, newline)
         return None
 
@@ -89,11 +79,10 @@ class ResultsFormat:
         for name, cell in zip(self.columns[first:], cells[first:], strict=True):
             if cell and name not in _TEXT_COLUMNS:
                 self._take_number(name, cell)
-        row = dict.fromkeys(_OPTIONAL) | dict(map(_value, self.columns[:-1], cells))
+        row = dict(map(_value, self.columns[:-1], cells))
         # pandas and R may write these for an empty cell.
         if row["reason"] in ("NaN", "nan", "NA"):
             row["reason"] = None
-        row["version"] = row["version"] or key[2] or FIRST_VERSION
         return Key(*key[1].split("-")[1:]), row
 
     def _take_number(self, name: str, cell: str) -> None:
@@ -128,14 +117,10 @@ class ResultsFormat:
 
     def row_line(self, key: Key, row: Row) -> bytes:
         """Write a row."""
-        has_no_column = "version" not in self.columns and row["version"] != FIRST_VERSION
-        ending = f"-{row['version']}-end" if has_no_column else ""
-        return self.line(
-            [*(row[name] for name in self.columns[:-1]), "-".join(["v1", *key]) + ending]
-        )
+        return self.line([*(row[name] for name in self.columns[:-1]), "-".join(["v1", *key])])
 
 
-def _headings(header: bytes) -> dict[str, list[str]]:
+def headings(header: bytes) -> dict[str, list[str]]:
     """Return the columns' names by each delimiter that the file may have."""
     return {
         delimiter: [name.removeprefix("'") for name in ResultsFormat([], delimiter).cells(header)]
@@ -145,12 +130,12 @@ def _headings(header: bytes) -> dict[str, list[str]]:
 
 def header_fault(header: bytes, expected: Sequence[str]) -> str:
     """Say why `ResultsFormat.of` does not take this first line."""
-    names = max(_headings(header).values(), key=len)
+    names = max(headings(header).values(), key=len)
     if "key" not in names:
         return "its first line is not their header, in UTF-8"
     if extra := [name for name in names if name not in expected]:
         return f"it has a further column {extra[0]!r:.40}"
-    if missing := [name for name in expected if name not in {*names, *_OPTIONAL}]:
+    if missing := [name for name in expected if name not in names]:
         return f"it lacks the column {missing[0]!r}"
     return "it needs each column once, and the key last"
 

@@ -13,31 +13,29 @@ from ...core import Method
 from ...methods import Auto
 from ...methods.clusters import Clusters, LinkedClusters
 from ...methods.measured import Measured
+from ...methods.montecarlo import GibbsSampler, MonteCarlo
+from ...methods.tensors import TensorNetwork
 from ..quantities import Row
 from .agenda import Agenda, built_at, model_print
-from .identity import fingerprint, former_fingerprint
+from .identity import fingerprint
 from .journal import Journal
 from .points import Grid
-from .results_format import FIRST_VERSION, Key
 
 REDO_CHOICES = ("failed", "outdated")
-# Up to this size, the `Auto` of the first version was exact.
-_EXACT_IN_FIRST_VERSION = 12
+# Up to this size, `Auto` has always been exact.
+_ALWAYS_EXACT = 12
+# The methods whose results in each release may be wrong.
+_CORRECTED = {
+    "0.1.0": (Auto, Clusters, LinkedClusters, GibbsSampler, Measured),
+    "0.2.0": (Auto, Clusters, LinkedClusters, GibbsSampler, MonteCarlo, TensorNetwork),
+}
 
 
 def _is_outdated(row: Row, method: Method) -> bool:
     """Tell whether the row's method has been corrected since it was written."""
-    if row["version"] != FIRST_VERSION:
+    if isinstance(method, Auto) and method.exact and (row["num_qubits"] or 0) <= _ALWAYS_EXACT:
         return False
-    if isinstance(method, Auto):
-        return not method.exact or (row["num_qubits"] or 0) > _EXACT_IN_FIRST_VERSION
-    return isinstance(method, Clusters | LinkedClusters | Measured)
-
-
-def _today(key: Key, row: Row, method: Method | None, former: dict[str, str]) -> Key:
-    """Return the key of a row that the same program wrote, in a release with other defaults."""
-    is_former = row["version"] == FIRST_VERSION and key.options == former.get(key.label)
-    return key._replace(options=fingerprint(method)) if is_former else key
+    return isinstance(method, _CORRECTED.get(row["version"], ()))
 
 
 def _could_stand_for(cell: object, value: object) -> bool:
@@ -93,7 +91,6 @@ def resume(
         ValueError: Today's models or methods would not have given the file's rows.
     """
     by_label = {fingerprint(label): method for label, method in methods.items()}
-    former = {label: former_fingerprint(method) for label, method in by_label.items()}
     options = dict(agenda.prints.values())
     planned = {fingerprint(point): point for point in grid} if journal.rows else {}
     _require_own_keys(journal, planned, methods)
@@ -103,7 +100,9 @@ def resume(
     outdated: Counter[str] = Counter()
     for stored, row in journal.rows.items():
         method = by_label.get(stored.label)
-        key = _today(stored, row, method, former)
+        # The same program may have written the row in a release with other defaults.
+        is_former = stored.options == agenda.former_prints.get(stored.label, {}).get(row["version"])
+        key = stored._replace(options=options[stored.label]) if is_former else stored
         point, model = models.get(key.point, ({}, key.model))
         if key.model not in (model, no_model):
             cause = "fails now" if model == no_model else "gives another model"
@@ -131,7 +130,7 @@ def resume(
     if outdated.total():
         counts = ", ".join(f"{count} of {label}" for label, count in (+outdated).items())
         warnings.warn(
-            f"{journal.path} has rows from version {FIRST_VERSION} whose method has since been "
+            f"{journal.path} has rows from an earlier version whose method has since been "
             f'corrected ({counts}); pass redo="outdated", or --redo outdated, to solve them again',
             stacklevel=3,
         )

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from ..._runtime import checks, progress
-from ...core import QBM, Observable, Observables
+from ...core import QBM, ObservableLike, Request
 from ...files import PathLike
 from ...methods import MethodLike, named_methods
 from ..quantities import with_errors
@@ -25,7 +25,7 @@ def sweep(
     grid: Mapping[str, Any],
     methods: MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike] = "auto",
     *,
-    observables: Mapping[Any, Observable] | None = None,
+    observables: Mapping[Any, ObservableLike] | None = None,
     seeds: int | Iterable[int] | None = None,
     out: PathLike | None = None,
     redo: str | None = None,
@@ -62,7 +62,7 @@ def sweep(
     if (total := len(points) * len(chosen)) > MAX_POINTS:
         raise ValueError(f"the sweep has {total:,} points; the limit is {MAX_POINTS:,}")
     if isinstance(model, QBM):
-        Observables.read(observables, model.num_qubits)
+        Request.read(observables, model.num_qubits)
     elif not isinstance(observables, Mapping | None):
         raise TypeError("observables must map names to observables, as for solve")
     workers = worker_count(chosen, executor, workers)

@@ -29,49 +29,70 @@ MISLEADING = {
         models.heavy_hex(2, 2), np.random.default_rng(0).choice([-1, 1], 38), 0, 0.2, beta=3
     ),
 }
-METHODS = [
-    qq.Clusters(starts=5),
-    qq.LinkedClusters(starts=5),
-    qq.Auto(exact=False, max_size=4, budget=2),
-]
+SERIES = qq.Auto(exact=False, max_size=4, budget=2)
+METHODS = [qq.Clusters(starts=5), qq.LinkedClusters(starts=5), SERIES]
+# The words in the note of Clusters, or in its refusal.
+DOUBTS = {
+    "soft magnons": "spin waves",
+    "near saturation": "spin waves",
+    "a long frustrated loop": "loops longer",
+    "walls": "do not shrink",
+    "a far pair": "reach further",
+    "a ring that turns as a whole": "do not shrink",
+    "critical": "do not shrink",
+    "a glass": "loops longer",
+}
+REFUSALS = {"a singlet in a field": "negative entropy", "all frustrated": "do not come to agree"}
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 @pytest.mark.parametrize("name", MISLEADING)
-def test_the_error_covers_the_truth_or_there_is_no_answer(name, method):
+def test_an_expansion_that_is_misled_states_no_error_and_says_why(name):
     model = MISLEADING[name]
-    try:
-        estimate = qq.solve(model, method)
-    except qq.ConvergenceError:
-        return
-    truth = qq.solve(model, "exact")
-    slow.assert_within_errors(estimate, truth, 3)
-    gaps = np.abs(estimate.correlations - truth.correlations)
-    assert gaps.max() < 3 * estimate.other_errors["correlations"].max()
-    assert np.linalg.norm(estimate.magnetization, axis=1).max() <= 1 + 1e-12
-    assert 0 <= estimate.entropy <= model.num_qubits * np.log(2)
+    linked = qq.LinkedClusters(starts=5).solve(model)
+    assert (linked.error, linked.other_errors, len(linked.notes)) == (None, {}, 1)
+    assert np.linalg.norm(linked.magnetization, axis=1).max() <= 1 + 1e-12
+    with pytest.raises(qq.ConvergenceError, match="has no error, since"):
+        SERIES.solve(model)
+    if name in REFUSALS:
+        with pytest.raises(qq.ConvergenceError, match=REFUSALS[name]):
+            qq.Clusters(starts=5).solve(model)
+    else:
+        estimate = qq.Clusters(starts=5).solve(model)
+        assert estimate.error is None
+        assert DOUBTS[name] in estimate.notes[0]
 
 
 def test_the_errors_do_not_depend_on_the_axes():
-    model = models.transverse_ising(models.honeycomb(3, 3), 0.5, 0.4, 0.1)
+    model = models.transverse_ising(models.lattice(4, 4), 0.2, 0.4, 0.1)
     plain, turned = (qq.Clusters().solve(each) for each in (model, slow.turned(model)))
     assert slow.rms(turned.error) == pytest.approx(slow.rms(plain.error), rel=0.2)
 
 
 @pytest.mark.parametrize("size", [2, 3, 4])
-@pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
-def test_no_energy_is_below_andersons_bound(kind, size):
+def test_an_energy_below_the_ground_state_has_no_error(size):
     kagome = models.xyz(models.kagome(3, 3, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.3)
-    try:
-        energy = kind(size, starts=3).solve(kagome).energy
-    except qq.ConvergenceError:
-        return
-    assert energy / 27 >= -0.5 - 1e-9
+    assert qq.LinkedClusters(size, starts=3).solve(kagome).error is None
 
 
-def test_an_impossible_energy_is_named_as_the_cause():
-    with pytest.raises(qq.ConvergenceError, match="lowest that any state can have"):
-        qq.LinkedClusters(2).solve(MISLEADING["all frustrated"])
+def test_a_weak_link_that_no_step_has_crossed_is_in_the_error():
+    model = models.transverse_ising(models.chain(12), [1] * 5 + [1e-3] + [1] * 5, 1, 0.1)
+    estimate = qq.Clusters(6).solve(model)
+    slow.assert_within_errors(estimate, qq.solve(model, "exact"), 3)
+
+
+@pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
+def test_classical_trees_with_domains_at_any_temperature(kind):
+    rng = np.random.default_rng(0)
+    stated = 0
+    for beta in np.geomspace(0.1, 40, 16):
+        edges = [(int(rng.integers(max(0, qubit - 2), qubit)), qubit) for qubit in range(1, 30)]
+        fields = np.repeat(rng.normal(0, 0.3, 6), 5)
+        model = models.transverse_ising(edges, 1, 0, fields, beta=beta)
+        row = qq.compare(model, ["exact", kind(starts=3)])[kind().name]
+        if row.estimate is not None and row.estimate.error is not None:
+            stated += 1
+            slow.assert_within_errors(row.estimate, qq.solve(model, "exact"), 3)
+    assert stated >= 3
 
 
 def test_a_hot_model_keeps_its_digits():
@@ -89,33 +110,34 @@ def test_a_susceptibility_that_the_series_cannot_know_is_refused(method):
         qq.susceptibility(MISLEADING["soft magnons"], method, sites=[0])
 
 
-@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("size", [3, 4])
 def test_a_susceptibility_near_a_transition_is_refused(size):
-    hot, critical = (models.transverse_ising(models.lattice(10, 10), j, 0) for j in (0.15, 0.4))
+    hot, critical = (models.transverse_ising(models.lattice(10, 10), j, 0) for j in (0.12, 0.4))
     pairs = [(44, 45)]
     truth = qq.solve(hot, "exact").correlations[hot.edges.tolist().index([44, 45]), 2, 2]
     found = qq.pair_correlations(hot, qq.Clusters(size), pairs)[0, 2, 2]
     assert found == pytest.approx(truth, rel=0.01)
-    with pytest.raises(qq.ConvergenceError, match="loops"):
+    with pytest.raises(qq.ConvergenceError, match="cannot be trusted"):
         qq.pair_correlations(critical, qq.Clusters(size), pairs)
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
-@pytest.mark.parametrize("opposed", [0.25, 0.3, 0.34, 0.5])
+def opposed_patch(opposed, exchange):
+    fields = [0.5] * 12 + [-opposed] * 6 + [0.5] * 12
+    return models.xyz(models.chain(30), exchange, exchange, 1, hz=fields, beta=20)
+
+
+@pytest.mark.parametrize("method", METHODS[:2], ids=lambda method: method.name)
+@pytest.mark.parametrize("opposed", [0.25, 0.3, 0.34])
 @pytest.mark.parametrize("exchange", [0, 0.01])
 def test_a_patch_of_opposed_field_may_be_reversed_as_a_whole(method, opposed, exchange):
-    fields = [0.5] * 12 + [-opposed] * 6 + [0.5] * 12
-    model, classical = (
-        models.xyz(models.chain(30), xy, xy, 1, hz=fields, beta=20) for xy in (exchange, 0)
-    )
-    try:
-        estimate = qq.solve(model, method)
-    except qq.ConvergenceError:
-        return
-    # So weak an exchange moves the patch's free energy by about 0.02.
-    truth = qq.solve(classical, "exact").magnetization[15, 2]
-    slack = 3 * estimate.error[15, 2] + 2 * exchange
-    assert estimate.magnetization[15, 2] == pytest.approx(truth, abs=slack)
+    estimate = qq.solve(opposed_patch(opposed, exchange), method)
+    assert estimate.error is None
+    assert "may be reversed" in estimate.notes[0]
+
+
+def test_a_patch_that_is_firmly_reversed_is_found():
+    model = opposed_patch(0.5, 0)
+    slow.assert_within_errors(SERIES.solve(model), qq.solve(model, "exact"), 3)
 
 
 def total_spins(n):

@@ -91,10 +91,12 @@ def test_a_wrongly_ordered_mean_field_is_left_behind():
 
 def test_nearly_pure_states_give_no_confident_nonsense():
     model = slow.hydrogen(6, 20)
-    truth = slow.thermal(model).magnetization
-    row = qq.compare(model, ["exact", "clusters"])["clusters"]
-    assert row.reason or row.rms_error < 2 * slow.rms(row.estimate.error)
-    assert slow.rms(qq.Auto(exact=False, max_size=4).solve(model).magnetization, truth) < 2e-3
+    assert qq.LinkedClusters().solve(model).error is None
+    assert_allclose(
+        qq.Auto(exact=False).solve(model).magnetization,
+        slow.thermal(model).magnetization,
+        atol=1e-9,
+    )
 
 
 @both
@@ -106,11 +108,10 @@ def test_an_edge_of_zero_weight_joins_no_cluster_but_gets_its_correlation(kind):
     assert_allclose(estimate.correlations, slow.thermal(model).correlations, atol=0.01)
 
 
-def test_loops_longer_than_any_cluster_still_count_in_the_error():
-    model = models.transverse_ising(rustworkx.generators.hexagonal_lattice_graph(2, 2), 0.5, 0, 0.1)
-    estimate = qq.Clusters(4).solve(model)
-    true_error = slow.rms(estimate.magnetization, qq.Exact().solve(model).magnetization)
-    assert 1e-4 < true_error < 2 * slow.rms(estimate.error) < 20 * true_error
+def test_loops_that_matter_need_clusters_that_hold_them():
+    model = models.transverse_ising(rustworkx.generators.hexagonal_lattice_graph(2, 2), 0.3, 0, 0.1)
+    assert qq.Clusters(4).solve(model).notes == ("loops longer than its clusters matter",)
+    slow.assert_within_errors(qq.Clusters(6).solve(model), qq.Exact().solve(model), 2)
 
 
 def test_identical_clusters_are_solved_once(monkeypatch):

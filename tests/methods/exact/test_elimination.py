@@ -5,15 +5,15 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.core import Observables
+from qbm_qiskit.core import Request
 from qbm_qiskit.methods.exact.elimination import Elimination, classical_terms
 
 import slow
 
 
 def eliminated(model, wanted=None):
-    observables = Observables.read(wanted, model.num_qubits)
-    return Elimination(model, observables, *classical_terms(model)).run()
+    request = Request.read(wanted, model.num_qubits)
+    return Elimination(model, request, *classical_terms(model)).run().estimate(request)
 
 
 @pytest.mark.parametrize("is_turned", [False, True])

@@ -90,7 +90,7 @@ def test_a_negative_entropy_is_refused(order, beta):
 def test_impossible_correlations_are_withheld():
     estimate = qq.solve(models.transverse_ising([(0, 1)], 1.2, 0), "plefka2")
     assert (estimate.correlations, estimate.energy) == (None, None)
-    assert "1.2" in estimate.details["note"]
+    assert "1.2" in estimate.notes[0]
 
 
 def test_too_few_iterations_raise():

@@ -102,8 +102,8 @@ def test_cones_agree_with_the_whole_simulation_under_noise_and_swaps():
     )
     assert_allclose(cones.magnetization, whole.magnetization, atol=0.02)
     assert_allclose(cones.correlations, whole.correlations, atol=0.035)
-    assert slow.rms(whole.magnetization, whole.details["noiseless_magnetization"]) < 0.04
-    assert whole.details["outcomes"].shape == whole.details["bases"].shape == (9, 30_000, 5)
+    assert slow.rms(whole.magnetization, whole.noiseless_magnetization) < 0.04
+    assert whole.shots.outcomes.shape == whole.shots.bases.shape == (9, 30_000, 5)
     assert "outcomes" not in cones.details
 
 
@@ -130,7 +130,7 @@ def test_zero_noise_extrapolation_removes_most_of_the_bias():
         estimate = qq.Measured(
             noise(one=0.002, two=0.02), layers=1, mitigation=mitigation, shots=50_000
         ).solve(CHAIN)
-        biases.append(slow.rms(estimate.magnetization, estimate.details["noiseless_magnetization"]))
+        biases.append(slow.rms(estimate.magnetization, estimate.noiseless_magnetization))
     assert biases[1] < biases[0] / 2.5
 
 
@@ -183,7 +183,7 @@ def test_an_unknown_backend_is_really_called():
 
 
 def test_is_seeded_and_never_sees_the_exact_state(monkeypatch):
-    monkeypatch.setattr(qq.Exact, "_solve", None)
+    monkeypatch.setattr(qq.Exact, "results", None)
     first, again, other = (
         qq.Measured(seed=s, shots=500, layers=1).solve(CHAIN).magnetization for s in (1, 1, 2)
     )

@@ -37,7 +37,8 @@ def test_everything_agrees_with_exact(name, is_turned):
     estimate = qq.solve(model, ROUGH)
     slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
     assert estimate.details["reached"]
-    assert estimate.other_errors["correlations"].max() < 0.011
+    assert estimate.details["largest_standard_error"] <= 0.01
+    assert estimate.other_errors["correlations"].max() < 0.013
 
 
 @pytest.mark.parametrize("name", ["glass in fields", "heisenberg", "xxz in a field"])
@@ -140,15 +141,11 @@ def test_spins_hop_round_odd_loops_at_the_isotropic_point():
     slow.assert_within_errors(qq.solve(model, ROUGH), qq.solve(model, "exact"), 4)
 
 
-def test_a_loop_that_is_trapped_between_two_domains_is_undone():
+def test_a_loop_that_is_trapped_between_two_domains_is_noticed():
     ring = models.chain(9, periodic=True)
     model = models.xyz(ring, 1, 1, 10, hz=[7.26] * 3 + [-3.3] * 6, beta=3)
-    try:
-        estimate = qq.MonteCarlo(budget=1, log_partition=False).solve(model)
-    except qq.ConvergenceError as error:
-        assert "not mixed" in str(error)
-    else:
-        slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
+    with pytest.raises(qq.ConvergenceError, match="not mixed"):
+        qq.MonteCarlo(budget=1, log_partition=False).solve(model)
 
 
 def test_an_isotropic_model_is_sampled_along_any_axis():

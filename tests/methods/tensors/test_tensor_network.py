@@ -112,12 +112,8 @@ def test_loops_restore_the_other_branch_of_a_classical_ferromagnet(field):
 def test_one_branch_is_never_passed_off_as_the_thermal_state(transverse, beta):
     graph = models.heavy_hex(2, 2)
     model = models.transverse_ising(graph, 1, transverse, 0.3 / beta / 35, beta=beta)
-    try:
-        estimate = qq.TensorNetwork(shape="graph", bond=6).solve(model)
-    except qq.ConvergenceError:
-        return
-    # The two branches have the odds exp(0.6), and the thermal average is near tanh(0.3).
-    assert (np.abs(estimate.magnetization[:, 2] - 0.28) < 0.03 + 2 * estimate.error[:, 2]).all()
+    with pytest.raises(qq.ConvergenceError, match="only one branch"):
+        qq.TensorNetwork(shape="graph", bond=6).solve(model)
 
 
 @pytest.mark.long

@@ -146,10 +146,15 @@ def test_a_killed_sweep_resumes(tmp_path):
 
 def test_a_file_of_format_1_is_resumed_also_as_a_spreadsheet_saves_it(tmp_path):
     path = Path(shutil.copy(released.STORED / "results_format_1.csv", tmp_path))
-    for data in (path.read_bytes(), b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n")):
+    original = path.read_bytes()
+    migrated = set()
+    for data in (original, b"\xef\xbb\xbf" + original.replace(b"\n", b"\r\n")):
         path.write_bytes(data)
-        assert_allclose(qq.sweep(SPIN, {"beta": [0.5, 1]}, out=path)["mean_z"], np.tanh([0.5, 1]))
-        assert path.read_bytes() == data
+        for _ in range(2):
+            table = qq.sweep(SPIN, {"beta": [0.5, 1]}, out=path)
+            assert_allclose(table["mean_z"], np.tanh([0.5, 1]))
+            migrated.add(tuple(path.read_text(encoding="utf-8-sig").splitlines()))
+    assert len(migrated) == 1
 
 
 def test_other_studies_and_other_files_are_left_alone(tmp_path):

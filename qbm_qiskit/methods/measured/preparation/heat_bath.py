@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
-from ...._numerics import JACKKNIFE_GROUPS, group_starts
+from ...._numerics import JACKKNIFE_GROUPS, annealing, group_starts
 from ...._runtime import Array, ConvergenceError
 from ....files import stored_as
 from .table_sums import TableSum
@@ -62,8 +62,8 @@ class HeatBath:
                     bath._sweep(states, rng)
                 return replace(bath, states=states, memory=2 * sweeps)
         raise ConvergenceError(
-            "the Markov chains over the bit strings of typical states stick in different phases; "
-            'use preparation="unitary"'
+            "the Markov chains over the bit strings of typical states stick in different phases",
+            advice='use preparation="unitary"',
         )
 
     def _halves_agree(self, states: Array, best: Array) -> bool:
@@ -76,13 +76,50 @@ class HeatBath:
         spread = np.sqrt((cold.var(axis=1) + hot.var(axis=1)) / hot.shape[1])
         return bool((np.abs(cold.mean(axis=1) - hot.mean(axis=1)) <= 3 * spread + 1e-9).all())
 
-    def _sweep(self, states: Array, rng: np.random.Generator, coldness: float = 1.0) -> None:
-        from .table_kernels import heat_bath
+    def _sweep(
+        self,
+        states: Array,
+        rng: np.random.Generator,
+        coldness: float = 1.0,
+        fields: Array | None = None,
+    ) -> None:
+        """Update the bits under coldness log_weight + fields Z."""
+        from .table_kernels import redraw_bits
 
-        heat_bath(states, rng.logistic(size=states.shape) / coldness, *self.log_odds.arrays)
+        pulls = np.zeros(len(states)) if fields is None else 2 * fields
+        thresholds = (rng.logistic(size=states.shape) + pulls[:, None]) / coldness
+        redraw_bits(states, thresholds, *self.log_odds.arrays)
         # Flipping all the bits at once joins the two phases of a magnet.
-        gains = self.log_weight.at(1 - states)[0] - self.log_weight.at(states)[0]
-        states ^= coldness * gains > rng.logistic(size=len(gains))
+        gains = coldness * (self.log_weight.at(1 - states)[0] - self.log_weight.at(states)[0])
+        if fields is not None:
+            gains += pulls @ (2.0 * states - 1)
+        states ^= gains > rng.logistic(size=len(gains))
+
+    @property
+    def size(self) -> int:
+        """The number of bits. This and the next three members make it `Annealable`."""
+        return len(self.states)
+
+    @property
+    def free(self) -> Array:
+        """All of them."""
+        return np.arange(self.size)
+
+    def log_weights(self, spins: Array, fractions: Sequence[float]) -> Array:
+        """Return each fraction of each chain's log weight."""
+        return np.outer(fractions, self.log_weight.at(spins < 0)[0])
+
+    def sweep(
+        self,
+        spins: Array,
+        rng: np.random.Generator,
+        fraction: float = 1.0,
+        fields: Array | None = None,
+    ) -> None:
+        """Update spins of +-1."""
+        bits = (spins < 0).astype(np.uint8)
+        self._sweep(bits, rng, fraction, fields)
+        spins[:] = 1 - 2.0 * bits
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Draw bit strings, shape (count, n), of which each jackknife group is one chain's."""
@@ -98,11 +135,6 @@ class HeatBath:
 
     def log_sum(self, rng: np.random.Generator) -> tuple[float, float]:
         """Return ln sum_x exp log_weight(x) and its standard error, by annealed sampling."""
-        states = rng.integers(2, size=self.states.shape, dtype=np.uint8)
-        logs = np.full(_CHAINS, len(states) * np.log(2))
         steps = _ANNEALING_STEPS + 2 * self.memory
-        for step in range(1, steps + 1):
-            logs += self.log_weight.at(states)[0] / steps
-            self._sweep(states, rng, step / steps)
-        total = special.logsumexp(logs) - np.log(_CHAINS)
-        return float(total), float(np.exp(logs - total).std() / np.sqrt(_CHAINS))
+        population = annealing.anneal_freely(self, np.ones(self.size), _CHAINS, steps, rng)
+        return population.log_sum, population.error

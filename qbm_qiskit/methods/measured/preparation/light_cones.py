@@ -62,7 +62,9 @@ def _schedule(support: int, gates: tuple[Legs, ...]) -> tuple[list[_Step], Legs]
         for leg in gate:
             lengths[leg] = 2 * len(gate)
         if math.prod(lengths) > LARGEST_TENSOR:
-            raise TooLargeError(f"a light cone of {count} qubits is too large; use fewer layers")
+            raise TooLargeError(
+                f"a light cone of {count} qubits is too large", advice="use fewer layers"
+            )
         order = (0, *(1 + legs.index(leg) for leg in moved))
         steps.append(_Step(slot, len(gate), order, rows, tuple(lengths[leg] for leg in moved)))
         legs = moved

@@ -60,7 +60,7 @@ def table_sums(
 
 
 @compiled
-def heat_bath(
+def redraw_bits(
     bits: Array,
     thresholds: Array,
     starts: Array,

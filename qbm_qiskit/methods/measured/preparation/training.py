@@ -275,8 +275,8 @@ def train_gibbs_circuit(
     gibbs = Trainer(model).train(layers, starts, seed)
     if distances_from_branches([gibbs])[0] > _LARGEST_MISS:
         raise ConvergenceError(
-            "the model has several modes of like weight, and this circuit holds only one; "
-            "use thermal_circuits for circuits, or learn.sample for bit strings",
+            "the model has several modes of like weight, and this circuit holds only one",
             gibbs.magnetization,
+            advice="use thermal_circuits for circuits, or learn.sample for bit strings",
         )
     return gibbs

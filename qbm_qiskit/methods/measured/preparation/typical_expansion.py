@@ -214,7 +214,9 @@ class TypicalExpansion:
         self._largest_size = max(self._largest_size, min(2, self._largest_part))
         self.seconds = float(seconds[self._largest_size - 1])
         if self.seconds > 10 * _SECONDS_FOR_TABLES:
-            raise TooLargeError('typical states need a sparser graph; use preparation="unitary"')
+            raise TooLargeError(
+                "typical states need a sparser graph", advice='use preparation="unitary"'
+            )
 
     def _level(self, frames: Array, size: int) -> _Level:
         model = self._model

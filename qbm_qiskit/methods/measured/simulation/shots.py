@@ -16,7 +16,7 @@ from scipy.sparse import csgraph
 
 from ...._numerics import JACKKNIFE_GROUPS, ragged_arange, slices
 from ...._runtime import Array, TooLargeError, costs, progress, single_threaded_blas
-from ....core import QBM, Estimate, adjacency, bit_rows, coupled_edges, require_two_local
+from ....core import QBM, Result, adjacency, bit_rows, coupled_edges, require_two_local
 from ..analysis import Reading, Sample
 from ..experiment import Experiment
 from ..hardware import Device
@@ -97,7 +97,8 @@ class Simulation:
         if strings.weights.max() > _MOST_READ:
             raise TooLargeError(
                 f"a simulated device of over {_WHOLE_UP_TO} qubits reads at most {_MOST_READ} "
-                f"together, and an observable has {strings.weights.max()}; give a `sampler`"
+                f"together, and an observable has {strings.weights.max()}",
+                advice="give a `sampler`",
             )
         served: dict[tuple[int, ...], list[int]] = {}
         homes: dict[tuple[int, ...], tuple[int, ...]] = {}
@@ -225,7 +226,7 @@ class Simulation:
         bases = self._experiment.bases[part.settings][:, part.qubits]
         return Reading(part.qubits, bases, samples, calibration)
 
-    def run(self) -> Estimate:
+    def run(self) -> Result:
         """Draw every circuit's shots, and analyse them."""
         if not self._by_cones:
             reading = self._reading(self._parts[0])
@@ -239,6 +240,6 @@ class Simulation:
 def _require_small(is_small: bool, cone: Cone) -> None:
     if not is_small:
         raise TooLargeError(
-            f"a light cone holds {len(cone.qubits)} qubits, too many to simulate under noise; "
-            "use fewer layers, or a layout that needs no swaps"
+            f"a light cone holds {len(cone.qubits)} qubits, too many to simulate under noise",
+            advice="use fewer layers, or a layout that needs no swaps",
         )

@@ -15,9 +15,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import special
 
-from ..._numerics import systematic_draws
-from ..._runtime import Array, checkpoint
-from .bit_chains import log_2cosh
+from .._runtime import Array, checkpoint
+from .ensemble import log_2cosh
+from .resampling import systematic_draws
 
 _SCOUTS = 16
 _QUENCH_SWEEPS = 30
@@ -50,14 +50,6 @@ class Annealable(Protocol):
     ) -> None:
         """Update the spins under fraction K + fields Z."""
         ...
-
-
-class Sums(NamedTuple):
-    """Logarithms of sums, the variance of each, and an error that they all share."""
-
-    logs: Array
-    variances: Array
-    shared_error: float = 0.0
 
 
 class Population(NamedTuple):

@@ -1,0 +1,127 @@
+"""The error of a truncated series, from the steps that it was seen to take.
+
+A series counts as converging if its steps at least halve. Its error is then the next step: the
+larger of what the last ones predict, and of what a check finds that no order so far could see.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime import Array, largest
+from .doubts import Doubt
+from .estimate import rms
+from .model import QBM
+from .offers import SERIES_TOLERANCE
+from .result import ENERGY, PSI, Result, Values
+
+SLOWEST_RATE = 0.5
+# The iterations that solve each order stop about here.
+_RESOLUTION = 1e-9
+
+
+class Unseen(NamedTuple):
+    """About what some effect that is longer than any order adds to each quantity.
+
+    Attributes:
+        doubt: Its name.
+        sites: To each magnetisation.
+        pairs: To each correlation.
+        exponent: To <K> and to psi.
+    """
+
+    doubt: Doubt
+    sites: float
+    pairs: float
+    exponent: float
+
+    @classmethod
+    def of_excitations(cls, doubt: Doubt, model: QBM, density: float) -> Unseen:
+        """Take so many reversed spins for each qubit. Each costs the logarithm of its rarity."""
+        count = density * model.num_qubits
+        return cls(doubt, 2 * density, 2 * density, count * (1 - np.log(density + 1e-300)))
+
+
+def coupling_strength(model: QBM) -> float:
+    """Return the small parameter of a series, which is its first step as a share of the zeroth.
+
+    That is the root of the summed squares of one spin component's couplings. The components that
+    have the most count most.
+    """
+    squares = model.w**2
+    rows = np.zeros_like(model.h)
+    np.add.at(rows, model.edges, np.stack([squares.sum(axis=2), squares.sum(axis=1)], axis=1))
+    # A long term shares out among its letters what a pair gives to its two.
+    strings = model.long_terms.strings
+    shares = 2 * model.long_terms.coefficients**2 / strings.weights
+    np.add.at(rows, (strings.qubits, strings.axes), shares[strings.owners])
+    return float(np.sqrt(np.vdot(rows, rows) / (rows.sum() + 1e-300)))
+
+
+def _rate(sizes: Sequence[float], strength: float) -> float:
+    """Return the factor by which steps of these sizes, the latest first, shrink."""
+    if len(sizes) == 1:
+        return strength
+    if max(sizes[:2]) < _RESOLUTION:
+        return 0.0
+    padded = np.add(sizes, _RESOLUTION / 10)
+    padded = np.append(padded, padded[-1] / (min(strength, 1) + _RESOLUTION))[:4]
+    # Every second step may vanish, as on a bipartite graph, so the rate is taken over two.
+    over_two = np.sqrt(padded[:-2] / padded[2:]).max()
+    # If the last but one did not vanish, the last ratio shows whether the series is slowing.
+    last = padded[0] / padded[1]
+    return float(over_two if last > 1 else max(over_two, min(last, SLOWEST_RATE)))
+
+
+def _rest(steps: Sequence[Array], rate: float) -> Array:
+    """Return the next step after one, and after more the sum of a geometric series."""
+    if len(steps) == 1:
+        return np.asarray(rate * steps[0])
+    return np.asarray(np.maximum(steps[0], rate * steps[1]) * rate / (1 - rate))
+
+
+def with_series_error(result: Result, lower: Sequence[Values], unseen: Iterable[Unseen]) -> Result:
+    """Give a series its error, or else the doubt that keeps it from having one.
+
+    Args:
+        result: Its highest order.
+        lower: The orders before it, down to mean field.
+        unseen: The checks, which are made only as far as the series passes them.
+    """
+    model = result.model
+    layout = model.layout
+    steps = [a.distance(b) for a, b in pairwise([result.values, *lower])]
+    means = [step.means for step in steps]
+    strength = coupling_strength(model)
+    # Strong couplings hold a state in place, so that its first steps are small whatever follows.
+    if len(steps) < 3 and strength > SLOWEST_RATE:
+        return replace(result, doubts={Doubt.TOO_FEW_STEPS: None})
+    rate, of_largest = (_rate(list(map(norm, means)), strength) for norm in (rms, largest))
+    if max(rate, of_largest) > SLOWEST_RATE:
+        return replace(result, doubts={Doubt.DIVERGING: None})
+
+    # The magnetisations may settle more slowly than the correlations that dwarf them.
+    of_sites = [layout.split(each)[0] for each in means]
+    site_rate = np.clip(_rate(list(map(rms, of_sites)), strength), rate, SLOWEST_RATE)
+    errors = _rest(means, rate) + _RESOLUTION
+    sites, pairs, long = layout.split(errors)
+    sites[:] = _rest(of_sites, site_rate) + _RESOLUTION
+    psi, energy = _rest([step.scalars[[PSI, ENERGY]] for step in steps], rate)
+    exponent = max(model.beta * energy, psi)
+    # One entry's step may be small by luck, so none counts as less than the typical one.
+    least = np.array([rms(sites), rms(pairs), exponent])
+    allowed = max(SLOWEST_RATE * max(map(rms, means[:2])), SERIES_TOLERANCE)
+    for doubt, *effect in unseen:
+        if not effect[1] <= allowed:
+            return replace(result, doubts={doubt: None})
+        least = np.maximum(least, effect)
+    errors = np.maximum(errors, layout.join(least[0], least[1], rms(long)))
+    # So may a sum's. A term of order k adds k times as much to <K> as to psi.
+    exponent = max(least[2], float(np.linalg.norm(model.parameters * errors)))
+    psi = max(psi, exponent / (len(steps) + 2)) + _RESOLUTION * model.num_qubits
+    return replace(result, bias=Values.following(model, errors, psi, exponent, np.nan))
