@@ -88,7 +88,7 @@ from .result import CAPACITY, ENERGY, ENTROPY, PSI, Result, Results, Values
 from .reversals import Reversals
 from .scales import WHOLE_ENERGY_UNITS, energy_scale, local_scale
 from .search import SpinSearch, low_product_states
-from .series import SLOWEST_RATE, Unseen, coupling_strength, with_series_error
+from .series import SLOWEST_RATE, Unseen, coupling_strength, dominant, with_series_error
 from .symmetries import (
     Averaging,
     Axes,
@@ -185,6 +185,7 @@ __all__ = [
     "describe_size",
     "disagreement",
     "distinct_edges",
+    "dominant",
     "edge_array",
     "edge_layers",
     "energy_scale",

@@ -80,6 +80,9 @@ def best_subset(singles: Array, pairs: Array, to_beat: float, steps: int, best: 
     totals = np.zeros(n + 1)
     members = np.zeros(n + 1, np.int64)
     depth = 0
+    if to_beat < 0:
+        to_beat = 0.0
+        best[:] = False
     for _ in range(steps):
         first = members[depth]
         bound = totals[depth]

@@ -47,11 +47,16 @@ class Unseen(NamedTuple):
         return cls(doubt, 2 * density, 2 * density, count * (1 - np.log(density + 1e-300)))
 
 
+def dominant(values: Array) -> float:
+    """Return the RMS with each value weighted by its square, so that zeros do not count."""
+    squares = np.square(values)
+    return float(np.sqrt(np.vdot(squares, squares) / (squares.sum() + 1e-300)))
+
+
 def coupling_strength(model: QBM) -> float:
     """Return the small parameter of a series, which is its first step as a share of the zeroth.
 
-    That is the root of the summed squares of one spin component's couplings. The components that
-    have the most count most.
+    That is the root of the summed squares of one spin component's couplings.
     """
     squares = model.w**2
     rows = np.zeros_like(model.h)
@@ -60,7 +65,7 @@ def coupling_strength(model: QBM) -> float:
     strings = model.long_terms.strings
     shares = 2 * model.long_terms.coefficients**2 / strings.weights
     np.add.at(rows, (strings.qubits, strings.axes), shares[strings.owners])
-    return float(np.sqrt(np.vdot(rows, rows) / (rows.sum() + 1e-300)))
+    return dominant(np.sqrt(rows))
 
 
 def _rate(sizes: Sequence[float], strength: float) -> float:
@@ -69,12 +74,16 @@ def _rate(sizes: Sequence[float], strength: float) -> float:
         return strength
     if max(sizes[:2]) < _RESOLUTION:
         return 0.0
-    padded = np.add(sizes, _RESOLUTION / 10)
-    padded = np.append(padded, padded[-1] / (min(strength, 1) + _RESOLUTION))[:4]
-    # Every second step may vanish, as on a bipartite graph, so the rate is taken over two.
-    over_two = np.sqrt(padded[:-2] / padded[2:]).max()
-    # If the last but one did not vanish, the last ratio shows whether the series is slowing.
-    last = padded[0] / padded[1]
+    # An order that adds nothing, as when no loop has its length, says nothing of the rate.
+    seen = np.flatnonzero(np.greater_equal(sizes, _RESOLUTION))
+    filled = np.exp(np.interp(range(seen[0], seen[-1] + 1), seen, np.log(np.take(sizes, seen))))
+    if len(filled) == 1:
+        return strength
+    filled = np.append(filled, filled[-1] / (min(strength, 1) + _RESOLUTION))[:4]
+    # Every second step may be small, as on a bipartite graph, so the rate is taken over two.
+    over_two = np.sqrt(filled[:-2] / filled[2:]).max()
+    # The last ratio shows whether the series is slowing.
+    last = filled[0] / filled[1]
     return float(over_two if last > 1 else max(over_two, min(last, SLOWEST_RATE)))
 
 

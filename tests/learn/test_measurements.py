@@ -94,6 +94,23 @@ def test_what_cold_shots_cannot_fix_stays_small_and_is_named():
     assert learn.from_measurements(*shots(MODEL, 50_000, 0), MODEL.edges).undetermined == ()
 
 
+def test_errors_cover_what_cold_shots_leave_open():
+    cold = models.transverse_ising(models.chain(6), beta=2)
+    truth = geometry.natural_coordinates(cold)
+    fits = [learn.from_measurements(*shots(cold, 5000, seed), cold.edges) for seed in range(3)]
+    scores = np.array([(fit.coefficients - truth) / fit.standard_errors for fit in fits])
+    assert np.abs(scores).max() < 4
+    assert abs(scores[:, truth != 0].mean()) < 1
+
+
+def test_errors_do_not_depend_on_the_order_of_the_shots():
+    outcomes, bases = shots(MODEL, 3000, 0)
+    plain = learn.from_measurements(outcomes, bases, MODEL.edges)
+    for order in np.random.default_rng(0).permutation(3000), np.lexsort(bases.T):
+        fit = learn.from_measurements(outcomes[order], bases[order], MODEL.edges)
+        assert_allclose(fit.standard_errors, plain.standard_errors, rtol=1e-6)
+
+
 def test_a_long_term_and_a_shared_field():
     field = slow.SparsePauliOp(["IIX", "IXI", "XII"])
     model = qq.QBM.from_hamiltonian(-0.5 * field - slow.SparsePauliOp("ZXZ", 0.8))

@@ -46,6 +46,24 @@ def test_a_tighter_tolerance_takes_larger_clusters_and_a_small_budget_smaller_on
     assert sizes[0] < sizes[1] < sizes[2]
 
 
+CHOICES = [
+    ("exact", models.random_generic(models.complete(8), seed=0)),
+    ("exact", models.transverse_ising(models.lattice(8, 200), 0.6, 0, 0.1)),
+    ("typicality", models.random_generic(models.complete(15), beta=1.5, seed=0)),
+    ("tensor-network", models.xyz(models.chain(60), -1, -1, -1, beta=2)),
+    ("clusters", models.random_generic(models.lattice(30, 30), beta=0.1, seed=0)),
+    ("monte-carlo", models.transverse_ising(models.lattice(6, 6, periodic=True), 1, 3, beta=1)),
+    ("plefka2", slow.cluster_ising(3000, beta=0.05)),
+]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("expected", "model"), CHOICES, ids=[name for name, _ in CHOICES])
+def test_each_kind_of_model_gets_the_method_that_suits_it(expected, model):
+    estimate = qq.Auto(tolerance=3e-3, budget=20).solve(model)
+    assert estimate.details["chosen"].partition("(")[0] == expected
+
+
 def test_a_dense_graph_drops_to_a_size_that_fits():
     model = models.sherrington_kirkpatrick(100, beta=0.3, seed=0)
     assert qq.Auto(budget=1).solve(model).details["size"] == 2
@@ -53,7 +71,7 @@ def test_a_dense_graph_drops_to_a_size_that_fits():
 
 
 def test_averages_over_a_spin_flip_in_any_frame():
-    plain = models.transverse_ising(models.lattice(8, 8, periodic=True), 1, 0.5)
+    plain = models.transverse_ising(models.lattice(8, 8, periodic=True), 1.3, 0.5)
     turn = Rotation.random(random_state=0).as_matrix()
     estimate = APPROXIMATE.solve(qq.QBM(plain.h @ turn.T, plain.edges, turn @ plain.w @ turn.T))
     truth = qq.MonteCarlo(error=3e-3, log_partition=False).solve(plain)

@@ -130,7 +130,7 @@ def test_autos_series_knows_its_error_past_exact_sizes_or_refuses():
     assert gap < estimate.error[100, 0] < 1e-3
     gap = abs(estimate.long_correlations[100] - small.long_correlations[4])
     assert gap < estimate.other_errors["long_correlations"][100] < 0.06
-    with pytest.raises(qq.ConvergenceError, match="too cold"):
+    with pytest.raises(qq.ConvergenceError, match="too strong"):
         qq.Auto(exact=False).solve(slow.cluster_ising(200, beta=3))
 
 

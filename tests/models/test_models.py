@@ -24,6 +24,13 @@ def test_values_per_edge_follow_the_given_order():
         models.xyz(models.chain(3), [1, 2, 3])
 
 
+def test_each_axis_is_periodic_or_not():
+    flags = (True, True), (True, False), (False, True), (False, False)
+    assert [len(models.lattice(4, 6, periodic=each)) for each in flags] == [48, 44, 42, 38]
+    with pytest.raises(ValueError, match="periodic"):
+        models.lattice(4, 6, periodic=(True, False, True))
+
+
 def test_lattices():
     grid = rustworkx.generators.grid_graph(3, 4)
     assert set(map(tuple, models.lattice(3, 4).tolist())) == set(grid.edge_list())

@@ -54,8 +54,9 @@ class Climb:
         kind, size = self._leader()
         result = self._results[kind, size]
         if result.bias is None:
-            doubts = [each.doubts for each in self._latest().values()]
-            return not any(_PASSING & each.keys() for each in doubts)
+            # Until the next size, the rate still rests on the first step, which may be odd.
+            passing = _PASSING | {Doubt.DIVERGING} if size <= _TELLING_SIZE else _PASSING
+            return not any(passing & each.doubts.keys() for each in self._latest().values())
         error = result.error(largest)
         if error <= self._goal.series_tolerance:
             return True

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._runtime import Array, largest
-from ...core import POLARIZED, Doubt, ProductState, Unseen, is_forest, rms
+from ...core import POLARIZED, Doubt, ProductState, Unseen, dominant, is_forest, rms
 from .landscape import Landscape
 
 _WALKS_AT_ONCE = 2e5
@@ -60,7 +60,8 @@ def long_loops(landscape: Landscape, m: Array, size: int) -> Unseen:
             # A loop's term is quadratic in each of its spins. Its slope need not cancel as it may.
             each = abs(terms.sum()) / len(origins)
             typical = np.linalg.norm(couplings[last]) * rms(changes) * 3 / np.sqrt(len(origins))
-            found = np.maximum(found, [2 * rms(m) * max(each, typical), rms(changes), n * each / 2])
+            sites = 2 * rms(m) * max(each, typical)
+            found = np.maximum(found, [sites, dominant(changes), n * each / 2])
         if not found[1] + _NOTHING < (under_way := largest(walks)) < _ENDLESS:
             break
     if under_way > found[1] + _NOTHING:

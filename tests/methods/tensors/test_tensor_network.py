@@ -254,5 +254,5 @@ def test_tunnelling_round_a_cold_ring_is_held_or_admitted(shape):
 
 def test_no_binder_cumulant_where_the_square_is_not_resolved():
     model = models.xyz(models.chain(8), -1, -1, -1, beta=12)
-    estimate = qq.solve(model, qq.TensorNetwork(error=0.01, bond=12), {"m": qq.OrderParameter()})
+    estimate = qq.solve(model, qq.TensorNetwork(error=0.01, bond=16), {"m": qq.OrderParameter()})
     assert estimate.observables["m"].binder is None

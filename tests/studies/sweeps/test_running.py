@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
+from qbm_qiskit.methods.presets import registered_methods
+from qbm_qiskit.studies.sweeps import identity
 from qbm_qiskit.studies.sweeps.identity import fingerprint
 
 import released
@@ -256,3 +259,13 @@ def test_a_model_that_changes_with_beta_is_not_scanned():
         return qq.QBM([[0, 0, beta]], [], []).with_beta(beta)
 
     assert_allclose(qq.sweep(spin, {"beta": [0.5, 1, 2]})["mean_z"], np.tanh([0.25, 1, 4]))
+
+
+@pytest.mark.parametrize("name", identity._FIRST_DEFAULTS)
+def test_a_default_that_changes_changes_the_key(name):
+    options = {option.name for option in dataclasses.fields(getattr(qq, name))}
+    assert options == set(identity._FIRST_DEFAULTS[name])
+
+
+def test_every_method_has_its_first_defaults_listed():
+    assert {type(method).__name__ for method in registered_methods()} <= {*identity._FIRST_DEFAULTS}
