@@ -124,7 +124,7 @@ def with_series_error(result: Result, lower: Sequence[Values], unseen: Iterable[
     exponent = max(model.beta * energy, psi)
     # One entry's step may be small by luck, so none counts as less than the typical one.
     least = np.array([rms(sites), rms(pairs), exponent])
-    allowed = max(SLOWEST_RATE * max(map(rms, means[:2])), SERIES_TOLERANCE)
+    allowed = max(SLOWEST_RATE * max(map(dominant, means[:2])), SERIES_TOLERANCE)
     for doubt, *effect in unseen:
         if not effect[1] <= allowed:
             return replace(result, doubts={doubt: None})

@@ -128,3 +128,23 @@ def test_a_hot_model_is_answered_from_the_orders_that_it_can_afford(model):
     rough = qq.Plefka(2).solve(model)
     assert estimate.magnetization == pytest.approx(rough.magnetization, abs=0.01)
     assert slow.rms(estimate.error) < 0.01
+
+
+@pytest.mark.long
+def test_a_chain_whose_terms_cross_many_bonds():
+    n, beta = 50, 1.5
+    estimate = qq.TensorNetwork(budget=8).solve(
+        M.transverse_ising(M.complete(n), 1 / n, 0.6, beta=beta)
+    )
+    # The total spin is conserved.
+    logs, means = [], []
+    for k in range(n // 2 + 1):
+        spin = n / 2 - k
+        z = np.arange(-spin, spin + 1)
+        ladder = np.diag(np.sqrt(spin * (spin + 1) - z[:-1] * z[1:]), 1)
+        pairs = 2 * z**2 - n / 2
+        energies, states = np.linalg.eigh(-np.diag(pairs) / n - 0.6 * (ladder + ladder.T))
+        logs.extend(np.log(special.binom(n, k) - special.binom(n, k - 1)) - beta * energies)
+        means.extend(pairs @ states**2 / special.binom(n, 2))
+    gaps = estimate.correlations[:, 2, 2] - special.softmax(logs) @ means
+    assert (np.abs(gaps) < 4 * estimate.other_errors["correlations"][:, 2, 2]).all()

@@ -15,7 +15,7 @@ from .cooling import Cooled, Level, separate_fields
 from .messages import Signed
 from .network import Edge, Network
 from .operator_chain import operator_chain
-from .ordering import boundary_sizes, narrow_order
+from .ordering import boundary_sizes, narrow_order, string_lengths
 from .squaring import product_rules, squared
 from .tdvp import Sweeper, padded_product
 from .topology import neighbour_lists
@@ -74,6 +74,10 @@ class ChainShape:
                 f"{too_wide}: {width} qubits meet across one cut, with couplings of rank {rank}, "
                 f"and the limit is rank {most_rank}"
             )
+        # A bond is renewed from its two qubits alone, so a term errs at each that it crosses.
+        lengths = string_lengths(model.layout.strings, self.positions)
+        squares = model.parameters**2 * (lengths > 0)
+        self._step_error = _ERROR_OF_A_UNIT_STEP * max(squares @ lengths / (squares.sum() or 1), 1)
         self._most_early_field = 0 if is_scan else _LARGEST_EARLY_FIELD
         self._scale = local_scale(separate_fields(model, self._most_early_field)[1])
         from_ends = np.minimum(np.arange(n + 1), np.arange(n + 1)[::-1])
@@ -81,6 +85,11 @@ class ChainShape:
         self.least_bond = int(min(self._channels.max(), max(self._full_ranks.max(), 2)))
         self.first_bond = max(self.least_bond, 8)
         self.likely_bond = int(min(16 * 2 ** max(min(width, rank), 1), 256))
+
+    def _step(self, level: Level) -> float:
+        """Return the usual time step, times the size of K on one qubit."""
+        of_second_order = math.sqrt(level.precision / self._step_error)
+        return min(_STEP_FACTOR * math.pow(level.precision, 0.25), of_second_order)
 
     def _bonds(self, level: Level) -> Array:
         return np.asarray(np.minimum(self._full_ranks, level.bond))
@@ -95,7 +104,7 @@ class ChainShape:
 
         The first steps are short, while the bonds turn toward what they are to hold.
         """
-        step = _step(level)
+        step = self._step(level)
         ends = 0.5 * np.array(level.stops) / 2.0 ** self._squarings(level)
         usual = step * min(1 / self._scale, 0.6 * ends.max())
         time = _FIRST_STEP * min(step, 1) * usual
@@ -173,7 +182,7 @@ class ChainShape:
             log_norm = 2 * log_norm + log_factor + gain
         network = self._network(basis, tensors, log_norm)
         truncation = self._truncation(network, level)
-        of_steps = _ERROR_OF_A_UNIT_STEP * _step(level) ** 2
+        of_steps = self._step_error * self._step(level) ** 2
         return Cooled(
             network=network,
             colder=partial(self._colder, model, tensors, level.stops[place]),
@@ -226,10 +235,3 @@ class ChainShape:
 
 def _basis_for(model: QBM) -> SiteBasis:
     return ENTRY_BASIS if is_real(model) else PAULI_BASIS
-
-
-def _step(level: Level) -> float:
-    """Return the usual time step, times the size of K on one qubit."""
-    return min(
-        _STEP_FACTOR * level.precision**0.25, math.sqrt(level.precision / _ERROR_OF_A_UNIT_STEP)
-    )

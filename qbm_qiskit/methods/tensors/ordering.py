@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._runtime import Array
-from ...core import adjacency, banded_order, smoothest_modes
+from ...core import PauliStrings, adjacency, banded_order, smoothest_modes
 from .topology import Neighbours, neighbour_lists
 
 _HOPELESS_WIDTH = 20
@@ -88,3 +88,9 @@ def narrow_order(links: Array, num_qubits: int) -> Array:
     if cuts_of(best).max() == 1 or (width > _HOPELESS_WIDTH and len(links) > 1.3 * num_qubits):
         return best
     return min(best, *_other_orders(links, banded), key=rank)
+
+
+def string_lengths(strings: PauliStrings, positions: Array) -> Array:
+    """Return how far apart each string's first and last qubits stand."""
+    places, starts = positions[strings.qubits], strings.boundaries[:-1]
+    return np.asarray(np.maximum.reduceat(places, starts) - np.minimum.reduceat(places, starts))

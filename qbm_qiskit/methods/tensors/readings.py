@@ -27,6 +27,7 @@ from .cooling import Cooled, Level, Shape
 from .expectations import generating_factors, order_powers, string_means
 from .messages import PathContraction, Signed
 from .network import Network
+from .ordering import string_lengths
 from .responses import susceptibilities
 
 _ROUNDING = 3e-17
@@ -107,15 +108,11 @@ class Reader:
 
     def _messages(self, strings: PauliStrings) -> float:
         """Count about how many messages the strings take. Pairs with one first qubit share six."""
-        positions = self.shape.positions[strings.qubits]
-        starts = strings.boundaries[:-1]
-        if not len(starts):
-            return 0.0
-        spans = np.maximum.reduceat(positions, starts) - np.minimum.reduceat(positions, starts)
+        lengths = string_lengths(strings, self.shape.positions)
         is_pair = strings.weights == 2
         reaches = np.zeros(strings.num_qubits)
-        np.maximum.at(reaches, strings.qubits[starts[is_pair]], spans[is_pair])
-        return float(6 * reaches.sum() + 4 * spans[~is_pair].sum())
+        np.maximum.at(reaches, strings.qubits[strings.boundaries[:-1][is_pair]], lengths[is_pair])
+        return float(6 * reaches.sum() + 4 * lengths[~is_pair].sum())
 
     def _linear_values(self, signed: Signed, has_observables: bool = True) -> Array:
         """Return ln of the norm, the strings' means and the orders' powers, end to end."""
