@@ -49,6 +49,7 @@ def long_loops(landscape: Landscape, m: Array, size: int) -> Unseen:
     walks = (transfers[:, :, None, :] * is_first[:, None, :, None]).reshape(2 * count, 3, -1)
     onward = np.repeat(~is_first, 3, axis=1)[:, None, :]
     found = np.zeros(3)
+    gap = max(stiffness.mean(), 1)
     for length in range(2, max(min(int(_WORK / (walks.size + 1)), _LONGEST_WALK), size + 3)):
         reached = (arrive @ walks.reshape(2 * count, -1)).reshape(n, 3, -1)
         fields = (reached[tails] - np.roll(walks, count, axis=0)) * onward
@@ -60,11 +61,12 @@ def long_loops(landscape: Landscape, m: Array, size: int) -> Unseen:
             # A loop's term is quadratic in each of its spins. Its slope need not cancel as it may.
             each = abs(terms.sum()) / len(origins)
             typical = np.linalg.norm(couplings[last]) * rms(changes) * 3 / np.sqrt(len(origins))
-            sites = 2 * rms(m) * max(each, typical)
+            sites = 2 * rms(m) * max(each, typical) / gap
             found = np.maximum(found, [sites, dominant(changes), n * each / 2])
         if not found[1] + _NOTHING < (under_way := largest(walks)) < _ENDLESS:
             break
     if under_way > found[1] + _NOTHING:
         return Unseen.of_excitations(Doubt.LONG_LOOPS, model, min(under_way, 1))
-    # The walks are static. A spin in a strong field answers at about that many frequencies.
-    return Unseen(Doubt.LONG_LOOPS, *found * max(stiffness.mean(), 1))
+    # The walks are static. A product of Lorentzians sums to this many frequencies.
+    frequencies = max(gap / np.sqrt(np.pi * size), 1)
+    return Unseen(Doubt.LONG_LOOPS, *found * frequencies)
