@@ -1,24 +1,18 @@
-"""Tensor networks beside TeNPy, their scaling and accuracy, and whether their errors hold."""
+"""Tensor networks beside TeNPy, and their scaling and accuracy."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import suppress
 from importlib.util import find_spec
-from itertools import islice
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
-from scipy.spatial.transform import Rotation
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit._runtime import single_threaded
 
-from timing import free_fermions, in_fresh_process, parser, rms, table
-
-SCALARS = "log_partition", "energy", "entropy", "heat_capacity"
+from timing import free_fermions, in_fresh_process, parser, table
 
 
 def ising_chain(length: int, beta: float) -> tuple[qq.QBM, np.ndarray]:
@@ -172,71 +166,14 @@ def accuracy() -> None:
     table(["model", "shape, bond", "largest error", "stated", "seconds"], rows)
 
 
-def small_models(rng: np.random.Generator) -> Iterator[tuple[str, qq.QBM]]:
-    """Yield random, symmetric, frustrated, critical and cold models on narrow graphs, in turn."""
-    while True:
-        graphs = {
-            "chain": models.chain(10),
-            "ring": models.chain(int(rng.integers(7, 11)), periodic=True),
-            "tree": random_tree(10, rng),
-            "ladder": models.lattice(2, 5),
-            "zigzag": models.triangular(2, 4),
-            "grid": models.lattice(3, 3),
-            "two hexagons": [*models.chain(10, periodic=True), (0, 5)],
-        }
-        for name, graph in graphs.items():
-            beta = float(np.exp(rng.uniform(np.log(0.2), np.log(8))))
-            field = float(rng.choice([0, 0.02, 0.5, 1.5]))
-            sign = int(rng.choice([-1, 1]))
-            kinds = {
-                "generic": models.random_generic(graph, seed=int(rng.integers(2**31))),
-                "Ising": models.transverse_ising(graph, sign, rng.choice([0.3, 1, 2]), field),
-                "Heisenberg": models.xyz(graph, sign, sign, sign, hz=field),
-                "XXZ": models.xyz(graph, -1, -1, rng.uniform(-2, 2), hz=field),
-            }
-            kind = str(rng.choice(list(kinds)))
-            model = kinds[kind]
-            if rng.random() < 0.3:
-                turns = Rotation.random(model.num_qubits, random_state=rng).as_matrix()
-                first, second = turns[model.edges.T]
-                fields = (turns @ model.h[:, :, None])[:, :, 0]
-                model = qq.QBM(fields, model.edges, first @ model.w @ second.swapaxes(1, 2))
-            yield f"{kind} {name}", model.with_beta(beta)
-
-
-def error_ratios(estimate: qq.Estimate, truth: qq.Estimate) -> list[float]:
-    """Return true over stated errors: RMS for m and the correlations, then of each scalar."""
-    stated = {"magnetization": estimate.error, **estimate.other_errors}
-    names = "magnetization", "correlations", *SCALARS
-    return [rms(getattr(estimate, n), getattr(truth, n)) / rms(stated[n]) for n in names]
-
-
-def coverage(count: int) -> None:
-    rng = np.random.default_rng(1)
-    ratios = []
-    for _, model in islice(small_models(rng), count):
-        method = qq.TensorNetwork(error=10 ** rng.uniform(-6, -2), budget=3)
-        with suppress(qq.ConvergenceError):
-            ratios.append(error_ratios(method.solve(model), qq.solve(model, "exact")))
-    columns = np.column_stack([ratios, np.max(ratios, axis=1)]).T
-    rows = [
-        [name, *(f"{np.mean(column <= k):.0%}" for k in (1, 2)), column.max(), np.median(column)]
-        for name, column in zip(("m", "correlations", *SCALARS, "all six"), columns, strict=True)
-    ]
-    header = "within 1 error", "within 2", "worst", "median"
-    table([f"{len(ratios)} of {count} models answered", *header], rows)
-
-
 def main() -> None:
     if parser(__doc__).parse_args().quick:
         model, psi, _ = cluster_ising(6, 0.5)
         print(qq.solve(model, "tensor-network").log_partition - psi)
-        coverage(count=1)
         return
     beside_tenpy()
     scaling((1000, 10_000))
     accuracy()
-    coverage(count=100)
 
 
 if __name__ == "__main__":
