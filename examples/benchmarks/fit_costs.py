@@ -1,6 +1,7 @@
 """Fit the factor of each formula in the cost model to the times of real jobs on this machine.
 
-It prints `FACTORS` for qbm_qiskit/_runtime/costs.py. Run it on two idle cores.
+It prints what to multiply each formula of qbm_qiskit/_runtime/costs.py by.
+ Run it on two idle cores.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from qiskit.quantum_info import SparseObservable
@@ -16,13 +18,16 @@ from scipy.optimize import least_squares
 
 import qbm_qiskit as qq
 from qbm_qiskit import models as M
-from qbm_qiskit._runtime.costs import FACTORS
+from qbm_qiskit._runtime import costs
 from qbm_qiskit.core import Candidate, Goal, Request
 
 from timing import best_time, parser, table
 
 # Times drift by about this factor from run to run, so a smaller change of a factor means nothing.
 DRIFT = 1.5
+# These are made of other formulas, or only bound a time.
+DERIVED = "chain_seconds", "cluster_response_seconds", "least_network_seconds"
+FORMULAS = [name for name in vars(costs) if name.endswith("_seconds") and name not in DERIVED]
 
 
 class Job(NamedTuple):
@@ -82,14 +87,17 @@ def jobs() -> Iterator[Job]:
             yield solving(qq.Measured(preparation=preparation), ising(M.chain(n)))
 
 
+def nudged(formula: Callable[..., float], *arguments: object, **named: object) -> float:
+    return 1.001 * formula(*arguments, **named)
+
+
 def shares_of(job: Job) -> np.ndarray:
     """Return what each formula adds to the prediction, and last what none does."""
     whole = job.predict()
     shares = []
-    for name, factor in FACTORS.items():
-        FACTORS[name] = factor * 1.001
-        shares.append(max(job.predict() - whole, 0) / 0.001)
-        FACTORS[name] = factor
+    for name in FORMULAS:
+        with patch.object(costs, name, partial(nudged, getattr(costs, name))):
+            shares.append(max(job.predict() - whole, 0) / 0.001)
     return np.array([*shares, max(whole - sum(shares), 0)])
 
 
@@ -103,7 +111,7 @@ def main() -> None:
         # The penalty keeps a formula that no job tells apart from another where it was.
         return np.append(np.log(shares @ np.exp(np.append(logs, 0)) / times), logs / 2)
 
-    logs = least_squares(misfits, np.zeros(len(FACTORS))).x
+    logs = least_squares(misfits, np.zeros(len(FORMULAS))).x
     changes = np.exp(logs * (np.abs(logs) > np.log(DRIFT)))
     predicted = shares.sum(axis=1)
     rows = zip(
@@ -113,10 +121,9 @@ def main() -> None:
     print(
         f"RMS factor of the misfit: {np.exp(np.sqrt(np.mean(np.log(predicted / times) ** 2))):.2f}"
     )
-    fitted = {
-        name: float(f"{FACTORS[name] * c:.2g}") for name, c in zip(FACTORS, changes, strict=True)
-    }
-    print("FACTORS =", {name: factor for name, factor in fitted.items() if factor != 1})
+    table(
+        ("formula", "factor"), [row for row in zip(FORMULAS, changes, strict=True) if row[1] != 1]
+    )
 
 
 if __name__ == "__main__":

@@ -2,14 +2,10 @@
 
 Work is counted in *nominal seconds*: a formula's prediction for a two-core machine. It never reads
 a clock, so the same input takes the same path everywhere. Each formula counts operations, and
-examples/benchmarks/fit_costs.py fits its factor to measured times.
+examples/benchmarks/fit_costs.py finds the factor by which it misses measured times.
 """
 
 from __future__ import annotations
-
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec
 
 import numpy as np
 
@@ -18,20 +14,6 @@ from .errors import TooLargeError
 
 # No job runs for longer unless it is asked to.
 LONGEST_BUDGET = 1800.0
-# As fit_costs.py prints them. Any other formula has the factor 1.
-FACTORS: dict[str, float] = {}
-_Arguments = ParamSpec("_Arguments")
-
-
-def _fitted(formula: Callable[_Arguments, float]) -> Callable[_Arguments, float]:
-    name = formula.__name__
-    FACTORS.setdefault(name, 1.0)
-
-    @wraps(formula)
-    def scaled(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> float:
-        return FACTORS[name] * formula(*arguments, **named)
-
-    return scaled
 
 
 def require_budget(seconds: float, budget: float, job: str, advice: str) -> None:
@@ -51,13 +33,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-@_fitted
 def diagonalization_seconds(size: float, is_real: bool) -> float:
     """Predict one dense Hermitian eigenproblem."""
     return (1.1e-10 if is_real else 5.5e-10) * size**3 + (6e-8 if is_real else 1e-7) * size**2
 
 
-@_fitted
 def series_seconds(
     steps: int, band_products: float, size: float, vectors: float, is_real: bool
 ) -> float:
@@ -69,25 +49,21 @@ def series_seconds(
     return 0.01 + calls + each * streaming * band_products * size * max(vectors, 32)
 
 
-@_fitted
 def level_sum_seconds(flips: int, size: float, is_real: bool) -> float:
     """Predict the means, in every eigenvector, of strings with so many distinct X masks."""
     return flips * (3e-9 if is_real else 7e-9) * size**2
 
 
-@_fitted
 def band_seconds(flips: int, patterns: int, size: float) -> float:
     """Predict the matrix entries of a Pauli sum with so many distinct X and Z masks."""
     return size * patterns * (1e-8 + 1e-10 * flips)
 
 
-@_fitted
 def enumeration_seconds(num_qubits: int, low_patterns: int) -> float:
     """Predict a sum over all bit strings, with so many distinct Z masks on the lowest qubits."""
     return 3e-4 + max(6e-9, 1e-10 * low_patterns) * 2.0**num_qubits
 
 
-@_fitted
 def elimination_seconds(entries: float, num_qubits: int, passes: float) -> float:
     """Predict so many passes over tables with so many entries in all."""
     # Past some gigabytes, the tables stream from memory.
@@ -95,14 +71,12 @@ def elimination_seconds(entries: float, num_qubits: int, passes: float) -> float
     return 0.02 + 2e-5 * num_qubits + passes * (each * entries + 1e-6 * num_qubits + 1e-4)
 
 
-@_fitted
 def vector_product_seconds(vector_bytes: float, groups: float) -> float:
     """Predict one matrix-free product with so many groups of terms."""
     # Past the cache, the time is that of streaming the vector from memory.
     return 2e-5 + vector_bytes * (1e-11 * groups + (3e-10 if vector_bytes > 2**24 else 0))
 
 
-@_fitted
 def cluster_seconds(size: int) -> float:
     """Predict solving one cluster once."""
     return 3e-6 + 1.2e-7 * 4.0**size + 4e-10 * 8.0**size
@@ -113,87 +87,73 @@ def cluster_response_seconds(size: int) -> float:
     return 2 * cluster_seconds(size) + 1e-9 * max(size - 5, 0) * 8.0**size
 
 
-@_fitted
 def cluster_listing_seconds(count: float, size: int) -> float:
     """Predict listing so many clusters of one size, with their counting numbers."""
     return 2.0**size * (1e-7 * count + 2e-5)
 
 
-@_fitted
 def block_product_seconds(num_qubits: int, pairs: float) -> float:
     """Predict one step of an iterative solver, with a 3 by 3 block for each of so many pairs."""
     return 8e-5 + 1e-7 * num_qubits + 3e-8 * pairs
 
 
-@_fitted
 def mean_field_seconds(parameters: int) -> float:
     """Predict one mean-field solution."""
     return 2e-3 + 2.5e-7 * parameters
 
 
-@_fitted
 def climbing_step_seconds(parameters: int) -> float:
     """Predict one step toward a mean-field solution."""
     return 2e-4 + 1e-8 * parameters
 
 
-@_fitted
 def plefka_seconds(num_qubits: int, num_edges: int, order: int, wedges: float) -> float:
     """Predict a solution on the two-qubit terms. `wedges` counts the triangles to be tested."""
     triangles = min(3e-8 * float(num_qubits) ** 3, 1e-6 * wedges) if order == 3 else 0.0
     return 35 * (triangles + 2.5e-7 * (2 * order - 3) * num_edges + 1.5e-7 * num_qubits)
 
 
-@_fitted
 def overlap_seconds(pairs: float, shared_qubits: float) -> float:
     """Predict Plefka's solution on so many overlapping pairs of terms, and qubits in overlaps."""
     return 100 * (5e-8 * pairs + 1.5e-7 * shared_qubits)
 
 
-@_fitted
 def kraus_seconds(num_qubits: int) -> float:
     """Predict one two-qubit Kraus map on Aer's density matrix."""
     return 5e-5 + 1.4e-8 * 4.0**num_qubits
 
 
-@_fitted
 def density_gate_seconds(num_qubits: int) -> float:
     """Predict one standard gate on Aer's density matrix."""
     return 4e-5 + 6e-10 * 4.0**num_qubits
 
 
-@_fitted
 def contraction_seconds(products: float, entries: float, tensors: int) -> float:
     """Predict a light cone's network, from its multiplications and the entries that it moves."""
     return 2e-10 * products + 6e-9 * entries + 4e-4 * tensors
 
 
-@_fitted
 def shot_seconds(shots: float, letters: float) -> float:
     """Predict drawing shots and analysing strings with so many letters in all."""
     return shots * (1e-7 + 1e-8 * letters)
 
 
-@_fitted
 def typical_table_seconds(size: int, clusters: float, distinct: float, is_drawn: bool) -> float:
     """Predict the typical states of clusters of one size, and trial draws from their sum."""
     solving = distinct * (1e-4 + 1.2e-7 * size**2 * 4.0**size)
     return float(solving + clusters * size * (3e-4 if is_drawn else 2e-5))
 
 
-@_fitted
 def training_step_seconds(tensor_entries: float, gates: int) -> float:
     """Predict one evaluation of a Gibbs circuit's free energy and its gradient."""
     return 4e-4 + 2.5e-8 * (tensor_entries + 1500 * gates)
 
 
-@_fitted
 def third_cumulant_seconds(parameters: float, size: float) -> float:
     """Predict the third-order tensor on a space of this size."""
     return size**2 * (2e-10 * parameters**2 * (size + parameters) + 1e-7 * size)
 
 
-@_fitted
 def cluster_sweep_seconds(
     num_qubits: int, num_edges: int, cuts: float, bonds: float, crossings: float
 ) -> float:
@@ -208,19 +168,16 @@ def cluster_sweep_seconds(
     )
 
 
-@_fitted
 def line_sweep_seconds(num_qubits: int, num_edges: int, cuts: float, crossings: float) -> float:
     """Predict one sweep of single-line updates on one core."""
     return 1e-7 + 4e-8 * num_qubits + 8e-9 * num_edges + 5e-8 * cuts + 6e-9 * crossings
 
 
-@_fitted
 def line_sum_seconds(num_qubits: int, num_edges: int, steps: float) -> float:
     """Predict summing over each line in turn on one core, with so many steps in their fields."""
     return 2e-7 + 6e-8 * num_qubits + 1.5e-8 * num_edges + 4e-8 * steps
 
 
-@_fitted
 def loop_sweep_seconds(
     num_qubits: int, num_edges: int, diagonal_rate: float, hop_rate: float, is_directed: bool
 ) -> float:
@@ -230,7 +187,6 @@ def loop_sweep_seconds(
     return 5e-7 + 1e-8 * (num_qubits + num_edges) + per_vertex * diagonal_rate + on_hops
 
 
-@_fitted
 def loop_step_seconds(steps: float) -> float:
     """Predict so many steps of directed loops on one core."""
     return 1.3e-8 * steps
@@ -241,13 +197,11 @@ def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
     return 2e-3 + chains * (1.5e-4 * calls + seconds_each / 2)
 
 
-@_fitted
 def summary_seconds(chains: int, parameters: int) -> float:
     """Predict the means, errors and tests of mixing, from the blocks of so many chains."""
     return 3e-3 + 2e-7 * chains * parameters
 
 
-@_fitted
 def gate_sweep_seconds(bonds: Array, outer: Array, layers: int) -> float:
     """Predict a gate on each bond of a network. `outer` multiplies the other bonds of its ends."""
     cores = 4 * np.minimum(outer, 4 * bonds[:, None])
@@ -256,13 +210,11 @@ def gate_sweep_seconds(bonds: Array, outer: Array, layers: int) -> float:
     return float(1.5e-3 * layers + (4e-5 + on_tensors + on_cores).sum())
 
 
-@_fitted
 def gauge_sweep_seconds(bonds: int) -> float:
     """Predict restoring the gauge of so many small bonds in turn, there and back."""
     return 2e-4 * bonds
 
 
-@_fitted
 def tangent_update_seconds(left: Array, right: Array, channels: Array, reaches: Array) -> float:
     """Predict sweeps of a chain with these bonds, in time steps of these sizes on one qubit."""
     products = np.minimum(4 + 8 * np.sqrt(reaches), 30).sum()
@@ -273,7 +225,6 @@ def tangent_update_seconds(left: Array, right: Array, channels: Array, reaches: 
     return float(2 * (products * product.sum() + len(reaches) * renewal.sum()))
 
 
-@_fitted
 def mode_seconds(modes: int, degrees: Array, products: Array) -> float:
     """Predict finding the modes of every bond, given the product of each qubit's bonds."""
     bonds = products ** (1 / np.maximum(degrees, 1))
@@ -281,13 +232,11 @@ def mode_seconds(modes: int, degrees: Array, products: Array) -> float:
     return float((2e-3 + passes * products * (1e-8 + 3e-10 * bonds)).sum())
 
 
-@_fitted
 def frontier_seconds(entries: float, count: int) -> float:
     """Predict taking so many frontiers, with so many entries in all, past one qubit."""
     return 2e-5 * count + 1e-8 * entries
 
 
-@_fitted
 def message_seconds(products: Array, bonds: Array) -> float:
     """Predict one message through one of some tensors, given the products of their bonds."""
     return float(np.mean(1.5e-5 + products * (8e-9 + 5e-10 * bonds)))
@@ -298,7 +247,6 @@ def least_network_seconds(num_qubits: int) -> float:
     return 4e-3 * num_qubits
 
 
-@_fitted
 def squaring_seconds(left: Array, right: Array, is_real: bool) -> float:
     """Predict fitting a chain with these bonds to its own square."""
     entries = left * right * 1.0

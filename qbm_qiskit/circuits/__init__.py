@@ -3,12 +3,3 @@
 from .gate import GibbsState, read_gate
 from .mixture import thermal_circuits
 from .purification import DEFAULT_FIDELITY, exact_purification, shallow_purification
-
-__all__ = [
-    "DEFAULT_FIDELITY",
-    "GibbsState",
-    "exact_purification",
-    "read_gate",
-    "shallow_purification",
-    "thermal_circuits",
-]

@@ -4,17 +4,3 @@ from .atomic import PathLike, also_write, replacing, require_folder, require_wri
 from .hamiltonians import read_hamiltonian
 from .number_lists import FORMATS
 from .storage import load, observables_of_format_2, save, stored_as
-
-__all__ = [
-    "FORMATS",
-    "PathLike",
-    "also_write",
-    "load",
-    "observables_of_format_2",
-    "read_hamiltonian",
-    "replacing",
-    "require_folder",
-    "require_writable",
-    "save",
-    "stored_as",
-]

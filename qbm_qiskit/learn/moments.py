@@ -6,19 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from qiskit.quantum_info import (
-    DensityMatrix,
-    Statevector,
-)
+from qiskit.quantum_info import DensityMatrix, Statevector
 from scipy import special
 
 from .._runtime import Array, checks, largest
-from ..core import (
-    QBM,
-    GraphLike,
-    ProductState,
-    product_correlations,
-)
+from ..core import QBM, GraphLike, ProductState, product_correlations
 from ..methods.exact import dense_state
 from ..methods.meanfield import Expansion, Landscape
 from .family import Family, training_edges

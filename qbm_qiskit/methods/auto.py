@@ -55,6 +55,7 @@ class Auto(ScanningMethod):
         seed: Seeds every random choice.
     """
 
+    name = "auto"
     takes_long_terms: ClassVar[bool] = True
     tolerance: float | None = None
     budget: float = 60.0
@@ -71,10 +72,6 @@ class Auto(ScanningMethod):
         checks.choice("exact", self.exact, (True, False))
         checks.integer("max_size", self.max_size, 2)
         checks.seed(self.seed)
-
-    @property
-    def name(self) -> str:
-        return "auto"
 
     def _goal(self, request: Request, budget: float) -> Goal:
         tolerance = self.tolerance

@@ -6,16 +6,3 @@ from .plots import picture_format, save_figure
 from .scan import Scan
 from .scanning import MAX_TEMPERATURES, read_betas, temperature_scan
 from .tables import printable
-
-__all__ = [
-    "DEFAULT_METHODS",
-    "MAX_TEMPERATURES",
-    "Comparison",
-    "Scan",
-    "compare",
-    "picture_format",
-    "printable",
-    "read_betas",
-    "save_figure",
-    "temperature_scan",
-]

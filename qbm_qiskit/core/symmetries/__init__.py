@@ -4,15 +4,3 @@ from .conserved import Axes, Sectors, best_axes, sparsest_axes
 from .group import Averaging, Group
 from .permutations import orbits, value_labels
 from .rotations import Symmetries
-
-__all__ = [
-    "Averaging",
-    "Axes",
-    "Group",
-    "Sectors",
-    "Symmetries",
-    "best_axes",
-    "orbits",
-    "sparsest_axes",
-    "value_labels",
-]

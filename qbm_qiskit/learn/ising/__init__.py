@@ -4,16 +4,3 @@ from .bit_chains import BitChains, string_sums
 from .machine import Machine, Wiring
 from .marginals import Sums, can_list, draw_bits, log_sums, mean_spins
 from .worldlines import Worldlines
-
-__all__ = [
-    "BitChains",
-    "Machine",
-    "Sums",
-    "Wiring",
-    "Worldlines",
-    "can_list",
-    "draw_bits",
-    "log_sums",
-    "mean_spins",
-    "string_sums",
-]

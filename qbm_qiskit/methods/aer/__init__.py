@@ -1,5 +1,3 @@
 """The thermal state as Aer computes it. Aer is imported only when it runs."""
 
 from .method import AerDensityMatrix
-
-__all__ = ["AerDensityMatrix"]

@@ -38,6 +38,7 @@ class AerDensityMatrix(OwnTermsMethod):
         budget: Work that is predicted to take more seconds than this is refused.
     """
 
+    name = "aer"
     takes_long_terms: ClassVar[bool] = True
     tolerance: float = 2e-9
     budget: float = LONGEST_BUDGET
@@ -45,10 +46,6 @@ class AerDensityMatrix(OwnTermsMethod):
     def __post_init__(self) -> None:
         checks.positive("tolerance", self.tolerance)
         checks.positive("budget", self.budget)
-
-    @property
-    def name(self) -> str:
-        return "aer"
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""

@@ -2,5 +2,3 @@
 
 from .enumeration import ClusterFamily
 from .methods import Clusters, LinkedClusters
-
-__all__ = ["ClusterFamily", "Clusters", "LinkedClusters"]

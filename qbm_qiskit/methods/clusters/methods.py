@@ -80,9 +80,7 @@ class LinkedClusters(_Expansion):
         initial: An estimate, or magnetisations, whose branch alone is to be followed.
     """
 
-    @property
-    def name(self) -> str:
-        return LINKED
+    name = LINKED
 
 
 @dataclass(frozen=True)
@@ -97,6 +95,7 @@ class Clusters(_Expansion):
         max_iterations: The most Newton steps for one solution.
     """
 
+    name = RESUMMED
     control: ClassVar[Control] = Control.SERIES
     _: KW_ONLY
     tolerance: float = 1e-9
@@ -106,10 +105,6 @@ class Clusters(_Expansion):
         super().__post_init__()
         checks.positive("tolerance", self.tolerance)
         checks.integer("max_iterations", self.max_iterations, 1)
-
-    @property
-    def name(self) -> str:
-        return RESUMMED
 
     def _ladder(self, model: QBM) -> Ladder:
         return Ladder(model, self._mean_field(), self.tolerance, self.max_iterations)

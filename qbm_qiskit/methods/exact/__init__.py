@@ -3,12 +3,3 @@
 from . import batches
 from .functions import dense_spectrum, dense_state, thermal_expectation, thermal_state
 from .method import Exact
-
-__all__ = [
-    "Exact",
-    "batches",
-    "dense_spectrum",
-    "dense_state",
-    "thermal_expectation",
-    "thermal_state",
-]

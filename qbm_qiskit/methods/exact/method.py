@@ -49,6 +49,7 @@ class Exact(ScanningMethod):
         budget: Work that is predicted to take more seconds than this is refused.
     """
 
+    name = "exact"
     takes_long_terms: ClassVar[bool] = True
     control: ClassVar[Control] = Control.EXACT
     algorithm: str = "auto"
@@ -57,10 +58,6 @@ class Exact(ScanningMethod):
     def __post_init__(self) -> None:
         checks.choice("algorithm", self.algorithm, ("auto", "chebyshev", "diagonalization"))
         checks.positive("budget", self.budget)
-
-    @property
-    def name(self) -> str:
-        return "exact"
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""

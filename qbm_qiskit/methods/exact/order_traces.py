@@ -13,13 +13,7 @@ from itertools import groupby
 import numpy as np
 from scipy import sparse
 
-from ..._numerics import (
-    Averages,
-    PartialTrace,
-    PauliSum,
-    Spectrum,
-    signs,
-)
+from ..._numerics import Averages, PartialTrace, PauliSum, Spectrum, signs
 from ..._runtime import Array, threaded_map
 from ...core import Group, Order
 from . import enumeration

@@ -8,20 +8,3 @@ from .loops import long_loops
 from .methods import MeanField, mean_field_landscape, mean_field_solutions
 from .plefka import Plefka
 from .search import SAME_SOLUTION, site_gains
-
-__all__ = [
-    "LARGE",
-    "LOWEST_ENTROPY",
-    "SAME_SOLUTION",
-    "Expansion",
-    "Landscape",
-    "MeanField",
-    "Plefka",
-    "Solution",
-    "long_loops",
-    "mean_field_landscape",
-    "mean_field_solutions",
-    "search",
-    "settle",
-    "site_gains",
-]

@@ -12,15 +12,7 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from ..._runtime import (
-    Array,
-    ConvergenceError,
-    checks,
-    costs,
-    or_refusal,
-    progress,
-    require_memory,
-)
+from ..._runtime import Array, ConvergenceError, checks, costs, or_refusal, progress, require_memory
 from ...core import (
     QBM,
     Curve,
@@ -149,9 +141,7 @@ class MeanField(Iterated):
         initial: An estimate, or magnetisations, to continue from in place of the starts.
     """
 
-    @property
-    def name(self) -> str:
-        return "mean-field"
+    name = "mean-field"
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes, if there is only one solution."""

@@ -5,5 +5,3 @@ from .hardware import is_noise_model
 from .method import Measured
 from .noiseless import noiseless_candidates
 from .plan import MeasurementPlan
-
-__all__ = ["Measured", "MeasurementPlan", "all_moments", "is_noise_model", "noiseless_candidates"]

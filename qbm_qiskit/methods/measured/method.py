@@ -71,6 +71,7 @@ class Measured(BuiltInMethod):
         budget: A simulation that is predicted to take more seconds than this is refused.
     """
 
+    name = "measured"
     takes_long_terms: ClassVar[bool] = True
     backend: Any = None
     _: KW_ONLY
@@ -116,10 +117,6 @@ class Measured(BuiltInMethod):
             if len(set(layout)) < len(layout):
                 raise ValueError(f"initial_layout names a qubit twice: {layout}")
             object.__setattr__(self, "initial_layout", layout)
-
-    @property
-    def name(self) -> str:
-        return "measured"
 
     @property
     def _preparation(self) -> str | None:

@@ -2,5 +2,3 @@
 
 from .gibbs import GibbsSampler
 from .method import MonteCarlo
-
-__all__ = ["GibbsSampler", "MonteCarlo"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._numerics import slices
 from ..._runtime import Array, checkpoint, costs, require_memory, threaded_map
-from .arrays import ARRIVALS, LOOP_STEPS, LOOPS, TALLIES, Probes, Schedule
+from .arrays import ARRIVALS, LOOP_STEPS, LOOPS, TALLIES, Probes, Replicas, Schedule
 from .engine import Engine, class_sizes
 from .starts import LowStates
 
@@ -71,7 +71,8 @@ class Chains:
     ) -> None:
         job = f"{count} chains of {len(engine.form.frames)} qubits"
         results = 0 if probes is None else 8.0 * 20 * len(engine.classes)
-        require_memory(count * (len(factors) * engine.replica_bytes + results), job, "use Auto")
+        replica = len(engine.form.frames) + 8.0 * engine.room[0] + 4.0 * engine.room[1]
+        require_memory(count * (len(factors) * replica + results), job, "use Auto")
         self.engine = engine
         self.class_sizes = class_sizes(engine)
         self.factors = factors
@@ -85,16 +86,25 @@ class Chains:
         self._blocks: list[Block] = []
         self._loops = np.zeros(len(factors))
         self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
-        self._replicas = [engine.new_replicas(len(factors)) for _ in range(count)]
+        self._replicas = [self._new_replicas(len(factors)) for _ in range(count)]
         self._usual_seconds = sweep_seconds(engine, factors, is_measured=probes is not None)
         self._sweep_seconds = self._usual_seconds
         list(threaded_map(self._cool, range(count), "cooling"))
         self.spent += cooling_seconds(engine, factors, count)
 
+    def _new_replicas(self, count: int) -> Replicas:
+        """Return configurations with no events, whose spins are still to be set."""
+        times, owners = ((count, length) for length in self.engine.room)
+        spins = np.ones((count, len(self.engine.form.frames)), np.int8)
+        was_hot = np.zeros(count, bool)
+        return Replicas(
+            np.arange(count), spins, np.zeros(times), np.zeros(owners, np.uint32), was_hot
+        )
+
     def _cool(self, chain: int) -> None:
         """Pass through the temperatures, and leave a copy of the configuration at each."""
         rng = self._rngs[chain]
-        walker = self.engine.new_replicas(1)
+        walker = self._new_replicas(1)
         levels = list(enumerate(self.factors))
         if chain % 2:
             starts = self.low_states.spins

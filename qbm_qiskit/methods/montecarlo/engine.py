@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from ..._runtime import Array
 from ...core import SpinForm, orbits, value_labels
 from .arrays import Probes, Replicas, Schedule
+
+Advance: TypeAlias = Callable[[Probes, Replicas, Schedule, np.random.Generator, Array, Array], None]
 
 
 class Engine(Protocol):
@@ -23,7 +26,7 @@ class Engine(Protocol):
         interval: The sweeps between two measurements.
         ordered_spins: Those that satisfy a spanning forest of its bonds.
         has_rival_phases: Whether its terms compete, so that a phase may hide from the chains.
-        replica_bytes: The memory for one configuration.
+        room: The lengths of a replica's `times` and `owners`.
     """
 
     form: SpinForm
@@ -31,7 +34,7 @@ class Engine(Protocol):
     interval: int
     ordered_spins: Array
     has_rival_phases: bool
-    replica_bytes: float
+    room: tuple[int, int]
 
     @property
     def classes(self) -> Array:
@@ -51,20 +54,9 @@ class Engine(Protocol):
         """Predict one measurement, on one core."""
         ...
 
-    def new_replicas(self, count: int) -> Replicas:
-        """Return configurations with no events, whose spins are still to be set."""
-        ...
-
-    def advance(
-        self,
-        probes: Probes,
-        replicas: Replicas,
-        schedule: Schedule,
-        rng: np.random.Generator,
-        tallies: Array,
-        out: Array,
-    ) -> None:
-        """Sweep, and add to the tallies of each temperature and to the measurements."""
+    @property
+    def advance(self) -> Advance:
+        """Sweeps, and adds to the tallies of each temperature and to the measurements."""
         ...
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:

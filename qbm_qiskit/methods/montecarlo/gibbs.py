@@ -44,6 +44,7 @@ class GibbsSampler(BuiltInMethod):
         budget: Work that is predicted to take more seconds than this is refused.
     """
 
+    name = "gibbs"
     sweeps: int = 1000
     chains: int = 32
     seed: int | None = 0
@@ -54,10 +55,6 @@ class GibbsSampler(BuiltInMethod):
         checks.integer("chains", self.chains, 4)
         checks.seed(self.seed)
         checks.positive("budget", self.budget)
-
-    @property
-    def name(self) -> str:
-        return "gibbs"
 
     def _problem(self, model: QBM, request: Request) -> Problem:
         require_classical(model)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
-from .arrays import IsingArrays, Neighbours, Probes, Replicas, Schedule, event_capacity
-from .engine import joined_classes, symmetry_orbits
+from .arrays import IsingArrays, Neighbours, event_capacity
+from .engine import Advance, joined_classes, symmetry_orbits
 
 # Past this share of unsatisfied couplings, a cluster is nearly always the whole model.
 _STRONGLY_FRUSTRATED = 0.05
@@ -55,7 +55,7 @@ class IsingEngine:
             4 if frustration > _STRONGLY_FRUSTRATED else 1,
             self.has_rival_phases,
         )
-        self.replica_bytes = 5.0 * n + 24.0 * self._model.capacity
+        self.room = 3 * self._model.capacity + n, n + 1
         ratio = self.measurement_seconds() / self.sweep_seconds(1)
         self.interval = 1 if ratio < 1.5 else 2 if ratio < 3 else 4
 
@@ -101,28 +101,11 @@ class IsingEngine:
             len(form.transverse), len(form.edges), self._step_rate
         )
 
-    def new_replicas(self, count: int) -> Replicas:
-        n = len(self.form.transverse)
-        return Replicas(
-            np.arange(count),
-            np.ones((count, n), np.int8),
-            np.zeros((count, 3 * self._model.capacity + n)),
-            np.zeros((count, n + 1), np.uint32),
-            np.zeros(count, bool),
-        )
+    @property
+    def advance(self) -> Advance:
+        from .ising_kernels import advance
 
-    def advance(
-        self,
-        probes: Probes,
-        replicas: Replicas,
-        schedule: Schedule,
-        rng: np.random.Generator,
-        tallies: Array,
-        out: Array,
-    ) -> None:
-        from . import ising_kernels
-
-        ising_kernels.advance(self._model, probes, replicas, schedule, rng, tallies, out)
+        return partial(advance, self._model)
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:
         n = len(self.form.transverse)

@@ -72,6 +72,7 @@ class MonteCarlo(ScanningMethod):
             shortest usable run takes, up to half an hour.
     """
 
+    name = "monte-carlo"
     control: ClassVar[Control] = Control.CONTROLLED
     error: float = SAMPLING_TOLERANCE
     seed: int | None = 0
@@ -84,10 +85,6 @@ class MonteCarlo(ScanningMethod):
         checks.choice("log_partition", self.log_partition, (True, False))
         if self.budget is not None:
             checks.positive("budget", self.budget)
-
-    @property
-    def name(self) -> str:
-        return "monte-carlo"
 
     def _run(self, model: QBM, request: Request, limit: float) -> Run:
         """Set the sampling up, or refuse it, if need be before the axes are even looked for."""

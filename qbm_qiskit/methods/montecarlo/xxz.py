@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, satisfying_signs, value_labels
-from .arrays import Neighbours, Probes, Replicas, Schedule, XxzArrays, event_capacity
-from .engine import joined_classes, symmetry_orbits
+from .arrays import Neighbours, XxzArrays, event_capacity
+from .engine import Advance, joined_classes, symmetry_orbits
 
 # On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
 _WEAK_RATE = 0.2
@@ -119,7 +119,7 @@ class XxzEngine:
             float(shifts[kinds].sum()),
             event_capacity(total_rate + self._hop_rate),
         )
-        self.replica_bytes = n + 12.0 * event_capacity(self._hop_rate)
+        self.room = event_capacity(self._hop_rate), event_capacity(self._hop_rate) + 1
 
     @cached_property
     def classes(self) -> Array:
@@ -147,28 +147,11 @@ class XxzEngine:
     def measurement_seconds(self) -> float:
         return self.sweep_seconds(1) if len(self._model.weak_sites) else 0.0
 
-    def new_replicas(self, count: int) -> Replicas:
-        room = event_capacity(self._hop_rate)
-        return Replicas(
-            np.arange(count),
-            np.ones((count, len(self.form.longitudinal)), np.int8),
-            np.zeros((count, room)),
-            np.zeros((count, room + 1), np.uint32),
-            np.zeros(count, bool),
-        )
+    @property
+    def advance(self) -> Advance:
+        from .xxz_kernels import advance
 
-    def advance(
-        self,
-        probes: Probes,
-        replicas: Replicas,
-        schedule: Schedule,
-        rng: np.random.Generator,
-        tallies: Array,
-        out: Array,
-    ) -> None:
-        from . import xxz_kernels
-
-        xxz_kernels.advance(self._model, probes, replicas, schedule, rng, tallies, out)
+        return partial(advance, self._model)
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:
         n = len(self.form.longitudinal)

@@ -2,5 +2,3 @@
 
 from .method import TensorNetwork, is_made_of_lines
 from .sampling import Measurement
-
-__all__ = ["Measurement", "TensorNetwork", "is_made_of_lines"]

@@ -66,6 +66,7 @@ class TensorNetwork(ScanningMethod):
         seed: Seeds `sample`. `solve` draws nothing.
     """
 
+    name = "tensor-network"
     takes_long_terms: ClassVar[bool] = True
     control: ClassVar[Control] = Control.CONTROLLED
     error: float | None = None
@@ -83,10 +84,6 @@ class TensorNetwork(ScanningMethod):
         if self.budget is not None:
             checks.positive("budget", self.budget)
         checks.seed(self.seed)
-
-    @property
-    def name(self) -> str:
-        return "tensor-network"
 
     def _plan(
         self, model: QBM, request: Request | None = None, hotter: Sequence[float] = ()

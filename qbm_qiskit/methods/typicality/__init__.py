@@ -1,5 +1,3 @@
 """True values with error bars, from random vectors."""
 
 from .method import Typicality
-
-__all__ = ["Typicality"]

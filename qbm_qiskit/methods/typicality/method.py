@@ -9,15 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..._runtime import LONGEST_BUDGET, checks, require_budget
-from ...core import (
-    QBM,
-    Control,
-    Goal,
-    Offer,
-    Request,
-    Results,
-    ScanningMethod,
-)
+from ...core import QBM, Control, Goal, Offer, Request, Results, ScanningMethod
 from ..exact import Exact
 from .job import ADVICE, Job
 from .matrix_free import SMALLEST_QUBITS
@@ -44,6 +36,7 @@ class Typicality(ScanningMethod):
             number of vectors takes, up to half an hour.
     """
 
+    name = "typicality"
     takes_long_terms: ClassVar[bool] = True
     control: ClassVar[Control] = Control.CONTROLLED
     error: float = 3e-3
@@ -56,10 +49,6 @@ class Typicality(ScanningMethod):
         checks.seed(self.seed)
         if self.budget is not None:
             checks.positive("budget", self.budget)
-
-    @property
-    def name(self) -> str:
-        return "typicality"
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes at most, which is when the model is hot."""

@@ -4,5 +4,3 @@ from .resuming import REDO_CHOICES
 from .running import sweep
 from .table import SweepTable
 from .workers import dask_cluster
-
-__all__ = ["REDO_CHOICES", "SweepTable", "dask_cluster", "sweep"]

@@ -5,15 +5,3 @@ from .limits import JobLimits
 from .noise import Noise, is_noise_model
 from .placement import place
 from .samplers import backend_of, sampler_for
-
-__all__ = [
-    "ENTANGLERS",
-    "Device",
-    "JobLimits",
-    "Noise",
-    "backend_of",
-    "default_backend",
-    "is_noise_model",
-    "place",
-    "sampler_for",
-]
