@@ -178,3 +178,8 @@ def assert_within_errors(estimate, truth, factor):
         value, true = getattr(estimate, name), getattr(truth, name)
         if value is not None and true is not None:
             assert rms(value, true) <= factor * rms(stated[name]) + 1e-10, name
+
+
+def row_of(moments):
+    """The six numbers of an `OrderMoments`, with NaN for None."""
+    return np.array(list(vars(moments).values()), dtype=float)

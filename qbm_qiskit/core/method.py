@@ -9,9 +9,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
-from .._runtime import Array, Refusal
+from .._runtime import Array, Refusal, checks
 from .estimate import Curve, Estimate, require_held
 from .held import with_held
 from .model import QBM, require_model, require_two_local
@@ -20,6 +20,7 @@ from .result import Result, Results
 
 # Takes small extra fields to the change in m, and to its error if the method knows one.
 Responder: TypeAlias = Callable[[Array], Array | tuple[Array, Array | None]]
+_POSITIVE_OPTIONS = "budget", "error", "max_error", "tolerance"
 
 
 @runtime_checkable
@@ -102,6 +103,15 @@ class BuiltInMethod(ABC):
 
     # A method that leaves this False never sees a long term, and so cannot drop one.
     takes_long_terms: ClassVar[bool] = False
+
+    def __post_init__(self: Any) -> None:
+        """Check the options that mean the same in every method."""
+        checks.seed(getattr(self, "seed", None))
+        for option in fields(self):
+            value = getattr(self, option.name)
+            is_unset = value is None and option.default is None
+            if option.name in _POSITIVE_OPTIONS and not is_unset:
+                checks.positive(option.name, value)
 
     @property
     @abstractmethod

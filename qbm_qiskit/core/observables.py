@@ -54,7 +54,7 @@ class Observable(ABC):
         """Say what to measure, or raise `ValueError` if it does not fit so many qubits."""
 
     @abstractmethod
-    def suffixes(self, num_qubits: int | None) -> list[str]:
+    def suffixes(self, num_qubits: int) -> list[str]:
         """Return what follows its name in the heading of each of its columns."""
 
     def results(self, value: Array, error: Array) -> tuple[Any, Any]:
@@ -101,7 +101,7 @@ class Operator(Observable):
             lambda errors: errors @ np.abs(used.coefficients),
         )
 
-    def suffixes(self, num_qubits: int | None) -> list[str]:
+    def suffixes(self, num_qubits: int) -> list[str]:
         return [""]
 
 
@@ -137,7 +137,7 @@ class OrderParameter(Observable):
         order = Order(AXES.index(self.axis), weights / num_qubits)
         return Query(PauliStrings.empty(num_qubits), np.asarray, np.asarray, order)
 
-    def suffixes(self, num_qubits: int | None) -> list[str]:
+    def suffixes(self, num_qubits: int) -> list[str]:
         return [f"_{moment}" for moment in self._COLUMNS]
 
     def results(self, value: Array, error: Array) -> tuple[Any, Any]:
@@ -182,12 +182,7 @@ class Correlations(Observable):
         strings = PauliStrings.from_letters(n, np.full(len(i), 2), letters.ravel())
         return Query(strings, lambda means: filled(means) + (a == b) * np.eye(n), filled)
 
-    def suffixes(self, num_qubits: int | None) -> list[str]:
-        if num_qubits is None:
-            raise ValueError(
-                "Correlations has a column for each pair of qubits, so it needs one model, not a "
-                "function; use StructureFactor, or give the pairs as operators"
-            )
+    def suffixes(self, num_qubits: int) -> list[str]:
         return _index_suffixes(num_qubits, num_qubits)
 
 
@@ -244,7 +239,7 @@ class StructureFactor(Observable):
 
         return Query(pairs.strings, value, bound)
 
-    def suffixes(self, num_qubits: int | None) -> list[str]:
+    def suffixes(self, num_qubits: int) -> list[str]:
         return _index_suffixes(*np.shape(self.wavevectors)[:-1])
 
     def plot(
@@ -316,7 +311,7 @@ class ReducedState(Observable):
             lambda errors: summed(0, errors, np.abs(halves)),
         )
 
-    def suffixes(self, num_qubits: int | None) -> list[str]:
+    def suffixes(self, num_qubits: int) -> list[str]:
         size = 2 ** len(self.qubits)
         return [f"{each}_{part}" for each in _index_suffixes(size, size) for part in ("re", "im")]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +48,6 @@ class OrderMoments:
     def from_row(cls, row: Array) -> OrderMoments:
         """Take the six values in this order, with NaN for what is unknown."""
         return cls(*(float(value) if np.isfinite(value) else None for value in row))
-
-    def to_row(self) -> Array:
-        """Undo `from_row`."""
-        return np.array(astuple(self), dtype=float)
 
 
 def moment_rows(powers: Array, susceptibility: Array | float, free_square: Array | float) -> Array:

@@ -21,6 +21,8 @@ ObservableLike: TypeAlias = Observable | QiskitOperator | str
 
 def as_observable(given: ObservableLike) -> Observable:
     """Wrap an operator or a Pauli label."""
+    if isinstance(given, type):
+        raise TypeError(f"an observable is an instance: write {given.__name__}(), with brackets")
     return given if isinstance(given, Observable) else Operator(read_terms(given).merged())
 
 

@@ -70,22 +70,39 @@ class SpinSearch:
         rivals = sites[places[np.isfinite(levels)][: _MOST_STATES // 2], None]
         return [first, spins, *(self._kicked(spins, site, is_forced=True)[0] for site in rivals)]
 
-    def minima(self, *known: Array) -> Array:
-        """Return a few, the best first, and no two alike even if reversed."""
+    def minima(self, *known: Array, further: int = 0) -> Array:
+        """Return a few, the best first, and no two alike even if reversed.
+
+        So many `further` ones may follow, the next best of those near the best few.
+        """
         n = len(self._fields)
         degrees = np.diff(self._matrix.indptr).astype(float)
         # A kick moves a few spins, each of which is seen by its neighbours.
         passes = _WORK / (4 * (degrees @ degrees + n))
+        kicks = int(n * min(passes, 1)) + 1
         ordered = satisfying_signs(self._edges, self._couplings, n)
         random = self._rng.choice([-1, 1], (int(min(passes, _MOST_RESTARTS)), n))
         starts = *known, ordered, -ordered, np.where(self._fields < 0, -1, 1), *random
-        found = [each for s in starts for each in self._minima_from(s, int(n * min(passes, 1)) + 1)]
-        states: list[Array] = []
-        for spins in sorted(found, key=self.exponent, reverse=True):
-            if all((spins != other).any() and (spins == other).any() for other in states):
-                states.append(spins)
+        found = [each for start in starts for each in self._minima_from(start, kicks)]
+        states = self._ranked(found)
+        for rank in range(min(further // 2, int(passes) + 1)):
+            spins = states[min(rank, len(states) - 1)]
+            sites = self._rng.permutation(n)[:kicks]
+            sites = sites[np.argsort(-self._kicked(spins, sites)[1])[:further], None]
+            near = [self._kicked(spins, site, is_forced=True)[0] for site in sites]
+            states = self._ranked(states + near)
         # The worst is kept too, since a phase of high entropy has a poor minimum.
-        return np.array(states[: _MOST_STATES - 1] + states[_MOST_STATES - 1 :][-1:])
+        states.insert(_MOST_STATES - 1, states.pop())
+        return np.array(states[: _MOST_STATES + further])
+
+    def _ranked(self, states: list[Array]) -> list[Array]:
+        rising = sorted(states, key=self.exponent)
+        distinct = {(spins * spins[0]).tobytes(): spins for spins in rising}
+        return sorted(distinct.values(), key=self.exponent, reverse=True)
+
+    def barrier(self, spins: Array, is_leaving: Array) -> float:
+        """Return what K loses by the first step, if these spins are to be reversed one by one."""
+        return float(2 * (spins * self._local_fields(spins))[is_leaving].min())
 
     def ground_state(self, best: Array) -> Array | None:
         """Return these spins or better ones, if a certificate shows that none are better still.

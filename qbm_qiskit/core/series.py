@@ -123,13 +123,13 @@ def with_series_error(result: Result, lower: Sequence[Values], unseen: Iterable[
     psi, energy = _rest([step.scalars[[PSI, ENERGY]] for step in steps], rate)
     exponent = max(model.beta * energy, psi)
     # One entry's step may be small by luck, so none counts as less than the typical one.
-    least = np.array([rms(sites), rms(pairs), exponent])
+    least = np.array([rms(sites), rms(pairs), exponent, rms(long)])
     allowed = max(SLOWEST_RATE * max(map(dominant, means[:2])), SERIES_TOLERANCE)
     for doubt, *effect in unseen:
         if not effect[1] <= allowed:
             return replace(result, doubts={doubt: None})
-        least = np.maximum(least, effect)
-    errors = np.maximum(errors, layout.join(least[0], least[1], rms(long)))
+        least = np.maximum(least, [*effect, effect[1]])
+    errors = np.maximum(errors, layout.join(least[0], least[1], least[3]))
     # So may a sum's. A term of order k adds k times as much to <K> as to psi.
     exponent = max(least[2], float(np.linalg.norm(model.parameters * errors)))
     psi = max(psi, exponent / (len(steps) + 2)) + _RESOLUTION * model.num_qubits

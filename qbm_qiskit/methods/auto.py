@@ -65,13 +65,9 @@ class Auto(ScanningMethod):
     seed: int | None = 0
 
     def __post_init__(self) -> None:
-        if self.tolerance is not None:
-            checks.positive("tolerance", self.tolerance)
-        checks.positive("budget", self.budget)
-        checks.positive("max_error", self.max_error)
+        super().__post_init__()
         checks.choice("exact", self.exact, (True, False))
         checks.integer("max_size", self.max_size, 2)
-        checks.seed(self.seed)
 
     def _goal(self, request: Request, budget: float) -> Goal:
         tolerance = self.tolerance

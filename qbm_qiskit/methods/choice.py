@@ -89,6 +89,7 @@ class Choice:
     def _ask(self, name: str, method: Candidate) -> None:
         try:
             method.require_applicable(self._model)
+            self._controls[name] = method.control
             offer = method.offer(self._model, self._goal)
             if offer is not None:
                 allowed = self._goal.budget
@@ -96,7 +97,6 @@ class Choice:
                     allowed = max(allowed, _QUICK_SECONDS)
                 require_budget(offer.seconds, allowed, name, "use MeanField")
                 self._offers[name] = offer
-                self._controls[name] = method.control
         except Refusal as error:
             self._refusals[name] = error
 
@@ -268,11 +268,12 @@ class Choice:
         return reasons
 
     def _refusal(self, nearest: str | None, max_error: float) -> Refusal:
-        """Name the methods that ran, or else why none could. All reasons go into `tried`."""
+        """Name the methods that ran, or else why no series could. `tried` has them all."""
         model = self._model
         reasons = self._reasons()
         stuck = [r for r in self._refusals.values() if isinstance(r, ConvergenceError)]
-        named = [name for name in reasons if name in self._spent] or reasons
+        series = [name for name in reasons if self._controls.get(name) == Control.SERIES]
+        named = [name for name in reasons if name in self._spent] or series[-1:]
         account = "; ".join(
             reasons[n] if n in self._outcomes else f"{n}: {reasons[n]}" for n in named
         )
@@ -286,7 +287,7 @@ class Choice:
         elif stuck:
             refusal = ConvergenceError(cause, stuck[0].last_iterate, advice=advice)
         elif (model.layout.find(self._goal.request.strings) < 0).any():
-            advice = "an expansion gives only the model's own terms and edges, of zero weight too"
+            advice = "ask for fewer pairs, and give the model an edge of zero weight under each"
             refusal = UnsupportedError(cause, advice=advice)
         else:
             refusal = TooLargeError(cause, advice="raise `budget`, or use MeanField")

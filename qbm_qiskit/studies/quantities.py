@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,28 +45,29 @@ def _cells(names: Iterable[str], pairs: Iterable[tuple[float | None, float | Non
 class ObservableColumns:
     """The columns of each observable, such as `<name>_binder`, or `<name>_0_1` for an array.
 
-    A name whose columns would repeat others gets `observable_` in front.
+    A name whose columns would repeat others gets `observable_` in front. Only an array asks for the
+    `size` of the model.
 
     Attributes:
         names: The columns, without those of the errors.
         numbers: Those that are no entries of an array.
-        arrays: The key and the observable behind the name of each array.
+        arrays: The key, the observable and the columns behind the name of each array.
     """
 
     def __init__(
         self,
         observables: Mapping[Any, ObservableLike] | None,
-        num_qubits: int | None,
+        size: Callable[[], int],
         taken: Iterable[str],
     ) -> None:
         self._sources: list[tuple[Any, Observable, list[str]]] = []
         self.names: list[str] = []
         self.numbers: list[str] = []
-        self.arrays: dict[str, tuple[Any, Observable]] = {}
+        self.arrays: dict[str, tuple[Any, Observable, list[str]]] = {}
         used = set(taken)
         for key, given in (observables or {}).items():
             observable = as_observable(given)
-            suffixes = observable.suffixes(num_qubits)
+            suffixes = observable.suffixes(size() if observable.is_array else 0)
             is_array = observable.is_array and suffixes != [""]
             endings = with_errors([*suffixes, ""] if is_array else suffixes)
             stem = printable(str(key)).strip()
@@ -77,9 +78,15 @@ class ObservableColumns:
             self._sources.append((key, observable, columns))
             self.names += columns
             if is_array:
-                self.arrays[stem] = key, observable
+                self.arrays[stem] = key, observable, columns
             else:
                 self.numbers += columns
+
+    def require_fit(self, num_qubits: int) -> None:
+        """Raise `ValueError` if a model of this size would need other columns."""
+        for key, observable, columns in self._sources:
+            if len(observable.suffixes(num_qubits)) != len(columns):
+                raise ValueError(f"{key!r} has columns for another size; sweep each size alone")
 
     def cells(self, estimate: Estimate) -> Row:
         """Return the observables' results with their errors."""

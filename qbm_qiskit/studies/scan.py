@@ -107,7 +107,7 @@ class Scan(Sequence[Estimate | None]):
     def _observable_columns(self) -> ObservableColumns:
         return ObservableColumns(
             self.observables,
-            self.model.num_qubits,
+            lambda: self.model.num_qubits,
             (*_LABELS, *with_errors((*SCALAR_COLUMNS, *MEANS))),
         )
 

@@ -123,6 +123,22 @@ def test_scans(method):
     assert len(scan.plot(y="S").axes[0].containers) == len(betas)
 
 
+def test_a_sweep_over_a_function(tmp_path):
+    def ring(field, n):
+        return models.transverse_ising(models.chain(n, periodic=True), 1, field, 0.2)
+
+    wanted = {"zz": qq.Correlations(), "rho": qq.ReducedState([2, 0])}
+    grid = {"n": [4, 5], "field": [0.5, 2]}
+    table = qq.sweep(ring, grid, "exact", observables=wanted, out=tmp_path / "s.csv", workers=1)
+    fitting = table.where(n=4)
+    for name, observable in wanted.items():
+        truth = [truth_of(ring(field, 4), observable) for field in grid["field"]]
+        assert_allclose(fitting[name], truth, atol=1e-10)
+        assert fitting.average()[f"{name}_error"].shape == np.shape(truth)
+    assert "sweep each size alone" in table.rows[-1]["reason"]
+    assert "zz_0_1" not in repr(table)
+
+
 def test_results_are_saved_and_exported(tmp_path):
     estimate = qq.solve(MODELS["generic"], "exact", WANTED)
     qq.save(tmp_path / "estimate", estimate)

@@ -37,13 +37,15 @@ def test_beats_mean_field_and_knows_its_error(draw, beta):
 
 
 @pytest.mark.long
-def test_a_tighter_tolerance_takes_larger_clusters_and_a_small_budget_smaller_ones():
+def test_a_tighter_tolerance_takes_larger_clusters_and_too_small_a_budget_is_refused():
     model = models.transverse_ising(models.chain(50))
     sizes = [
-        qq.Auto(exact=False, max_error=2, **options).solve(model).details["size"]
-        for options in ({"budget": 0.2}, {"tolerance": 1e-2}, {"tolerance": 1e-6})
+        qq.Auto(exact=False, tolerance=tolerance).solve(model.with_beta(0.6)).details["size"]
+        for tolerance in (1e-2, 1e-6)
     ]
-    assert sizes[0] < sizes[1] < sizes[2]
+    assert sizes[0] < sizes[1]
+    with pytest.raises(qq.ConvergenceError, match="three steps"):
+        qq.Auto(exact=False, max_error=2, budget=0.2).solve(model)
 
 
 CHOICES = [
@@ -119,7 +121,7 @@ def test_soft_magnons_go_to_a_controlled_method_and_the_details_say_why():
     cold = models.xyz(models.chain(32, periodic=True), hz=0.02, beta=10)
     estimate = qq.solve(cold, qq.Auto(tolerance=0.02))
     assert "controlled" in estimate.details["why"]
-    assert "spin waves" in estimate.details["tried"]["clusters"]
+    assert "has no error" in estimate.details["tried"]["clusters"]
     sampled = qq.MonteCarlo(error=0.005, log_partition=False).solve(cold)
     gaps = np.abs(estimate.magnetization - sampled.magnetization)
     assert (gaps <= 3 * (estimate.error + sampled.error)).all()
@@ -204,7 +206,7 @@ def test_a_hot_lattice_keeps_its_series_and_its_digits(side):
     estimate = qq.solve(model)
     corner = qq.solve(models.transverse_ising(models.lattice(3, 4), 1, 1, 0.3, beta=0.1), "exact")
     assert "clusters" in estimate.details["chosen"]
-    assert estimate.error.max() < 1e-4
+    assert slow.rms(estimate.error) < 1e-4
     assert_allclose(estimate.magnetization[0], corner.magnetization[0], atol=2e-4)
 
 

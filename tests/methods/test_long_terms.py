@@ -127,7 +127,7 @@ def test_autos_series_knows_its_error_past_exact_sizes_or_refuses():
     estimate = qq.Auto(exact=False).solve(slow.cluster_ising(200, beta=0.2))
     assert estimate.details["chosen"] == "plefka2"
     gap = abs(estimate.magnetization[100, 0] - small.magnetization[5, 0])
-    assert gap < estimate.error[100, 0] < 1e-3
+    assert gap < estimate.error[100, 0] < 1e-2
     gap = abs(estimate.long_correlations[100] - small.long_correlations[4])
     assert gap < estimate.other_errors["long_correlations"][100] < 0.06
     with pytest.raises(qq.ConvergenceError, match="too strong"):

@@ -72,7 +72,7 @@ def test_exact_with_symmetries_against_dense_matrices(name, algorithm, monkeypat
         assert estimate.observables["string"] == pytest.approx(truth.mean(string.to_matrix()))
         if beta == 0.4:
             for key, order in orders.items():
-                found = estimate.observables[key].to_row()
+                found = slow.row_of(estimate.observables[key])
                 assert_allclose(found, truth.moments(order), atol=1e-7)
 
 

@@ -148,3 +148,33 @@ def test_a_chain_whose_terms_cross_many_bonds():
         means.extend(pairs @ states**2 / special.binom(n, 2))
     gaps = estimate.correlations[:, 2, 2] - special.softmax(logs) @ means
     assert (np.abs(gaps) < 4 * estimate.other_errors["correlations"][:, 2, 2]).all()
+
+
+def test_a_mean_that_first_appears_at_third_order():
+    n = 60
+    terms = [("ZZ", [q, (q + 1) % n], -1) for q in range(n)]
+    terms += [("ZZZ", [q, (q + 2) % n, (q + 4) % n], -1) for q in range(n)]
+    model = qq.QBM.from_hamiltonian(SparsePauliOp.from_sparse_list(terms, n), 0.1)
+    estimate, truth = qq.Auto(exact=False).solve(model), qq.solve(model, "exact")
+    assert estimate.details["chosen"] == "plefka2"
+    assert truth.magnetization[0, 2] > 1e-3
+    slow.assert_within_errors(estimate, truth, 2)
+
+
+@pytest.mark.parametrize("field", [0.07, 0.09])
+def test_a_response_counts_a_branch_of_little_weight(field):
+    model = M.transverse_ising(M.lattice(3, 3, periodic=True), 1, 0, field, beta=7)
+    chi, errors = qq.susceptibility(model, qq.Clusters(4), sites=[0], return_error=True)
+    gaps = np.abs(chi - qq.susceptibility(model, "exact", sites=[0]))
+    assert (gaps[:, 2, 0, 2] < 2 * errors[:, 2, 0, 2]).all()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_minima_behind_barriers(seed):
+    rng = np.random.default_rng(seed)
+    conflicts = np.triu(rng.random((16, 16)) < 0.3, 1)
+    model = M.from_qubo(4 * conflicts - np.diag(rng.integers(1, 3, 16))).with_beta(5)
+    estimate = qq.MonteCarlo(error=5e-3, budget=8).solve(model)
+    gaps = np.abs(estimate.correlations - qq.solve(model, "exact").correlations)
+    assert (gaps <= 5 * estimate.other_errors["correlations"]).all()

@@ -109,32 +109,19 @@ def sweep_lines(
 
 
 @compiled
-def line_totals(spins: Array, counts: Array, times: Array, chains: Array, wiring: Wiring) -> Array:
-    """Return each string's average over imaginary time, summed over these chains."""
-    scratch = np.empty(times[0].size, dtype=np.float32)
-    sums = np.zeros(len(wiring.boundaries) - 1)
-    for chain in chains:
-        own_spins = spins[chain]
-        own_counts = counts[chain]
-        own_times = times[chain]
-        for term in range(len(sums)):
-            sums[term] += _integral(scratch, own_spins, own_counts, own_times, wiring, term)
-    return sums
-
-
-@compiled
-def line_exponents(
+def line_totals(
     spins: Array, counts: Array, times: Array, chains: Array, wiring: Wiring, coefficients: Array
-) -> Array:
-    """Return each chain's sum of Z strings, averaged over imaginary time."""
+) -> tuple[Array, Array]:
+    """Average the strings over imaginary time. Sum them over these chains, and within each."""
     scratch = np.empty(times[0].size, dtype=np.float32)
-    totals = np.zeros(len(chains))
+    of_strings = np.zeros(len(coefficients))
+    of_chains = np.zeros(len(chains))
     for place, chain in enumerate(chains):
         own_spins = spins[chain]
         own_counts = counts[chain]
         own_times = times[chain]
         for term, coefficient in enumerate(coefficients):
-            totals[place] += coefficient * _integral(
-                scratch, own_spins, own_counts, own_times, wiring, term
-            )
-    return totals
+            mean = _integral(scratch, own_spins, own_counts, own_times, wiring, term)
+            of_strings[term] += mean
+            of_chains[place] += coefficient * mean
+    return of_strings, of_chains

@@ -50,19 +50,19 @@ class Worldlines:
         work = count * len(chains) * len(machine.wiring.qubits)
         list((threaded_map if work > _WORK_FOR_THREADS else map)(update, range(_SHARES)))
 
+    def _totals(self, machine: Machine, chains: Array) -> tuple[Array, Array]:
+        from .line_kernels import line_totals
+
+        lines = self.spins, self.kinks, self._times
+        return line_totals(*lines, chains, machine.wiring, machine.coefficients)
+
     def exponents(self, machine: Machine, chains: Array) -> Array:
         """Return each of these chains' sum of Z strings, averaged over imaginary time."""
-        from .line_kernels import line_exponents
-
-        return line_exponents(
-            self.spins, self.kinks, self._times, chains, machine.wiring, machine.coefficients
-        )
+        return self._totals(machine, chains)[1]
 
     def means(self, machine: Machine, chains: Array) -> Array:
         """Return the means of the strings, and then of each qubit's X."""
-        from .line_kernels import line_totals
-
-        strings = line_totals(self.spins, self.kinks, self._times, chains, machine.wiring)
+        strings = self._totals(machine, chains)[0]
         kinks = self.kinks[chains].sum(axis=0)
         sideways = np.divide(kinks, machine.transverse, out=0.0 * kinks, where=kinks > 0)
         return np.asarray(np.append(strings, sideways) / len(chains))

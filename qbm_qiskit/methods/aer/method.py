@@ -12,7 +12,6 @@ from ..._runtime import (
     LONGEST_BUDGET,
     Array,
     ConvergenceError,
-    checks,
     progress,
     require_budget,
     require_memory,
@@ -42,10 +41,6 @@ class AerDensityMatrix(OwnTermsMethod):
     takes_long_terms: ClassVar[bool] = True
     tolerance: float = 2e-9
     budget: float = LONGEST_BUDGET
-
-    def __post_init__(self) -> None:
-        checks.positive("tolerance", self.tolerance)
-        checks.positive("budget", self.budget)
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""

@@ -36,8 +36,8 @@ class _Expansion(OwnTermsMethod):
     initial: Estimate | Array | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.integer("size", self.size, 1)
-        checks.positive("budget", self.budget)
         self._mean_field()
 
     def _mean_field(self) -> MeanField:
@@ -103,7 +103,6 @@ class Clusters(_Expansion):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.positive("tolerance", self.tolerance)
         checks.integer("max_iterations", self.max_iterations, 1)
 
     def _ladder(self, model: QBM) -> Ladder:
@@ -125,18 +124,18 @@ class Clusters(_Expansion):
             cause = f"the response of {self.name} cannot be trusted: {in_words(judge.doubts)[0]}"
             raise ConvergenceError(cause, m, advice=advice)
         finer_m, finer = ladder.responder(size)
-        if self.initial is None and largest(finer_m - judge.magnetization) > SAME_SOLUTION:
+        of_branches = largest(finer_m - judge.magnetization) if self.initial is None else 0
+        if of_branches > SAME_SOLUTION:
             cause = "the best branch is not the thermal state, and none is named by `initial`"
             raise ConvergenceError(cause, m, advice=advice)
         # A soft mode amplifies what the larger clusters still miss, once at either end.
-        missed = (
-            largest(judge.bias.means)
-            / max(ladder.rung(self.name, size).average.stability or 1, 1e-9) ** 2
-        )
+        stability = max(ladder.rung(self.name, size).average.stability or 1, 1e-9)
+        # A field also shifts the weights of the branches, by twice their share in m.
+        missed = largest(judge.bias.means) / stability**2 + 2 * of_branches
 
         def with_error(fields: Array) -> tuple[Array, Array | None]:
             change, better = respond(fields), finer(fields)
-            return change, np.abs(change - better) + missed * largest(better)
+            return change, np.abs(change - better) + missed * max(largest(better), largest(fields))
 
         return m, with_error
 

@@ -56,8 +56,8 @@ class Exact(ScanningMethod):
     budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.choice("algorithm", self.algorithm, ("auto", "chebyshev", "diagonalization"))
-        checks.positive("budget", self.budget)
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes."""

@@ -44,10 +44,9 @@ class Iterated(OwnTermsMethod):
     initial: Estimate | Array | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.starts is not None:
             checks.integer("starts", self.starts, 1)
-        checks.seed(self.seed)
-        checks.positive("tolerance", self.tolerance)
         checks.integer("max_iterations", self.max_iterations, 1)
 
     @abstractmethod

@@ -29,8 +29,10 @@ from ...core import (
     Outcome,
     ProductState,
     Result,
+    Unseen,
     Values,
     coupling_strength,
+    dominant,
     product_means,
     require_held,
     require_model,
@@ -123,8 +125,14 @@ class Plefka(Iterated):
         result = replace(replace(self, initial=m)._solve(model), is_truncated=True)
         if result.doubts:
             return result
-        lower = [mean_field_result(model, best).values]
-        return with_series_error(result, lower, [long_loops(plain, m, 2)])
+        lower = mean_field_result(model, best).values
+        unseen = [long_loops(plain, m, 2)]
+        if model.long_terms:
+            # Any three terms may multiply to a string that no two give, so its step was zero.
+            strength = coupling_strength(model)
+            pairs = strength * dominant(result.values.distance(lower).means)
+            unseen.append(Unseen(Doubt.LONG_LOOPS, strength * pairs, pairs, 0))
+        return with_series_error(result, [lower], unseen)
 
     def _landscape(self, plain: Landscape) -> PlefkaLandscape:
         model = plain.model

@@ -87,6 +87,7 @@ class Measured(BuiltInMethod):
     budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not (
             self.backend is None
             or isinstance(self.backend, BackendV2)
@@ -102,10 +103,8 @@ class Measured(BuiltInMethod):
             raise TypeError(f"sampler must be a SamplerV2, not {type(self.sampler).__name__}")
         checks.integer("shots", self.shots, 10)
         checks.integer("draws", self.draws, JACKKNIFE_GROUPS)
-        checks.seed(self.seed)
         checks.choice("preparation", self.preparation, (None, "typical", "unitary"))
         checks.choice("mitigation", self.mitigation, ("auto", "readout", "rescale", "zne", None))
-        checks.positive("budget", self.budget)
         if self.layers is not None:
             checks.integer("layers", self.layers)
         if self.preparation == "typical" and self.layers not in (None, 0, 1):

@@ -19,6 +19,8 @@ ACTION, EVENTS, SCORE_SQUARE, CONTROL, LOOPS, LOOP_STEPS, ARRIVALS = range(7)
 TALLIES = 7
 # The sums for one order parameter: four powers, and the square of its mean over time.
 ORDER_SUMS = 5
+# Under strong frustration, clusters are built and jumps offered once in so many sweeps.
+RAREST_CLUSTERS = 4
 
 
 class Neighbours(NamedTuple):
@@ -130,7 +132,8 @@ class Schedule(NamedTuple):
         sweeps: How many to make.
         interval: The sweeps between measurements of the coldest replica, or 0 for none.
         swapping: Whether neighbouring temperatures exchange their configurations.
-        jumps: Rows of signs, by which whole worldlines may be multiplied at once.
+        jumps: Rows of signs, by which whole worldlines may be multiplied at once. Row k is offered
+            with a chance of about 1 / k.
     """
 
     factors: Array

@@ -51,10 +51,9 @@ class GibbsSampler(BuiltInMethod):
     budget: float = LONGEST_BUDGET
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.integer("sweeps", self.sweeps, 20)
         checks.integer("chains", self.chains, 4)
-        checks.seed(self.seed)
-        checks.positive("budget", self.budget)
 
     def _problem(self, model: QBM, request: Request) -> Problem:
         require_classical(model)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
-from .arrays import IsingArrays, Neighbours, event_capacity
+from .arrays import RAREST_CLUSTERS, IsingArrays, Neighbours, event_capacity
 from .engine import Advance, joined_classes, symmetry_orbits
 
 # Past this share of unsatisfied couplings, a cluster is nearly always the whole model.
@@ -52,7 +52,7 @@ class IsingEngine:
             theirs / np.maximum(own**2 + theirs**2, 1e-300),
             event_capacity(transverse.sum()),
             event_capacity(2 * crowding),
-            4 if frustration > _STRONGLY_FRUSTRATED else 1,
+            RAREST_CLUSTERS if frustration > _STRONGLY_FRUSTRATED else 1,
             self.has_rival_phases,
         )
         self.room = 3 * self._model.capacity + n, n + 1

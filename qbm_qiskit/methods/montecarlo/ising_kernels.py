@@ -205,7 +205,7 @@ def advance(
                 cluster_update(model, factors[level], *line, segments, rng)
                 actions[row] = action(model, *line)
                 if len(schedule.jumps):
-                    signs = schedule.jumps[int(rng.random() * len(schedule.jumps))]
+                    signs = schedule.jumps[int((len(schedule.jumps) + 1) ** rng.random()) - 1]
                     actions[row] = jump(model, factors[level], *line, signs, actions[row], rng)
             if model.is_frustrated:
                 actions[row] += line_update(model, factors[level], *line, segments, rng)

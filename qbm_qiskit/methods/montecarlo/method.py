@@ -80,11 +80,8 @@ class MonteCarlo(ScanningMethod):
     budget: float | None = None
 
     def __post_init__(self) -> None:
-        checks.positive("error", self.error)
-        checks.seed(self.seed)
+        super().__post_init__()
         checks.choice("log_partition", self.log_partition, (True, False))
-        if self.budget is not None:
-            checks.positive("budget", self.budget)
 
     def _run(self, model: QBM, request: Request, limit: float) -> Run:
         """Set the sampling up, or refuse it, if need be before the axes are even looked for."""

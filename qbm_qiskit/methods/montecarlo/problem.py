@@ -37,8 +37,8 @@ def engine_for(model: QBM) -> Engine:
         return XxzEngine(form)
     raise UnsupportedError(
         "this model has a sign problem, or is of neither class that monte-carlo takes: Ising "
-        "couplings in any fields, and XXZ couplings in a Z field with unfrustrated XY parts; "
-        + advice
+        "couplings in any fields, and XXZ couplings in a Z field with unfrustrated XY parts",
+        advice=advice,
     )
 
 

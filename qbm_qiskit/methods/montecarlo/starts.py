@@ -13,10 +13,12 @@ import numpy as np
 from ..._runtime import Array, TooLargeError, largest
 from ...core import QBM, SpinForm, SpinSearch
 from ..exact import Exact
+from .arrays import RAREST_CLUSTERS
 from .engine import Engine
 
 _MOST_EDGES_FOR_EXACT = 5000
 _GROUND_STATE_SECONDS = 0.5
+_FURTHER_MINIMA = 24
 
 
 class LowStates(NamedTuple):
@@ -39,11 +41,11 @@ class LowStates(NamedTuple):
         search = SpinSearch(form.longitudinal, form.edges, form.ising)
         if not engine.has_rival_phases:
             return cls(search, engine.ordered_spins[None].astype(np.int8), True)
-        minima = search.minima()
+        minima = search.minima(further=_FURTHER_MINIMA)
         ground = search.ground_state(minima[0])
         ground = _eliminated(form) if ground is None else ground
         if ground is not None and search.exponent(ground) > search.exponent(minima[0]):
-            minima = search.minima(ground)
+            minima = search.minima(ground, further=_FURTHER_MINIMA)
         return cls(search, minima, ground is not None)
 
     @property
@@ -55,6 +57,19 @@ class LowStates(NamedTuple):
     def jumps(self) -> Array:
         """The signs that turn the best state into each other one, and back."""
         return np.asarray(self.spins[1:] * self.spins[0])
+
+    def unseen_weights(self, samples: int) -> tuple[Array, Array]:
+        """Return the weight that each jump's state may have without being seen, and its cost.
+
+        A visit lasts until a barrier is crossed or the jump is offered again. The longer it lasts,
+        the rarer it is.
+        """
+        best, *others = self.spins
+        costs = self.exponent - np.array([self.search.exponent(each) for each in others])
+        barriers = np.array([self.search.barrier(each, each != best) for each in others])
+        chances = np.diff(np.log(np.arange(1, len(others) + 2))) / np.log(max(len(self.spins), 2))
+        stays = np.minimum(np.exp(np.minimum(barriers, 50)), RAREST_CLUSTERS / chances)
+        return np.minimum(np.exp(-costs), stays / samples), costs
 
 
 def _eliminated(form: SpinForm) -> Array | None:

@@ -168,16 +168,22 @@ class Summary:
         shares = engine.event_sizes / self.samples / np.sqrt(self._chains.class_sizes)
         unsigned = form._replace(frames=np.abs(form.frames))
         own = layout.split(np.abs(self._flat(shares[None])))[:2]
+        of_z, of_zz = own[0][0, :, 2], own[1][0, :, 2, 2]
+        weights, costs = self._chains.low_states.unseen_weights(self.samples)
+        for weight, signs in zip(weights, self._chains.low_states.jumps, strict=True):
+            of_z[:] = np.maximum(of_z, weight * (1 - signs) * form.longitudinal.any())
+            of_zz[:] = np.maximum(of_zz, weight * (1 - signs[form.edges].prod(axis=1)))
         means = layout.join(*unsigned.to_model_axes(*own)) + _ROUNDING
-        probes = np.full((1, problem.probes.size), 2 / self.samples)
+        probes = np.full((1, problem.probes.size), 2 * weights.max(initial=1 / self.samples))
 
         # An excitation that costs more than this is far rarer than one in all the samples.
         cost = 1 + min(2 * largest(pulls(form)), math.log(model.num_qubits * self.samples) + 1)
-        exponent = cost / self.samples
+        weights, costs = np.append(weights, 1 / self.samples), np.append(costs, cost)
+        psi, exponent, capacity = (np.max(weights * costs**power) for power in range(3))
         errors = Values.following(
-            model, problem.own_means(means[0]), exponent, exponent, cost * exponent + rounding
+            model, problem.own_means(means[0]), max(psi, exponent), exponent, capacity + rounding
         )
-        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm / self.samples)
+        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm * psi)
         of_moments = np.zeros_like(moments)
         of_moments[problem.is_probed] = self._unseen_moments(moments[problem.is_probed])
         for row, (axis, shares) in zip(of_moments, problem.request.orders, strict=True):

@@ -17,16 +17,18 @@ def convergence_errors(request: Request, last: Reading, before: Reading) -> Valu
     n = model.num_qubits
     ratio = min(cooled.roughness / before.cooled.roughness, 2 / 3)
     # The ratio is only predicted, so half of its gain is believed.
-    changes = last.values.distance(before.values).map(lambda each: 2 * each * ratio / (1 - ratio))
+    seen = last.values.distance(before.values)
+    changes = seen.map(lambda each: 2 * each * ratio / (1 - ratio))
     # States that compete lose unequal shares of their weight, which psi's loss bounds.
     floor = max(cooled.least_error * last.amplification, cooled.least_psi_error / n, _ROUNDING)
     # One entry's change may be small by luck, so none counts as less than the typical one.
     typical = max(rms(changes.means), floor)
     means = np.maximum(changes.means, typical)
 
-    exponent = max(
-        model.beta * changes.scalars[ENERGY], float(np.linalg.norm(model.parameters * means))
-    )
+    # What the cooling neglects moves every term the same way, but not further than was seen.
+    coherent = min(np.abs(model.parameters).sum() * floor, model.beta * seen.scalars[ENERGY])
+    scattered = float(np.linalg.norm(model.parameters * means))
+    exponent = max(model.beta * changes.scalars[ENERGY], coherent, scattered)
     # psi keeps what was lost at every temperature, by each of a qubit's three components.
     lost = max(
         3 * n * floor, 2 * cooled.least_psi_error, 2**cooled.squarings * n * cooled.least_error

@@ -76,14 +76,10 @@ class TensorNetwork(ScanningMethod):
     seed: int | None = 0
 
     def __post_init__(self) -> None:
-        if self.error is not None:
-            checks.positive("error", self.error)
+        super().__post_init__()
         if self.bond is not None:
             checks.integer("bond", self.bond, 2)
         checks.choice("shape", self.shape, (None, *SHAPES))
-        if self.budget is not None:
-            checks.positive("budget", self.budget)
-        checks.seed(self.seed)
 
     def _plan(
         self, model: QBM, request: Request | None = None, hotter: Sequence[float] = ()

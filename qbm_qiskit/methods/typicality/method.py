@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._runtime import LONGEST_BUDGET, checks, require_budget
+from ..._runtime import LONGEST_BUDGET, require_budget
 from ...core import QBM, Control, Goal, Offer, Request, Results, ScanningMethod
 from ..exact import Exact
 from .job import ADVICE, Job
@@ -43,12 +43,6 @@ class Typicality(ScanningMethod):
     seed: int | None = 0
     _: KW_ONLY
     budget: float | None = None
-
-    def __post_init__(self) -> None:
-        checks.positive("error", self.error)
-        checks.seed(self.seed)
-        if self.budget is not None:
-            checks.positive("budget", self.budget)
 
     def cost(self, model: QBM) -> float:
         """Predict the seconds that `solve` takes at most, which is when the model is hot."""

@@ -47,7 +47,7 @@ class Agenda:
         self._methods = methods
         self._observables = observables
         self.columns = ObservableColumns(
-            observables, grid.num_qubits, (*grid.parameters, *RESERVED)
+            observables, grid.first_size, (*grid.parameters, *RESERVED)
         )
         self._results = *RESULTS, *with_errors(self.columns.names)
         self.prints = {

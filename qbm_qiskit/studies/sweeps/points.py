@@ -58,7 +58,6 @@ class Grid:
             self._seeds = [
                 *dict.fromkeys(checks.integer("a seed", seed) for seed in _few("seeds", listed))
             ]
-        self.num_qubits = source.num_qubits if isinstance(source, QBM) else None
         self._takes: set[str] = set()
         self._may_ignore_beta = False
         if callable(source):
@@ -112,6 +111,10 @@ class Grid:
             require_model(model)
             self._last_built = inputs, model
         return self._last_built[1]
+
+    def first_size(self) -> int:
+        """Return the number of qubits at the first point."""
+        return self._built(next(iter(self))).num_qubits
 
     def _ignores_beta(self, point: Row, model: QBM) -> bool:
         """Tell whether a function has let beta vanish in its `**kwargs`."""
@@ -196,6 +199,7 @@ def solve_points(work: Work) -> list[Row]:
     model, betas, method, observables, columns = work
     start = time.perf_counter()
     try:
+        columns.require_fit(model.num_qubits)
         with single_threaded():
             curve = curve_of(model, betas, method, observables)
     except Exception as error:  # One point's failure must not end the night's work.

@@ -82,4 +82,5 @@ def sweep(
         for (key, row), outcome in progress(stream, "sweep", max(total - len(agenda.done), 1)):
             agenda.file(key, row, outcome)
     rows = [agenda.rows[place] for place in range(total)]
-    return SweepTable(points.parameters, rows, tuple(agenda.columns.names))
+    arrays = {name: columns for name, (*_, columns) in agenda.columns.arrays.items()}
+    return SweepTable(points.parameters, rows, tuple(agenda.columns.names), arrays)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,11 +49,13 @@ class SweepTable:
             `log_partition` and `heat_capacity`, each with its `<name>_error`; and the RMS of the
             estimate's own errors, in `error`, `standard_error` and `correlation_error`.
         observed: The further columns of the observables. Each also has its `<name>_error`.
+        arrays: Those of them that make up each array. `table[name]` stacks the whole arrays.
     """
 
     parameters: tuple[str, ...]
     rows: list[Row]
     observed: tuple[str, ...] = ()
+    arrays: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def _quantities(self) -> tuple[str, ...]:
@@ -65,9 +68,20 @@ class SweepTable:
         return iter(self.rows)
 
     def __getitem__(self, column: str) -> Array:
+        stem = re.sub("(_error)?(_sem)?$", "", column, count=1)
+        if stem in self.arrays and column not in self.rows[0]:
+            return self._stacked(stem, column.removeprefix(stem))
         values = [row[column] for row in self.rows]
         textual = column == "reason" or any(isinstance(value, str) for value in values)
         return np.array(values, dtype=object if textual else float)
+
+    def _stacked(self, name: str, ending: str) -> Array:
+        columns = self.arrays[name]
+        entries = np.column_stack([self[column + ending] for column in columns])
+        if columns[-1].endswith("_im"):
+            entries = entries[:, ::2] if ending else entries.view(complex)
+        last = re.findall(r"\d+", columns[-1].removeprefix(name))
+        return entries.reshape(len(self), *(int(index) + 1 for index in last))
 
     def where(self, **wanted: object) -> SweepTable:
         """Select rows, as in `table.where(method="exact", beta=2)`.
@@ -138,7 +152,8 @@ class SweepTable:
         """Return the header, rows and caption to display."""
         candidates = (*self.parameters, "seed", "method", "count", "failed")
         labels = [name for name in candidates if self.rows[0].get(name) is not None]
-        shown = *_SHOWN_QUANTITIES, *self.observed
+        entries = {column for columns in self.arrays.values() for column in columns}
+        shown = *_SHOWN_QUANTITIES, *(name for name in self.observed if name not in entries)
         rows = []
         for row in self.rows[:_SHOWN_ROWS]:
             cells = [_label_text(row[name]) for name in labels]
@@ -163,6 +178,10 @@ class SweepTable:
         for name in axes:
             checks.choice("an axis", name, self.parameters)
         for name in quantities:
+            if name in self.arrays:
+                raise ValueError(
+                    f"{name!r} is an array; name an entry, as {self.arrays[name][0]!r}"
+                )
             checks.choice("a quantity", name, self._quantities)
 
     def _error_bars(self, name: str) -> Array:

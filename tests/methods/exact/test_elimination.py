@@ -31,7 +31,7 @@ def test_agrees_with_the_trace(beta, is_turned):
     slow.assert_same(estimate, truth, 1e-9)
     assert estimate.heat_capacity == pytest.approx(truth.heat_capacity, abs=1e-8)
     assert estimate.observables["string"] == pytest.approx(truth.observables["string"], abs=1e-10)
-    moments = (each.observables["order"].to_row()[:5] for each in (estimate, truth))
+    moments = (slow.row_of(each.observables["order"])[:5] for each in (estimate, truth))
     assert_allclose(*moments, atol=1e-9)
 
 

@@ -130,8 +130,8 @@ def test_strings_distant_pairs_and_order_parameters(route):
     for name in ("far", "string"):
         assert abs(estimate.observables[name] - truth[name]) < 4 * errors[name] < 0.12
     known = 1 if "light_cones" in route else 5
-    gaps = estimate.observables["m"].to_row() - truth["m"].to_row()
-    assert (abs(gaps[:known]) < 4 * errors["m"].to_row()[:known]).all()
+    gaps = slow.row_of(estimate.observables["m"]) - slow.row_of(truth["m"])
+    assert (abs(gaps[:known]) < 4 * slow.row_of(errors["m"])[:known]).all()
     assert np.isnan(gaps[known:]).all()
 
 

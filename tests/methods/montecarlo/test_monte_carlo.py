@@ -51,8 +51,8 @@ def test_observables_agree_with_exact(name):
     estimate = qq.solve(SIGN_FREE[name], ROUGH, wanted)
     truth = qq.solve(SIGN_FREE[name], "exact", wanted).observables
     errors = estimate.other_errors["observables"]
-    gaps = np.abs(estimate.observables["order"].to_row() - truth["order"].to_row())
-    assert (gaps < 4.5 * errors["order"].to_row() + 1e-9).all()
+    gaps = np.abs(slow.row_of(estimate.observables["order"]) - slow.row_of(truth["order"]))
+    assert (gaps < 4.5 * slow.row_of(errors["order"]) + 1e-9).all()
     for key in ("far", "string"):
         assert estimate.observables[key] == pytest.approx(truth[key], abs=4.5 * errors[key])
 
@@ -79,7 +79,7 @@ def test_error_bars_are_the_spread_between_seeds():
 
 @pytest.mark.long
 def test_a_cold_glass_is_tempered():
-    model = models.edwards_anderson(models.lattice(5, 5, periodic=True), 0, beta=4, seed=1)
+    model = models.edwards_anderson(models.lattice(7, 7, periodic=True), 0, beta=4, seed=1)
     model = qq.QBM(model.h + np.array([0, 0, 0.05]), model.edges, model.w)
     estimate = qq.solve(model, ROUGH)
     assert estimate.details["temperatures"] > 1

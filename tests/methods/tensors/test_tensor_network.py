@@ -52,7 +52,7 @@ def test_strings_and_every_moment_of_an_order_parameter(shape):
     found = qq.solve(model, method, observables).observables
     truth = qq.solve(model, "exact", observables).observables
     assert_allclose([found["pair"], found["sum"]], [truth["pair"], truth["sum"]], atol=2e-3)
-    assert_allclose(found["neel"].to_row(), truth["neel"].to_row(), atol=2e-3)
+    assert_allclose(slow.row_of(found["neel"]), slow.row_of(truth["neel"]), atol=2e-3)
 
 
 def test_a_long_cold_chain_against_free_fermions():
