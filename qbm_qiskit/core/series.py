@@ -82,9 +82,9 @@ def _rate(sizes: Sequence[float], strength: float) -> float:
     filled = np.append(filled, filled[-1] / (min(strength, 1) + _RESOLUTION))[:4]
     # Every second step may be small, as on a bipartite graph, so the rate is taken over two.
     over_two = np.sqrt(filled[:-2] / filled[2:]).max()
-    # The last ratio shows whether the series is slowing.
+    # The last ratio shows whether the series is slowing. If it is over 1, the couplings must tell.
     last = filled[0] / filled[1]
-    return float(over_two if last > 1 else max(over_two, min(last, SLOWEST_RATE)))
+    return float(max(over_two, min(strength if last > 1 else last, SLOWEST_RATE)))
 
 
 def _rest(steps: Sequence[Array], rate: float) -> Array:
@@ -120,7 +120,7 @@ def with_series_error(result: Result, lower: Sequence[Values], unseen: Iterable[
     errors = _rest(means, rate) + _RESOLUTION
     sites, pairs, long = layout.split(errors)
     sites[:] = _rest(of_sites, site_rate) + _RESOLUTION
-    psi, energy = _rest([step.scalars[[PSI, ENERGY]] for step in steps], rate)
+    psi, energy = _rest([step.scalars[[PSI, ENERGY]] for step in steps], site_rate)
     exponent = max(model.beta * energy, psi)
     # One entry's step may be small by luck, so none counts as less than the typical one.
     least = np.array([rms(sites), rms(pairs), exponent, rms(long)])

@@ -178,3 +178,15 @@ def test_rare_minima_behind_barriers(seed):
     estimate = qq.MonteCarlo(error=5e-3, budget=8).solve(model)
     gaps = np.abs(estimate.correlations - qq.solve(model, "exact").correlations)
     assert (gaps <= 5 * estimate.other_errors["correlations"]).all()
+
+
+def test_a_branch_that_the_clusters_lose_leaves_no_error():
+    model = error_models.blocks([7, 1, 2], 7.5, [0.5, 3.5, 1.7]).with_beta(1.5)
+    estimate = qq.Clusters(4).solve(model)
+    assert estimate.error is None
+    assert "may be reversed" in estimate.notes[0]
+
+
+def test_small_steps_after_a_large_one_prove_little_under_strong_couplings():
+    model = M.xyz(M.chain(11), hz=0.0015, beta=3.3)
+    slow.assert_within_errors(qq.Clusters(4).solve(model), qq.solve(model, "exact"), 3)

@@ -29,7 +29,7 @@ from ...core import (
 from ..meanfield import LARGE, SAME_SOLUTION, Landscape, long_loops, site_gains
 from .branches import Mixture, overlap
 from .expansions import Branch, mean_field_messages
-from .ladder import Ladder
+from .ladder import LINKED, Ladder
 from .states import received_fields
 
 # Fluctuations make a wall cheaper than a sharp cut between two product states, by up to this share.
@@ -45,6 +45,7 @@ def unseen_effects(ladder: Ladder, mixture: Mixture, size: int) -> Iterator[Unse
     yield far_pairs(model, best, size)
     yield Unseen.of_excitations(Doubt.SPIN_WAVES, model, _far_waves(ladder.landscape, best, size))
     yield long_loops(ladder.landscape, best.m, size)
+    yield lost_branches(ladder, mixture)
     yield from reversed_regions(ladder, mixture, size)
 
 
@@ -100,6 +101,16 @@ def _far_waves(landscape: Landscape, branch: Branch, size: int) -> float:
     n = len(shares)
     far = special.ive(min(2 * size, n), steps) * (1 + 1 / (n * special.ive(0, steps)))
     return min(float(odds @ far), 1.0)
+
+
+def lost_branches(ladder: Ladder, mixture: Mixture) -> Unseen:
+    """Check that each solution of mean field still has the weight that its psi bounds."""
+    images = [each.m @ flip for each in mixture.branches for flip in ladder.symmetries.flips]
+    lost = 0.0
+    for start in ladder.rung(LINKED, 1).branches[1:]:
+        least = math.exp(min(start.log_partition - mixture.average.log_partition, 0))
+        lost += max(least - max(overlap(start.m, image) for image in images), 0)
+    return Unseen.of_excitations(Doubt.DROPLETS, ladder.model, min(lost, 1))
 
 
 def reversed_regions(ladder: Ladder, mixture: Mixture, size: int) -> Iterator[Unseen]:
