@@ -181,7 +181,7 @@ def test_rare_minima_behind_barriers(seed):
 
 
 def test_a_branch_that_the_clusters_lose_leaves_no_error():
-    model = error_models.blocks([7, 1, 2], 7.5, [0.5, 3.5, 1.7]).with_beta(1.5)
+    _, model, _ = error_models.drawn(129)
     estimate = qq.Clusters(4).solve(model)
     assert estimate.error is None
     assert "may be reversed" in estimate.notes[0]
