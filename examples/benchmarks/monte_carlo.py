@@ -1,4 +1,4 @@
-"""Monte Carlo beside ALPS, its scaling, whether its error bars hold, and two hard models."""
+"""Monte Carlo beside ALPS, its scaling, and two hard models."""
 
 from __future__ import annotations
 
@@ -109,31 +109,6 @@ def scaling(side: int, budget: float) -> None:
     table(["model", "gain of all cores", "times the qubits", "times the cost of a sweep"], rows)
 
 
-def error_bars(seeds: int, error: float) -> None:
-    critical = models.transverse_ising(models.lattice(3, 4, periodic=True), 1, 3.044, beta=3)
-    glass = models.edwards_anderson(
-        models.lattice(3, 4, periodic=True), 0.5, bimodal=True, beta=3, seed=0
-    )
-    tested = {
-        "critical Ising": critical,
-        "glass in a field": qq.QBM(glass.h + np.array([0, 0, 0.1]), glass.edges, glass.w),
-        "Heisenberg": models.xyz(models.lattice(3, 4), -1, -1, -1, beta=1),
-    }
-    names = "magnetization", "correlations", "energy", "heat_capacity", "log_partition", "entropy"
-    rows = []
-    for label, model in tested.items():
-        truth = qq.solve(model, "exact")
-        runs = [qq.MonteCarlo(error=error, seed=seed).solve(model) for seed in range(seeds)]
-        row: list[object] = [label]
-        for name in names:
-            gaps = np.array([getattr(each, name) - getattr(truth, name) for each in runs])
-            bars = np.array([each.other_errors.get(name, each.error) for each in runs])
-            is_free = bars > 1e-10
-            row.append(rms(gaps[is_free] / bars[is_free]) if is_free.any() else "-")
-        rows.append(row)
-    table(["RMS of error / error bar", *names], rows)
-
-
 def hard_models(side: int) -> None:
     atoms = np.indices((side, side)).reshape(2, -1).T
     tested = {
@@ -161,7 +136,6 @@ def main() -> None:
         timed(model, 1)  # The first call compiles.
     beside_alps(side=16, budget=5, repeats=3)
     scaling(side=16, budget=5)
-    error_bars(seeds=40, error=5e-3)
     hard_models(side=8)
 
 
