@@ -82,9 +82,10 @@ def _rate(sizes: Sequence[float], strength: float) -> float:
     filled = np.append(filled, filled[-1] / (min(strength, 1) + _RESOLUTION))[:4]
     # Every second step may be small, as on a bipartite graph, so the rate is taken over two.
     over_two = np.sqrt(filled[:-2] / filled[2:]).max()
-    # The last ratio shows whether the series is slowing. If it is over 1, the couplings must tell.
+    # The last ratio shows whether the series is slowing. Only weak couplings excuse one over 1.
     last = filled[0] / filled[1]
-    return float(max(over_two, min(strength if last > 1 else last, SLOWEST_RATE)))
+    is_excused = last > 1 and strength < SLOWEST_RATE
+    return float(over_two if is_excused else max(over_two, min(last, SLOWEST_RATE)))
 
 
 def _rest(steps: Sequence[Array], rate: float) -> Array:

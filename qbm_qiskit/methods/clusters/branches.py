@@ -12,12 +12,17 @@ from ..meanfield import SAME_SOLUTION
 from .expansions import Branch
 
 
-def overlap(first: Array, second: Array) -> float:
-    """Return the fidelity of two product states."""
+def fidelities(first: Array, second: Array) -> Array:
+    """Return those of the single qubits of two states."""
     mixedness = np.maximum(1 - row_dot(first, first), 0) * np.maximum(
         1 - row_dot(second, second), 0
     )
-    return float(np.prod(np.clip((1 + row_dot(first, second) + np.sqrt(mixedness)) / 2, 0, 1)))
+    return np.asarray(np.clip((1 + row_dot(first, second) + np.sqrt(mixedness)) / 2, 0, 1))
+
+
+def overlap(first: Array, second: Array) -> float:
+    """Return the fidelity of two product states."""
+    return float(fidelities(first, second).prod())
 
 
 def are_equivalent(symmetries: Symmetries, first: Branch, second: Branch) -> bool:

@@ -27,7 +27,7 @@ from ...core import (
     row_dot,
 )
 from ..meanfield import LARGE, SAME_SOLUTION, Landscape, long_loops, site_gains
-from .branches import Mixture, overlap
+from .branches import Mixture, fidelities, overlap
 from .expansions import Branch, mean_field_messages
 from .ladder import LINKED, Ladder
 from .states import received_fields
@@ -104,12 +104,12 @@ def _far_waves(landscape: Landscape, branch: Branch, size: int) -> float:
 
 
 def lost_branches(ladder: Ladder, mixture: Mixture) -> Unseen:
-    """Check that each solution of mean field still has the weight that its psi bounds."""
+    """Check that no qubit denies a solution of mean field the weight that its psi bounds."""
     images = [each.m @ flip for each in mixture.branches for flip in ladder.symmetries.flips]
     lost = 0.0
     for start in ladder.rung(LINKED, 1).branches[1:]:
         least = math.exp(min(start.log_partition - mixture.average.log_partition, 0))
-        lost += max(least - max(overlap(start.m, image) for image in images), 0)
+        lost += max(least - max(fidelities(start.m, image).min() for image in images), 0)
     return Unseen.of_excitations(Doubt.DROPLETS, ladder.model, min(lost, 1))
 
 
