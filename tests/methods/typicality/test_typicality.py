@@ -39,15 +39,17 @@ def test_error_bars_against_free_fermions(n, beta):
     assert (
         0.7 < slow.rms([(e.magnetization[:, 0] - x) / e.standard_error[:, 0] for e in runs]) < 1.4
     )
+    # When cold, the low states leave so little noise that the whole error is that of rounding.
+    is_noisy = beta < 5
     assert (
-        0.7
+        0.7 * is_noisy
         < slow.rms(
             [(e.correlations[:, 2, 2] - zz) / e.other_errors["correlations"][:, 2, 2] for e in runs]
         )
         < 1.4
     )
     assert (
-        0.6
+        0.6 * is_noisy
         < slow.rms([(e.log_partition - psi) / e.other_errors["log_partition"] for e in runs])
         < 1.5
     )
