@@ -69,7 +69,8 @@ class Estimate:
         observables: The results for the `observables` that `solve` was given, by name.
         error: The estimated distance of each magnetisation from the truth, bias included.
         standard_error: The sampling noise alone of each magnetisation.
-        other_errors: The errors of the other fields, by field name.
+        other_errors: The whole errors of the other fields, by field name, or None where unknown.
+        other_standard_errors: Their sampling noise alone.
         is_truncated: Whether the values are the first terms of a series.
         log_partition_is_bound: Whether `log_partition` is a lower bound on the true one.
         noiseless_magnetization: For a measurement, what its circuits would give without noise.
@@ -97,6 +98,7 @@ class Estimate:
     error: Array | None = None
     standard_error: Array | None = None
     other_errors: dict[str, Any] = field(default_factory=dict)
+    other_standard_errors: dict[str, Any] = field(default_factory=dict)
     is_truncated: bool = False
     log_partition_is_bound: bool = False
     noiseless_magnetization: Array | None = None
@@ -120,6 +122,11 @@ class Estimate:
             raise ValueError(
                 f"magnetization must have shape (n, 3), not {self.magnetization.shape}"
             )
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the values come from the shots of a real or simulated device."""
+        return self.shots is not None or self.noiseless_magnetization is not None
 
     def expectation(self, operator: QiskitOperator) -> float:
         """Return the mean of an operator whose terms the estimate holds.
@@ -180,7 +187,8 @@ Curve: TypeAlias = Sequence[Estimate | Exception]
 
 def _quantity_rows(estimate: Estimate) -> Iterator[list[str]]:
     """Yield the name and the value of each scalar and observable. An array gives its shape."""
-    errors = estimate.other_errors
+    is_noise = estimate.error is None and estimate.other_standard_errors
+    errors = estimate.other_standard_errors if is_noise else estimate.other_errors
     for name in SCALARS:
         if (value := getattr(estimate, name)) is not None:
             is_bound = name == "log_partition" and estimate.log_partition_is_bound
@@ -233,15 +241,15 @@ def flat_means(estimate: Estimate) -> Array:
     return layout.join(estimate.magnetization, pairs, long)
 
 
-def flat_errors(estimate: Estimate) -> Array:
-    """Return the errors of `flat_means`, with NaN where none is stated."""
+def flat_errors(estimate: Estimate, noise_alone: bool = False) -> Array:
+    """Return the errors of `flat_means`, or their noise alone, with NaN where none is stated."""
     layout = held_layout(estimate)
-    stated = (estimate.error, estimate.standard_error, np.nan)
-    sites = next(error for error in stated if error is not None)
-    others = estimate.other_errors
-    pairs = others.get("correlations", np.nan) if len(layout.edges) else np.nan
-    long = others.get("long_correlations", np.nan) if len(layout.long_strings) else np.nan
-    return layout.join(sites, pairs, long)
+    is_noise = noise_alone or estimate.error is None
+    sites = estimate.standard_error if is_noise else estimate.error
+    others = estimate.other_standard_errors if noise_alone else estimate.other_errors
+    pairs = others.get("correlations") if len(layout.edges) else None
+    long = others.get("long_correlations") if len(layout.long_strings) else None
+    return layout.join(*(np.nan if part is None else part for part in (sites, pairs, long)))
 
 
 def require_held(layout: Layout, strings: PauliStrings) -> Array:

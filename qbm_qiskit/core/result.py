@@ -97,6 +97,7 @@ class Result:
         noise: The standard errors, if the values were sampled.
         groups: A row for each group of samples, with the shift that it causes in `values.strings`.
             Their squares add up to the square of the noise, also in any sum of strings.
+        observed_bias: That of each observable's result, where it is known better than its strings'.
         coverage: The factor by which the noise counts in the whole error.
         doubts: What a reader should know.
         is_truncated: Whether the values are the first terms of a series.
@@ -110,6 +111,7 @@ class Result:
     _: KW_ONLY
     noise: Values | None = None
     groups: Array | None = None
+    observed_bias: Sequence[Array] | None = None
     coverage: float = 1.0
     doubts: Doubts = field(default_factory=dict)
     is_truncated: bool = False
@@ -164,8 +166,18 @@ class Result:
         """Shape (n, 3)."""
         return self.model.layout.split(self.values.means)[0]
 
-    def _observed(self, request: Request) -> Iterator[tuple[Array, Array, Array]]:
+    @property
+    def _unbiased(self) -> Result:
+        """The same values, with their noise as their error."""
+        return replace(self, bias=None, observed_bias=None, coverage=1.0)
+
+    def observed(self, request: Request) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each observable's value, its error, and the size that counts as 1 for it."""
+        if self.observed_bias is not None:
+            unbiased = self._unbiased.observed(request)
+            for (value, noise, unit), bias in zip(unbiased, self.observed_bias, strict=True):
+                yield value, np.hypot(noise, bias), unit
+            return
         inputs = self.values.inputs
         bounded = inputs * np.nan if self.errors is None else self.errors.inputs
         shifted = np.zeros((0, len(inputs)))
@@ -186,7 +198,7 @@ class Result:
         values, errors = {}, {}
         named = request.observables.items()
         for (name, observable), (value, error, _) in zip(
-            named, self._observed(request), strict=True
+            named, self.observed(request), strict=True
         ):
             values[name], errors[name] = observable.results(value, error)
         return values, errors
@@ -194,7 +206,7 @@ class Result:
     def observed_error(self, request: Request) -> float:
         """Return the observables' largest error on the scale of a spin's, less what is allowed."""
         if request.queries:
-            shares = [error / (unit + 1e-300) for _, error, unit in self._observed(request)]
+            shares = [error / (unit + 1e-300) for _, error, unit in self.observed(request)]
         else:
             assert self.errors is not None
             shares = [self.errors.inputs / np.maximum(np.abs(self.values.inputs), 1)]
@@ -232,20 +244,28 @@ class Result:
         constants = np.array([model.offset, -model.per_beta.constant, 0, 0])
         scalars = np.clip(self.values.scalars + constants, [-math.inf, -math.inf, 0, 0], ceilings)
         fields = {**self._named(self.values.means, scalars), **self.fields, **labels}
-        others = dict(fields.pop("other_errors", {}))
-        if self.errors is not None:
-            others |= self._named(self.errors.means, np.minimum(self.errors.scalars, ceilings))
-            fields["error"] = (
-                None if self.bias is None else model.layout.split(self.errors.means)[0]
-            )
+        whole: dict[str, Any] = {}
+        standard: dict[str, Any] = {}
+        if self.noise is not None:
+            standard = self._named(self.noise.means, np.minimum(self.noise.scalars, ceilings))
+            whole = dict.fromkeys(standard)
+        if self.bias is not None and self.errors is not None:
+            whole = self._named(self.errors.means, np.minimum(self.errors.scalars, ceilings))
+            whole |= {name: None for name in SCALARS if math.isnan(whole.get(name, 0))}
+            fields["error"] = model.layout.split(self.errors.means)[0]
         if request.observables:
-            fields["observables"], others["observables"] = self.observables(request)
+            fields["observables"], whole["observables"] = self.observables(request)
+            if self.noise is not None:
+                standard["observables"] = self._unbiased.observables(request)[1]
+                if self.bias is None:
+                    whole["observables"] = dict.fromkeys(request.observables)
         return Estimate(
             self.magnetization,
             edges=model.edges,
             long_strings=model.long_terms.strings if model.long_terms else None,
             standard_error=None if self.noise is None else model.layout.split(self.noise.means)[0],
-            other_errors=others,
+            other_errors=fields.pop("other_errors", {}) | whole,
+            other_standard_errors=standard,
             is_truncated=self.is_truncated,
             notes=(*fields.pop("notes", ()), *in_words(self.doubts)),
             details=self.details,

@@ -187,6 +187,8 @@ def load(path: PathLike) -> Any:
                 content = _decode(header["content"], cache(lambda k: archive[f"arr_{k}"]))
                 if header["version"] == 1 and header["kind"] == "estimate":
                     content |= _fields_from_details(content["details"])
+                if header["version"] < 3 and header["kind"] == "estimate":
+                    content |= _noise_from_errors(content)
                 return _rebuilt(header["kind"], content)
         except TooLargeError:
             raise
@@ -218,6 +220,12 @@ def _fields_from_details(details: dict[str, Any]) -> dict[str, Any]:
         "shots": Shots(**raw) if raw.keys() >= {"outcomes", "bases"} else None,
         "notes": (details["note"],) if "note" in details else (),
     }
+
+
+def _noise_from_errors(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the noise that versions 1 and 2 kept in `other_errors`, if they knew no bias."""
+    is_noise = fields.get("error") is None and fields.get("standard_error") is not None
+    return {"other_standard_errors": dict(fields.get("other_errors", {})) if is_noise else {}}
 
 
 def observables_of_format_2(

@@ -69,7 +69,9 @@ class ModelSide:
                 estimate.magnetization,
             )
         self.last = estimate
-        self.error = float(np.nan_to_num(flat_errors(estimate)[family.places]).max())
+        # A device's bias is the same at every step, and so hides no progress.
+        errors = flat_errors(estimate, noise_alone=estimate.is_measured)
+        self.error = float(np.nan_to_num(errors[family.places]).max())
         self.noise = None if estimate.standard_error is None else self.error
         psi = np.nan if estimate.log_partition is None else estimate.log_partition
         return psi, family.gather(means[family.places])

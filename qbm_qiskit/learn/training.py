@@ -126,9 +126,9 @@ class _Run:
         side = self.model_side
         if side is None or side.last is None or not (side.noise or side.is_adjustable):
             return 0.0
-        return float(
-            side.last.other_errors.get("log_partition", 0) + side.error * np.abs(values).sum()
-        )
+        last = side.last
+        errors = last.other_standard_errors if last.is_measured else last.other_errors
+        return float((errors.get("log_partition") or 0) + side.error * np.abs(values).sum())
 
     def descend(self) -> Stop:
         options = self.options

@@ -30,7 +30,9 @@ def scalar_cells(estimate: Estimate) -> Row:
 def mean_cells(estimate: Estimate) -> Row:
     """Return the `MEANS` over all qubits. Their errors take those of the qubits to add up."""
     means = estimate.magnetization.mean(axis=0)
-    errors = estimate.standard_error if estimate.error is None else estimate.error
+    # A measurement's noise is not its error. That of a user's sampling method may be.
+    is_noise = estimate.error is None and not estimate.is_measured
+    errors = estimate.standard_error if is_noise else estimate.error
     if errors is None:
         return _cells(MEANS, ((mean, None) for mean in means))
     errors = np.broadcast_to(errors, estimate.magnetization.shape)
