@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import rustworkx
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
@@ -49,7 +50,9 @@ def _two_qubit_gates(target: Target) -> list[str]:
 
 
 class Device:
-    """A `BackendV2` or an Aer noise model.
+    """A `BackendV2` or an Aer noise model. Without either, it has no noise.
+
+    A sampler's `noise` replaces that of the backend.
 
     Attributes:
         backend: It, or a simulator with that noise.
@@ -58,16 +61,21 @@ class Device:
         limits: What one job may hold.
     """
 
-    def __init__(self, backend: BackendV2 | NoiseModel) -> None:
+    def __init__(
+        self, backend: BackendV2 | NoiseModel | None, noise: NoiseModel | None = None
+    ) -> None:
         from qiskit_aer import AerSimulator
 
-        self.backend = AerSimulator(noise_model=backend) if is_noise_model(backend) else backend
+        if backend is None or is_noise_model(backend):
+            backend = AerSimulator(noise_model=backend)
+        self.backend: BackendV2 = backend
         self.is_simulated = getattr(self.backend.run, "__qualname__", "") in _SIMULATED_RUNS
         self.limits = JobLimits.of(self.backend)
         self._is_aer = isinstance(self.backend, AerSimulator)
-        own_noise = getattr(self.backend.options, "noise_model", None)
+        own_noise = noise or getattr(self.backend.options, "noise_model", None)
         self._has_own_noise = is_noise_model(own_noise)
         self._noise = Noise(own_noise if self._has_own_noise else None)
+        self._noisy_qubits: set[int] = set()
 
         # A bare simulator's target lists every gate, noisy or not, and no real number of qubits.
         self._target: Target | None = self.backend.target
@@ -78,6 +86,18 @@ class Device:
             self.size = self.backend.num_qubits
         elif self._directed_pairs is not None:
             self.size = 1 + max(map(max, self._directed_pairs))
+        if noise is not None and self._target is not None:
+            self._require_noisy(_two_qubit_gates(self._target))
+
+    def _require_noisy(self, entanglers: list[str]) -> None:
+        """Refuse noise on two-qubit gates that the circuits would all escape."""
+        noisy = self._noise.gates.intersection(ENTANGLERS + _OTHER_TWO_QUBIT_GATES)
+        if noisy and noisy.isdisjoint(entanglers):
+            raise UnsupportedError(
+                f"the sampler's noise model acts on {', '.join(sorted(noisy))}, "
+                f"and {self.backend.name} runs {', '.join(entanglers)}",
+                advice="put the noise on that gate",
+            )
 
     def _states_errors(self) -> bool:
         target = self.backend.target
@@ -90,7 +110,7 @@ class Device:
         noisy = self._noise.gates
         one_qubit = next((gate for gate in _UNIVERSAL_WITH_RZ if gate in noisy), "sx")
         two_qubit = next((g for g in ENTANGLERS + _OTHER_TWO_QUBIT_GATES if g in noisy), "cz")
-        basis = [one_qubit, two_qubit, "measure"]
+        basis = [one_qubit, two_qubit, "measure", "reset"]
         if one_qubit == "sx" or "x" in noisy:
             basis.append("x")
         if one_qubit not in ("u", "u3"):
@@ -136,6 +156,17 @@ class Device:
         if self._target is None:
             return self._error(self._basis[:1], (qubit,))
         return self._error([g for g in _UNIVERSAL_WITH_RZ if g in self._target][:1], (qubit,))
+
+    def circuit_error(self, compiled: QuantumCircuit) -> float:
+        """Return the sum of the errors of a compiled circuit's gates."""
+        total = 0.0
+        for item in compiled.data:
+            qubits = [compiled.find_bit(qubit).index for qubit in item.qubits]
+            if len(qubits) == 2:
+                total += self.coupler_error(*qubits)
+            elif item.name in _UNIVERSAL_WITH_RZ:
+                total += self.rotation_error(*qubits)
+        return total
 
     def readout_error(self, qubit: int) -> float:
         """Return the mean chance of a wrong bit."""
@@ -194,8 +225,9 @@ class Device:
                 live.add_instruction(operation, kept, name=name)
         return live
 
-    def _noisy_target(self, circuit: QuantumCircuit, layout: list[int]) -> Target:
+    def _noisy_target(self, circuit: QuantumCircuit, layout: list[int] | None) -> Target:
         """Return a target in which each gate has the order of qubits that its noise is tied to."""
+        layout = layout or list(range(circuit.num_qubits))
         if self._directed_pairs is not None:
             pairs = {pair for pair in self._directed_pairs if self.are_coupled(*pair)}
         else:
@@ -214,9 +246,9 @@ class Device:
         return target
 
     def compile(
-        self, circuit: QuantumCircuit, layout: list[int], seed: int, optimize: bool = True
+        self, circuit: QuantumCircuit, layout: list[int] | None, seed: int, optimize: bool = True
     ) -> QuantumCircuit:
-        """Transpile a circuit that may start in any basis state.
+        """Transpile a circuit that may start in any basis state. Qiskit finds a missing layout.
 
         Raises:
             UnsupportedError: Qiskit cannot express it in the backend's gates.
@@ -241,8 +273,17 @@ class Device:
                 f"the circuits cannot be transpiled for {self.backend.name}: {cause}"
             ) from error
 
+    def swaps(self, sources: list[int], goals: list[int]) -> list[tuple[int, int]]:
+        """Return swaps on live couplers that take each of the `sources` to its goal."""
+        graph: rustworkx.PyGraph[None, None] = rustworkx.PyGraph(multigraph=False)
+        graph.extend_from_edge_list([(a, b) for a, b in self.couplers or ()])
+        moves = dict(zip(sources, goals, strict=True))
+        return list(rustworkx.graph_token_swapper(graph, moves, seed=0))
+
     def noise(self, qubits: set[int]) -> Noise:
-        """Return the noise with which a simulated backend runs these qubits."""
-        if self._has_own_noise or self._is_aer:
-            return self._noise
-        return Noise.of_backend(self.backend, qubits)
+        """Return the noise with which a backend runs these qubits, by its calibration."""
+        is_fixed = self._has_own_noise or self._is_aer or self._target is None
+        if not is_fixed and not qubits <= self._noisy_qubits:
+            self._noisy_qubits |= qubits
+            self._noise = Noise.of_backend(self.backend, self._noisy_qubits)
+        return self._noise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qiskit.primitives import (
@@ -19,19 +19,29 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import BackendV2
 
 from ...._runtime import UnsupportedError
+from .noise import is_noise_model
 
-
-def backend_of(sampler: Any) -> Any:
-    """Return the backend or the noise model that a sampler runs on. Without either, no noise."""
+if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
 
+
+def backend_of(sampler: Any) -> BackendV2 | None:
+    """Return the backend that a sampler runs on, if it has one."""
     # Qiskit's samplers show it as a property and IBM's as a function. Aer's does not show it.
     backend = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
     backend = backend() if callable(backend) else backend
+    return backend if isinstance(backend, BackendV2) else None
+
+
+def noise_of(sampler: Any) -> NoiseModel | None:
+    """Return the noise model in a sampler's options, which replaces its backend's."""
     options = getattr(sampler, "options", None)
-    noise = (getattr(options, "run_options", None) or {}).get("noise_model")
-    noise = noise or getattr(options, "backend_options", {}).get("noise_model")
-    return noise or (backend if isinstance(backend, BackendV2) else NoiseModel())
+    places = [
+        (getattr(options, "run_options", None) or {}).get("noise_model"),
+        getattr(options, "backend_options", {}).get("noise_model"),
+        getattr(getattr(options, "simulator", None), "noise_model", None),
+    ]
+    return next(filter(is_noise_model, places), None)
 
 
 def sampler_for(given: Any, rng: np.random.Generator) -> Any:
@@ -66,6 +76,9 @@ class _CountsJob:
     job: Any
     pubs: list[SamplerPub]
     rng: np.random.Generator
+
+    def status(self) -> Any:
+        return self.job.status()
 
     def result(self) -> PrimitiveResult:
         result = self.job.result()
