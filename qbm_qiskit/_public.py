@@ -28,6 +28,7 @@ from .methods import susceptibility as susceptibility
 from .methods.exact import thermal_expectation as thermal_expectation
 from .methods.exact import thermal_state as thermal_state
 from .methods.meanfield import mean_field_solutions as mean_field_solutions
+from .methods.measured import Measured as Measured
 from .methods.measured import MeasurementPlan as MeasurementPlan
 from .methods.measured.preparation import GibbsCircuit as GibbsCircuit
 from .methods.measured.preparation import train_gibbs_circuit as train_gibbs_circuit

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 from qiskit import QuantumCircuit
 
 from .._runtime import ConvergenceError, checks
-from ..core import QBM, require_model
+from ..core import QBM, flat_means, require_model
 from ..methods import Auto
-from ..methods.measured import all_moments, noiseless_candidates
+from ..methods.measured import require_measurable
+from ..methods.measured.preparation import (
+    Moments,
+    Shallow,
+    ShallowCircuits,
+    bond_strengths,
+    noiseless_means,
+)
 
 # A predicted bias above this is worth checking.
-_SMALL_BIAS = 0.01
+_SMALL_BIAS = 2e-3
 
 
 def thermal_circuits(
@@ -33,7 +42,7 @@ def thermal_circuits(
         model: Whose state to prepare.
         count: How many circuits.
         seed: Seeds the bit strings and any training.
-        preparation: "typical" or "unitary". The default has the smaller predicted bias.
+        preparation: "typical" or "unitary". The default has the smaller bias.
         max_bias: The largest predicted bias to accept.
 
     Raises:
@@ -46,12 +55,10 @@ def thermal_circuits(
     checks.choice("preparation", preparation, (None, "typical", "unitary"))
     checks.positive("max_bias", max_bias)
     rng = np.random.default_rng(seed)
-    candidates = noiseless_candidates(model, preparation, int(rng.integers(2**62)))
-    gibbs, _, bias, _, is_guess = candidates[0]
-    if is_guess or bias > min(_SMALL_BIAS, max_bias):
-        truth = all_moments(Auto(tolerance=3e-3, budget=20, seed=seed).solve(model))
-        judged = ((all_moments(each.gibbs).less(truth).size, each.gibbs) for each in candidates)
-        bias, gibbs = min(judged, key=lambda pair: pair[0])
+    require_measurable(model)
+    couplers = dict.fromkeys(bond_strengths(model), 0.0)
+    shallow = ShallowCircuits(model, couplers, preparation, None, int(rng.integers(2**62)))
+    bias, gibbs = _least_biased(shallow, min(_SMALL_BIAS, max_bias), seed)
     if not bias <= max_bias:
         raise ConvergenceError(
             f"the best shallow circuits have a predicted bias of {bias:.2g}",
@@ -62,3 +69,22 @@ def thermal_circuits(
     for circuit in circuits:
         circuit.metadata = {"preparation": gibbs.kind, "predicted_bias": bias}
     return circuits
+
+
+def _least_biased(
+    shallow: ShallowCircuits, enough: float, seed: int | None
+) -> tuple[float, Shallow]:
+    """Return the first circuits whose bias is small enough, or else the best, with that bias."""
+    typical = next(shallow.typical(), None)
+    if typical is not None and typical.bias <= enough:
+        return typical.bias, typical.states
+    model = shallow.model
+    truth = flat_means(Auto(tolerance=enough, budget=20, seed=seed).solve(model))
+    judged: list[tuple[float, Shallow]] = []
+    first: list[Shallow] = [typical.states] if typical else []
+    for gibbs in chain(first, shallow.unitaries()):
+        gaps = np.split(noiseless_means(gibbs) - truth, [3 * model.num_qubits])
+        judged.append((Moments(*gaps).size, gibbs))
+        if judged[-1][0] <= enough:
+            break
+    return min(judged, key=lambda pair: pair[0])

@@ -23,10 +23,11 @@ from ..core import (
     with_held_observables,
 )
 from .auto import Auto
+from .measured import Measured
 from .presets import registered_methods
 
 MethodLike: TypeAlias = Method | str
-_BY_NAME = {method.name: method for method in (*registered_methods(), Auto())}
+_BY_NAME = {method.name: method for method in (*registered_methods(), Measured(), Auto())}
 METHOD_NAMES = tuple(_BY_NAME)
 
 

@@ -1,4 +1,4 @@
-"""Every built-in method. A new one is a folder beside this file, and one line here.
+"""The built-in methods that `Auto` and `Measured` stand on. A new one is a folder and a line here.
 
 That line makes it `qq.Name`, offers its `presets` by name to `solve`, `compare`, `sweep` and the
 command line, and shows it to `Auto` if it is a `Candidate`.
@@ -12,7 +12,6 @@ from .clusters import LinkedClusters as LinkedClusters
 from .exact import Exact as Exact
 from .meanfield import MeanField as MeanField
 from .meanfield import Plefka as Plefka
-from .measured import Measured as Measured
 from .montecarlo import GibbsSampler as GibbsSampler
 from .montecarlo import MonteCarlo as MonteCarlo
 from .tensors import TensorNetwork as TensorNetwork

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..._numerics import group_starts, jackknife_error, jackknife_means, slices
 from ..._runtime import Array, ConvergenceError
-from ...core import Order, PauliStrings, powers_of
+from ...core import Order, PauliStrings, bit_rows, powers_of
 from .settings import measures
 
 # Readings at noise scales 1 and 3, taken linearly to 0.
@@ -29,17 +29,29 @@ class Sample(NamedTuple):
 
     Attributes:
         bits: Shape (shots, qubits).
-        groups: The weight of each shot in its group, shape (groups, shots).
+        cells: The weight of each shot in its cell, shape (cells, shots).
+        mixing: The weight of each cell in each group. Without it, each cell is a group.
     """
 
     bits: Array
-    groups: sparse.csr_array
+    cells: sparse.csr_array
+    mixing: Array | None = None
 
     @classmethod
-    def of(cls, bits: Array, group: Array, weights: Array, num_groups: int) -> Sample:
-        """Take each shot's group and weight."""
-        places = group, np.arange(len(bits))
-        return cls(bits, sparse.csr_array((weights, places), shape=(num_groups, len(bits))))
+    def of(cls, bits: Array, cell: Array, weights: Array, num_cells: int) -> Sample:
+        """Take each shot's cell and weight."""
+        places = cell, np.arange(len(bits))
+        return cls(bits, sparse.csr_array((weights, places), shape=(num_cells, len(bits))))
+
+    @classmethod
+    def expected(
+        cls, chances: Array, shots: int, num_groups: int, rng: np.random.Generator
+    ) -> Sample:
+        """List all outcomes, in groups that have these chances and the scatter of so many shots."""
+        scatter = rng.standard_normal((num_groups, len(chances)))
+        scatter = (scatter - scatter.mean(axis=0)) * np.sqrt(chances * num_groups / shots)
+        bits = bit_rows(len(chances).bit_length() - 1)
+        return cls(bits, sparse.eye_array(len(chances), format="csr"), chances + scatter)
 
     @classmethod
     def in_order(cls, bits: Array, num_groups: int) -> Sample:
@@ -47,9 +59,24 @@ class Sample(NamedTuple):
         bounds = np.append(group_starts(len(bits), num_groups), len(bits))
         return cls(bits, sparse.csr_array((np.ones(len(bits)), np.arange(len(bits)), bounds)))
 
+    @property
+    def num_groups(self) -> int:
+        """How many the jackknife leaves out in turn."""
+        return int((self.cells if self.mixing is None else self.mixing).shape[0])
+
+    @property
+    def weights(self) -> Array:
+        """Each shot's share of the mean."""
+        of_cells = np.ones(self.num_groups) if self.mixing is None else self.mixing.sum(axis=0)
+        weights = of_cells @ self.cells
+        return np.asarray(weights / weights.sum())
+
     def jackknife(self, values: Array) -> Array:
         """Return the jackknife rows of the mean of values of shape (shots, count)."""
-        return jackknife_means(self.groups @ values, self.groups.sum(axis=1))
+        sums, sizes = self.cells @ values, self.cells.sum(axis=1)
+        if self.mixing is not None:
+            sums, sizes = self.mixing @ sums, self.mixing @ sizes
+        return jackknife_means(sums, sizes)
 
 
 class Reading(NamedTuple):
@@ -87,7 +114,7 @@ class Analysis:
     def __init__(self, reading: Reading, rescale: bool) -> None:
         self._reading = reading
         self._rescale = rescale and bool(reading.calibration)
-        shape = reading.samples[0][0].groups.shape[0] + 1, len(reading.qubits)
+        shape = reading.samples[0][0].num_groups + 1, len(reading.qubits)
         self.gain = np.ones(shape)
         self.shift = np.zeros(shape)
         if reading.calibration:
@@ -98,8 +125,7 @@ class Analysis:
         if len(useless):
             raise ConvergenceError(
                 f"the readout of qubit {reading.qubits[useless[0]]} cannot be told from a "
-                f"coin toss in {len(reading.calibration[0].bits)} shots, so it cannot be "
-                "corrected",
+                "coin toss in so few shots, so it cannot be corrected",
                 advice="take more shots, another layout or mitigation=None",
             )
 
@@ -107,9 +133,8 @@ class Analysis:
         """Return a statistic's jackknife rows. The calibration's noise enters to first order."""
         gain = self.gain[:, columns]
         shift = self.shift[:, columns]
-        weights = sample.groups.sum(axis=0)
         spins = (1 - shift[0] - 2.0 * sample.bits[:, columns]) / gain[0]
-        values, slopes, spin_slopes = statistic(spins, weights / weights.sum())
+        values, slopes, spin_slopes = statistic(spins, sample.weights)
         by_shift = (shift - shift[0]) / gain[0] @ slopes
         by_gain = (gain - gain[0]) / gain[0] @ spin_slopes
         return np.asarray(sample.jackknife(values) - by_shift - by_gain)

@@ -1,197 +1,201 @@
-"""Ranking preparations, depths and mitigations by their predicted error."""
+"""Choosing the preparation and the mitigation, by rehearsing each on the device's known noise."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import Refusal, TooLargeError
-from ...core import QBM, Estimate, Symmetries, is_product, rms
-from .noise_forecast import NoiseForecast
+from ..._runtime import Array, Refusal, UnsupportedError, or_refusal
+from ...core import QBM, Request, rms
+from .bench import Bench
+from .experiment import Experiment
+from .outlook import Distance, Outlook, Quantities
 from .preparation import (
     GibbsCircuit,
-    Moments,
+    GivenCircuits,
     Predicted,
     Preparation,
-    Trainer,
-    TypicalExpansion,
-    bond_strengths,
-    distances_from_branches,
+    Shallow,
+    ShallowCircuits,
+    TypicalStates,
+    noiseless_means,
 )
+from .simulation import Simulation
 
-STARTS = 4
-_MAX_LAYERS = 4
-_TRAINING_SECONDS = 12.0
-_SETTLED_GAIN = 3e-4
-# No unitary is trained where typical states come this near to the least possible error.
-_GOOD_ENOUGH = 1.3
+# Nothing more is tried once the error is this near to its noise.
+_GOOD_ENOUGH = 1.2
 _NEGLIGIBLE_BIAS = 1e-3
 # A costlier choice has to promise so much more.
 _MARGIN = 1.03
-_PAIR_FLIP_GATES = 1.7
+# Gate mitigation holds to first order. With less of the signal left, it would hide a broken state.
+_LEAST_SURVIVING = 2 / 3
+# Extrapolation adds two readings with the weights 1.5 and -0.5.
+_NOISE_OF_ZNE = math.hypot(1.5, 0.5)
 
 
-class Candidate(NamedTuple):
-    """A way to measure, with its circuits' predicted RMS bias and its whole predicted error.
+class Choice(NamedTuple):
+    """A way to measure. If it can be simulated, it has a rehearsal and a distance from the goal."""
 
-    Where nothing could judge the bias, it is a guess, and often far too small.
-    """
+    experiment: Experiment
+    simulation: Simulation | Refusal
+    rehearsal: Quantities | None = None
+    distance: Distance | None = None
 
-    gibbs: Preparation
-    mitigation: str | None
-    bias: float
-    error: float
-    is_guess: bool
+    @property
+    def rank(self) -> float:
+        """The smaller, the better."""
+        if self.distance is None:
+            return math.inf
+        is_gate_mitigation = self.experiment.mitigation in ("rescale", "zne")
+        is_deep = self.experiment.two_qubit_gates > 0
+        return float(self.distance.size * _MARGIN ** (is_deep + is_gate_mitigation))
 
 
 @dataclass
 class Chooser:
-    """The options of `Measured` that leave room for a choice, on one model and device.
+    """Finds the way of measuring one model whose rehearsal comes nearest to the truth.
 
     Attributes:
         model: What to measure.
-        forecast: The device.
-        preparation: As in `Measured`.
-        layers: As in `Measured`.
+        request: The observables, which count as much as m, the correlations and the energy.
+        truth: A classical solution, if there is one.
         mitigation: As in `Measured`.
-        may_swap: Whether a bond may have a gate although it lies on no coupler.
-        seed: Seeds the training and the bit strings.
+        bench: Compiles and simulates the circuits.
     """
 
     model: QBM
-    forecast: NoiseForecast
-    preparation: str | None
-    layers: int | None
+    request: Request
+    truth: Quantities | None
     mitigation: str | None
-    may_swap: bool
-    seed: int
+    bench: Bench
+    _choices: list[Choice] = field(default_factory=list)
 
-    def ranked(self) -> list[Candidate]:
-        """Return the candidates, best first."""
-        candidates = []
-        if self.preparation != "unitary":
-            for typical in self._typical:
-                candidates += self._mitigated(typical.states, typical.bias, _PAIR_FLIP_GATES)
-        if self.preparation != "typical" and not self._cannot_be_beaten(candidates):
-            gates = 2 if self._trainer.symmetry.is_real else 3
-            for gibbs, bias in self._unitaries():
-                is_guess = self._judge is None and not is_product(self.model)
-                found = self._mitigated(gibbs, bias, gates)
-                candidates += [each._replace(is_guess=is_guess) for each in found]
-
-        def rank(candidate: Candidate) -> float:
-            extras = candidate.gibbs.layers + (candidate.mitigation in ("rescale", "zne"))
-            return float(candidate.error * _MARGIN**extras)
-
-        return sorted(candidates, key=rank)
-
-    def _mitigated(self, gibbs: Preparation, bias: float, gates_per_bond: float) -> list[Candidate]:
-        errors = self.forecast.errors(gibbs, gates_per_bond)
-        names = [self.mitigation]
-        if self.mitigation == "auto":
-            names = (
-                ["readout", "zne"]
-                if isinstance(gibbs, GibbsCircuit)
-                else ["readout", "zne", "rescale"]
+    def among_shallow(self, circuits: ShallowCircuits) -> Choice:
+        """Try typical states, and then deeper unitaries while those may gain something."""
+        predicted: Iterable[Predicted] = circuits.typical()
+        unitaries: Iterable[GibbsCircuit] = circuits.unitaries()
+        goal = self.truth
+        if goal is None:
+            # The circuits that should be best without noise stand in for the truth.
+            predicted = sorted(predicted, key=lambda each: each.bias)
+            if not (predicted and predicted[0].has_converged):
+                unitaries = list(unitaries)
+            best = (
+                unitaries[-1] if isinstance(unitaries, list) and unitaries else predicted[0].states
             )
-        return [
-            Candidate(gibbs, name, bias, float(np.hypot(bias, errors[name])), False)
-            for name in names
-        ]
+            goal = self._listed(noiseless_means(best))
+        for typical in predicted:
+            self._try_shallow(typical.states, goal)
+            if self._is_good_enough():
+                return self._best()
+        for unitary in unitaries:
+            harm = self._try_shallow(unitary, goal)
+            if self._is_good_enough() or harm > self._least_rank:
+                break
+        return self._best()
 
-    def _cannot_be_beaten(self, typical: list[Candidate]) -> bool:
-        if not typical:
-            return False
-        best = min(typical, key=lambda candidate: candidate.error)
-        floor = min(self.forecast.errors(best.gibbs, 0).values())
-        return best.error <= _GOOD_ENOUGH * math.hypot(floor, _NEGLIGIBLE_BIAS)
+    def for_given(self, circuits: GivenCircuits) -> Choice:
+        """Choose only the mitigation."""
+        experiment_with = self.bench.compiled(circuits)
+        plain = experiment_with(None)
+        simulation = or_refusal(self.bench.simulated, plain)
+        ideal = np.full(len(self.model.layout), np.nan)
+        if isinstance(simulation, Simulation):
+            ideal = simulation.without_noise().rehearsal(plain).values.means
+            circuits = replace(circuits, magnetization=self.model.layout.split(ideal)[0])
+        self._try(
+            lambda mitigation: replace(experiment_with(mitigation), gibbs=circuits),
+            simulation,
+            ideal,
+            self.truth or self._listed(ideal),
+        )
+        return self._best()
 
-    def _is_coupled(self, i: int, j: int) -> bool:
-        layout = self.forecast.layout
-        return self.may_swap or self.forecast.device.are_coupled(layout[i], layout[j])
+    def _listed(self, means: Array) -> Quantities:
+        return Quantities.of_means(self.model, means, self.request)
 
-    @cached_property
-    def _typical(self) -> list[Predicted]:
-        """Typical states at each allowed depth, or none if they cannot serve and need not."""
-        try:
-            expansion = TypicalExpansion(self.model, self.seed)
-            is_coupled = np.array([self._is_coupled(*bond) for bond in expansion.bonds], dtype=bool)
-            if self.preparation == "typical" and self.layers is not None:
-                return [expansion.states(is_coupled & bool(self.layers))]
-            # A flip that is smaller than its gates' noise would do more harm than good.
-            noise = self.forecast.coupler_errors(expansion.bonds)
-            is_worth_it = is_coupled & (expansion.flip_sizes() > 2 * noise + _NEGLIGIBLE_BIAS)
-            masks = [is_worth_it & False, is_worth_it] if is_worth_it.any() else [is_worth_it]
-            return [expansion.states(mask) for mask in masks]
-        except Refusal:
-            if self.preparation == "typical":
-                raise
-            return []
+    def _distance(self, found: Quantities, goal: Quantities) -> Distance:
+        return Distance.between(found, goal, self.model, self.request)
 
     @property
-    def _judge(self) -> Predicted | None:
-        """Typical states whose expansion has converged. A unitary of a given depth needs none."""
-        if self.layers is not None or not self._typical or not self._typical[-1].has_converged:
-            return None
-        return self._typical[-1]
+    def _least_rank(self) -> float:
+        return min((choice.rank for choice in self._choices), default=math.inf)
 
-    @cached_property
-    def _trainer(self) -> Trainer:
-        bonds = bond_strengths(self.model)
-        return Trainer(self.model, rings=False, couplers={b for b in bonds if self._is_coupled(*b)})
+    def _is_good_enough(self) -> bool:
+        best = min(self._choices, key=lambda choice: choice.rank, default=None)
+        if best is None or best.distance is None:
+            return False
+        floor = math.hypot(rms(best.distance.noise), _NEGLIGIBLE_BIAS)
+        return best.distance.size <= _GOOD_ENOUGH * floor
 
-    def _trained(self) -> Iterator[GibbsCircuit]:
-        """Train deeper circuits while that is quick and gains something."""
-        trainer = self._trainer
-        bound = -np.inf
-        for gibbs in trainer.circuits(STARTS, self.seed):
-            yield gibbs
-            is_settled = gibbs.log_partition - bound < _SETTLED_GAIN * self.model.num_qubits
-            # A long term gains nothing until the light cone spans it.
-            is_settled &= 2 * gibbs.layers >= self.model.locality
-            if is_settled or gibbs.layers == _MAX_LAYERS or not trainer.layer:
-                return
+    def _try_shallow(self, gibbs: Shallow, goal: Quantities) -> float:
+        """Rehearse circuits that may win, and return the least harm that the device does them."""
+        means = noiseless_means(gibbs)
+        ideal = self._listed(means)
+        if self._distance(ideal, goal).size > self._least_rank:
+            return 0.0
+        experiment_with = self.bench.compiled(gibbs)
+        simulation = or_refusal(self.bench.simulated, experiment_with(None))
+        rehearsals = self._try(experiment_with, simulation, means, goal)
+        return min((self._distance(each, ideal).size for each in rehearsals), default=0.0)
+
+    def _mitigations(self, gibbs: Preparation) -> Iterator[str | None]:
+        if self.mitigation != "auto":
+            yield self.mitigation
+            return
+        yield "readout"
+        if isinstance(gibbs, TypicalStates):
+            yield "rescale"
+        yield "zne"
+
+    def _try(
+        self,
+        experiment_with: Callable[[str | None], Experiment],
+        simulation: Simulation | Refusal,
+        ideal: Array,
+        goal: Quantities,
+    ) -> list[Quantities]:
+        """Add a choice for each mitigation that may win, and return their rehearsals."""
+        found: list[Quantities] = []
+        for mitigation in self._mitigations(experiment_with(None).gibbs):
+            if found:
+                first = found[0]
+                if first.values[0] @ ideal < _LEAST_SURVIVING * ideal @ ideal:
+                    break
+                least_noise = _NOISE_OF_ZNE * rms(self._distance(first, goal).noise)
+                if mitigation == "zne" and least_noise > self._least_rank:
+                    break
             try:
-                if gibbs.layers and trainer.cost(gibbs.layers + 1, STARTS) > _TRAINING_SECONDS:
-                    return
-            except TooLargeError:
-                return
-            bound = gibbs.log_partition
+                experiment = experiment_with(mitigation)
+            except UnsupportedError:
+                # Not every vendor's gates can be folded.
+                if mitigation == "zne" != self.mitigation:
+                    break
+                raise
+            result = (
+                simulation
+                if isinstance(simulation, Refusal)
+                else or_refusal(simulation.rehearsal, experiment)
+            )
+            if isinstance(result, Refusal):
+                self._choices.append(Choice(experiment, result))
+                break
+            rehearsal = Quantities.of(result, self.request)
+            found.append(rehearsal)
+            distance = self._distance(rehearsal, goal)
+            self._choices.append(Choice(experiment, simulation, rehearsal, distance))
+        return found
 
-    def _unitaries(self) -> list[tuple[GibbsCircuit, float]]:
-        """Return each depth with its predicted bias, which is left at 0 for a given depth."""
-        if self.layers is not None:
-            return [(self._trainer.train(self.layers, STARTS, self.seed), 0.0)]
-        trained = list(self._trained())
-        values = [all_moments(gibbs) for gibbs in trained]
-        # The deepest circuit is no truth either: allow half of what its last layer changed.
-        rest = values[-1].less(values[-2]).size / 2 if len(values) > 1 else 0.0
-        biases = [math.hypot(each.less(values[-1]).size, rest) for each in values]
-        if (judge := self._judge) is not None:
-            biases = [_judged(*each, judge) for each in zip(values, biases, strict=True)]
-        symmetries = Symmetries(self.model)
-        broken = [rms(m - symmetries.average(m)) / math.sqrt(2) for m, _ in values]
-        floors = np.maximum(broken, distances_from_branches(trained))
-        return list(zip(trained, np.maximum(biases, floors).tolist(), strict=True))
-
-
-def all_moments(state: Preparation | Estimate) -> Moments:
-    """Return m, and the correlations on the edges and of any long terms, end to end."""
-    parts = state.correlations, state.long_correlations
-    return Moments(
-        state.magnetization, np.concatenate([p for p in parts if p is not None], axis=None)
-    )
-
-
-def _judged(values: Moments, guess: float, judge: Predicted) -> float:
-    """Move a guess at a bias toward the distance from typical states, if that is resolved."""
-    doubt = judge.uncertainty**2 / 4 + judge.states.magnetization_noise**2 / 2
-    sites, pairs = judge.corrected
-    square = values.less(Moments(sites, pairs.ravel())).size ** 2
-    trust = square / (square + 4 * doubt) if doubt else 1.0
-    return math.sqrt(trust * max(square - doubt, 0) + (1 - trust) * guess**2)
+    def _best(self) -> Choice:
+        """Return the best choice, with what is known of its errors."""
+        best = min(self._choices, key=lambda choice: choice.rank)
+        if self.truth is None:
+            return best._replace(distance=None)
+        outlook = Outlook(self.truth, best.rehearsal)
+        error = best.distance and best.distance.of_terms()
+        experiment = replace(best.experiment, outlook=outlook, predicted_error=error)
+        return best._replace(experiment=experiment)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +26,19 @@ from ...core import (
 )
 from ...files import stored_as
 from .analysis import Analysis, Reading
-from .preparation import Preparation
+from .outlook import Outlook
+from .preparation import GivenCircuits, Preparation
 from .templates import Templates, measured_qubits
 
 _LARGE_ERROR = 0.05
-_PREPARATIONS = {"typical": "typical states", "unitary": "one unitary"}
+# By chance, 0.3% of the values lie three standard errors from their rehearsal.
+_MANY_SURPRISES = 0.1
+_PREPARATIONS = {
+    "typical": "typical states, {} layer",
+    "unitary": "one unitary, {} layer",
+    "bath": "a bath, {} cycle",
+    "circuits": "{} given circuit",
+}
 
 
 @stored_as("experiment")
@@ -47,6 +55,7 @@ class Experiment:
         shots: The shots that were asked for in each setting.
         backend_name: What the circuits were transpiled for.
         predicted_error: The RMS error that m and the correlations should have, if it is known.
+        outlook: What is known of the results beforehand. Without it, they have no whole error.
     """
 
     gibbs: Preparation
@@ -56,7 +65,8 @@ class Experiment:
     mitigation: str | None
     shots: int
     backend_name: str
-    predicted_error: float | None
+    predicted_error: float | None = None
+    outlook: Outlook | None = None
 
     @cached_property
     def request(self) -> Request:
@@ -71,28 +81,28 @@ class Experiment:
 
     @property
     def two_qubit_gates(self) -> int:
-        """How many one circuit has, before any folding."""
-        return int(self.templates.circuits[0].num_nonlocal_gates())
+        """The most that one circuit has, before any folding."""
+        return int(max(circuit.num_nonlocal_gates() for circuit in self.templates.by_scale[0]))
 
     def describe(self) -> str:
         """Say what was chosen."""
-        layers = self.gibbs.layers
+        count = self.templates.mixed if self.gibbs.layers is None else self.gibbs.layers
         error = self.predicted_error
-        forecast = (
-            "the circuit's bias is unknown" if error is None else f"predicted error {error:.1e}"
-        )
+        forecast = "no error is predicted" if error is None else f"predicted error {error:.1e}"
         return (
-            f"{_PREPARATIONS[self.gibbs.kind]}, {layers} layer{'s' * (layers != 1)}, "
+            f"{_PREPARATIONS[self.gibbs.kind].format(count)}{'s' * (count != 1)}, "
             f"{self.two_qubit_gates} two-qubit gates, mitigation {self.mitigation}; {forecast}"
         )
 
-    def from_joint_shots(self, reading: Reading, fair_shots: Array) -> Result:
+    def from_joint_shots(self, reading: Reading, fair_shots: Array | None) -> Result:
         """Analyse shots of all qubits, of which the unweighted `fair_shots` are kept."""
         analysis = Analysis(reading, self.mitigation == "rescale")
         powers = [analysis.order_powers(order) for order in self.request.orders]
-        letters = np.array(list(AXES))[self.bases]
-        letters = np.broadcast_to(letters[:, None], fair_shots.shape)
-        raw = Shots(fair_shots, letters, analysis.gain[0], analysis.shift[0])
+        raw = None
+        if fair_shots is not None:
+            letters = np.array(list(AXES))[self.bases]
+            letters = np.broadcast_to(letters[:, None], fair_shots.shape)
+            raw = Shots(fair_shots, letters, analysis.gain[0], analysis.shift[0])
         return self._result(analysis.string_means(self.strings), powers, raw)
 
     def from_parts(self, parts: Iterable[tuple[Array, Reading]]) -> Result:
@@ -103,7 +113,8 @@ class Experiment:
             analysis = Analysis(reading, self.mitigation == "rescale")
             places.append(own)
             rows.append(analysis.string_means(self.strings.select(own)))
-        means = np.concatenate(rows, axis=1)[:, np.argsort(np.concatenate(places))]
+        means = np.full((len(rows[0]), len(self.strings)), np.nan)
+        means[:, np.concatenate(places)] = np.concatenate(rows, axis=1)
         powers = np.full((len(self.request.orders), len(means), 4), np.nan)
         for own_powers, order in zip(powers, self.request.orders, strict=True):
             own_powers[:, 0] = means[:, : order.fields.size] @ order.fields.ravel()
@@ -128,32 +139,32 @@ class Experiment:
         by_row = np.reshape(powers, (len(powers), len(rows), 4)).swapaxes(0, 1)
         moments = moment_rows(by_row, np.nan, self.request.free_squares)
         strings = rows[:, self.request.beside(model.layout)[1]]
-        given = {"log_partition": known.log_partition, "entropy": known.entropy}
         fields = {
             "log_partition_is_bound": gibbs.bounds_log_partition,
             "noiseless_magnetization": gibbs.magnetization,
             "other_errors": {"noiseless_magnetization": gibbs.magnetization_noise},
             "shots": shots,
-            "notes": tuple(self._notes({name for name, own in given.items() if own is None})),
         }
-        # The bias of the circuit and of the device is unknown, so these errors are noise alone.
         values = Values(means, scalars, strings, moments)
         result = Result.sampled(model, values, None, details=self._details(), fields=fields)
-        assert result.noise is not None
-        result.noise.scalars[[PSI, ENTROPY]] = np.hypot(
-            result.noise.scalars[[PSI, ENTROPY]], known.error
-        )
-        return result
+        result = replace(result, fields=fields | {"notes": tuple(self._notes(result))})
+        return result if self.outlook is None else self.outlook.with_bias(result, self.request)
 
-    def _notes(self, withheld: set[str]) -> Iterator[str]:
+    def _notes(self, result: Result) -> Iterator[str]:
         yield self.describe()
+        if self.outlook is None:
+            yield "no classical solution was at hand, so the bias and the whole error are unknown"
+        elif self.outlook.surprising_share(result) > _MANY_SURPRISES:
+            yield "the device does not act as its known noise predicts, so the shots set the errors"
         if self.predicted_error is not None and self.predicted_error > _LARGE_ERROR:
-            yield "the predicted error is far above the standard errors, so the values are biased"
-        if withheld:
-            names = " and the ".join(sorted(withheld)).replace("_", " ")
-            yield f"typical states are too rough here to give the {names}"
-        if not self.gibbs.bounds_log_partition and "log_partition" not in withheld:
-            yield "with typical states the log partition is computed classically, and is no bound"
+            yield "the predicted error is large, so the values are biased or noisy"
+        if self.gibbs.kind == "typical":
+            names = {"entropy": ENTROPY, "log partition": PSI}
+            withheld = [name for name, k in names.items() if np.isnan(result.values.scalars[k])]
+            if withheld:
+                yield f"typical states are too rough here to give the {' and the '.join(withheld)}"
+            if "log partition" not in withheld:
+                yield "with typical states the log partition is classical, and is no bound"
 
     def _details(self) -> dict[str, Any]:
         gibbs = self.gibbs
@@ -168,4 +179,9 @@ class Experiment:
             "shots": self.shots,
             "predicted_error": self.predicted_error,
             "noiseless_log_partition": gibbs.log_partition,
+            **(
+                {"bath": gibbs.options}
+                if isinstance(gibbs, GivenCircuits) and gibbs.options
+                else {}
+            ),
         }

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from ..._numerics import JACKKNIFE_GROUPS
 from ..._runtime import (
     LONGEST_BUDGET,
+    Refusal,
     TooLargeError,
-    UnsupportedError,
     checks,
     costs,
     or_refusal,
@@ -21,54 +22,67 @@ from ..._runtime import (
     require_memory,
 )
 from ...core import QBM, BuiltInMethod, ObservableLike, Request, Result, require_model
-from .choosing import STARTS, Chooser
-from .experiment import Experiment
-from .hardware import Device, backend_of, default_backend, is_noise_model, place
-from .noise_forecast import NoiseForecast
+from ..auto import Auto
+from ..exact import Exact
+from .bench import ADVICE, Bench
+from .choosing import Choice, Chooser
+from .draws import choose_draws
+from .hardware import Device, backend_of, default_backend, is_noise_model, noise_of
+from .outlook import classical_solution
 from .plan import MeasurementPlan
 from .preparation import (
-    Trainer,
+    STARTS,
+    GivenCircuits,
+    ShallowCircuits,
     TypicalExpansion,
-    bond_strengths,
+    checked_circuits,
+    free_trainer,
+    in_plain_gates,
     require_trainable,
-    strongest_paths,
 )
 from .schedule import Schedule
 from .settings import measurement_bases
-from .simulation import Simulation, uses_cones
-from .templates import compile_templates
+from .simulation import require_readable, uses_cones
 
 MAX_QUBITS = 2000
-_ADVICE = "take fewer shots, or use Plefka"
+# The classical solution aims at this share of one setting's shot noise.
+_SHARE_OF_NOISE = 0.2
+# A run on a real device waits no longer than this for its rehearsal.
+_REHEARSAL_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
 class Measured(BuiltInMethod):
-    """Expectations from real shots of shallow circuits that prepare the thermal state.
+    """Expectations from real shots of circuits that prepare the thermal state.
 
-    The bias of the circuits and of the device is unknown, so the estimate has a `standard_error`
-    but no `error`. Up to 10 qubits, terms may have any length. `solve` raises `TooLargeError` if
-    the model does not fit the device or cannot be simulated.
+    `error` is the shot noise together with the bias of the circuits and of the device, which a
+    classical solution reveals. Without one it is None. The noise alone is in `standard_error`.
+    `solve` raises `TooLargeError` if the model does not fit the device or cannot be simulated.
 
     Args:
         backend: A `BackendV2` or an Aer `NoiseModel`. The default is a simulated noisy device.
         shots: The shots in each measurement setting.
         seed: Seeds the training, the transpiler, the bit strings and a simulator's shots.
-        initial_layout: The physical qubit for each qubit. The default puts the model's graph on
-            good couplers.
-        preparation: "typical" for typical states, which are best when hot, or "unitary" for one
-            trained unitary. The default has the smaller predicted error, unless `layers` is given.
+        initial_layout: The physical qubit for each qubit, and then for each ancilla. The default
+            puts the gates on good couplers.
+        preparation: "typical" for typical states, which are best when hot, "unitary" for one
+            trained unitary, or "bath" for cooling by qubits that are reset. Or your own circuit,
+            whose first qubits hold the state, or a list of circuits to mix evenly. The default is
+            the better of the first two, or the unitary if `layers` is given.
         mitigation: "readout" corrects each qubit's readout. "rescale" also divides out what the
             gates of typical states lose, and "zne" extrapolates any gates' noise to zero. None does
             nothing, and "auto" takes the one with the smallest predicted error.
-        layers: The depth of the unitary, or with "typical" 0 or 1. The default weighs the circuit's
-            bias against the device's noise.
+        layers: The depth of the unitary, the cycles of the bath, or with "typical" 0 or 1. The
+            default weighs the circuit's bias against the device's noise.
         sampler: A `SamplerV2` to run the circuits on. They are transpiled for `backend`, or else
             for the sampler's own.
-        draws: The most distinct bit strings that a sampler runs in each setting.
+        draws: The most distinct bit strings that a sampler runs in each setting. The default is as
+            many as keep their noise below the shot noise.
         light_cones: Whether a simulated device is read one edge at a time. The default does that
             beyond 10 qubits.
         budget: A simulation that is predicted to take more seconds than this is refused.
+        classical_budget: The predicted seconds that `Auto` gets for the classical solution, or 0
+            for none.
     """
 
     name = "measured"
@@ -78,13 +92,14 @@ class Measured(BuiltInMethod):
     shots: int = 20_000
     seed: int | None = 0
     initial_layout: Sequence[int] | None = None
-    preparation: str | None = None
+    preparation: str | QuantumCircuit | Sequence[QuantumCircuit] | None = None
     mitigation: str | None = "auto"
     layers: int | None = None
     sampler: Any = None
-    draws: int = 1000
+    draws: int | None = None
     light_cones: bool | None = None
     budget: float = LONGEST_BUDGET
+    classical_budget: float = 20.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -102,14 +117,22 @@ class Measured(BuiltInMethod):
         ):
             raise TypeError(f"sampler must be a SamplerV2, not {type(self.sampler).__name__}")
         checks.integer("shots", self.shots, 10)
-        checks.integer("draws", self.draws, JACKKNIFE_GROUPS)
-        checks.choice("preparation", self.preparation, (None, "typical", "unitary"))
+        if self.draws is not None:
+            checks.integer("draws", self.draws, JACKKNIFE_GROUPS)
+        if self.classical_budget != 0:
+            checks.positive("classical_budget", self.classical_budget)
+        if self.preparation is None or isinstance(self.preparation, str):
+            checks.choice("preparation", self.preparation, (None, "typical", "unitary", "bath"))
+        else:
+            object.__setattr__(self, "preparation", checked_circuits(self.preparation))
+            if self.layers is not None:
+                raise ValueError("`layers` does not apply to your own circuits")
         checks.choice("mitigation", self.mitigation, ("auto", "readout", "rescale", "zne", None))
         if self.layers is not None:
             checks.integer("layers", self.layers)
         if self.preparation == "typical" and self.layers not in (None, 0, 1):
             raise ValueError(f"typical states have 0 or 1 layers, not {self.layers}")
-        if self.mitigation == "rescale" and self._preparation == "unitary":
+        if self.mitigation == "rescale" and self._kind != "typical":
             raise ValueError('mitigation="rescale" needs preparation="typical"')
         if self.initial_layout is not None:
             layout = tuple(checks.integer("initial_layout", qubit) for qubit in self.initial_layout)
@@ -118,26 +141,40 @@ class Measured(BuiltInMethod):
             object.__setattr__(self, "initial_layout", layout)
 
     @property
-    def _preparation(self) -> str | None:
+    def _kind(self) -> str | None:
         """The preparation that the options name or imply."""
-        if self.preparation is None and self.mitigation == "rescale":
+        if self.preparation is not None:
+            return self.preparation if isinstance(self.preparation, str) else "circuits"
+        if self.mitigation == "rescale":
             return "typical"
-        return self.preparation or (None if self.layers is None else "unitary")
+        return None if self.layers is None else "unitary"
+
+    @property
+    def _circuits(self) -> tuple[QuantumCircuit, ...]:
+        return self.preparation if isinstance(self.preparation, tuple) else ()
+
+    def _width(self, model: QBM) -> int:
+        """Return the number of qubits with the ancillas, or refuse the model."""
+        require_measurable(model, is_shallow=self._kind not in ("bath", "circuits"))
+        n = model.num_qubits
+        widths = [circuit.num_qubits for circuit in self._circuits]
+        if min(widths, default=n) < n:
+            raise ValueError(f"the preparation has {min(widths)} qubits and the model {n}")
+        return max(widths, default=2 * n if self._kind == "bath" else n)
 
     def cost(self, model: QBM) -> float:
-        """Predict the seconds that `solve` takes on a simulated device."""
-        require_measurable(model)
-        seconds = 0.0
-        if self._preparation != "unitary":
+        """Predict the seconds that `solve` takes on a simulated device, short of deep circuits."""
+        self._width(model)
+        exact = or_refusal(Exact().cost, model)
+        seconds = min(np.inf if isinstance(exact, Refusal) else exact, self.classical_budget / 2)
+        if self._kind in (None, "typical"):
             expansion = or_refusal(TypicalExpansion, model, self.seed)
             if isinstance(expansion, TypicalExpansion):
                 seconds += expansion.seconds
-            elif self._preparation == "typical":
+            elif self._kind == "typical":
                 raise expansion
-        if self._preparation != "typical":
-            seconds += Trainer(model, rings=False).cost(
-                1 if self.layers is None else self.layers, STARTS
-            )
+        if self._kind in (None, "unitary"):
+            seconds += free_trainer(model).cost(1 if self.layers is None else self.layers, STARTS)
         settings = len(measurement_bases(model, Request.read(None, model.num_qubits)))
         readings = len(model.edges) + 1 if uses_cones(model, self.light_cones) else 1
         letters = model.layout.strings.weights.sum() / readings / 3
@@ -160,72 +197,51 @@ class Measured(BuiltInMethod):
         return self._plan(model, wanted, self._device(model), np.random.default_rng(self.seed))
 
     def _device(self, model: QBM) -> Device:
-        require_measurable(model)
-        if self.backend is not None:
-            return Device(self.backend)
-        if self.sampler is not None:
-            return Device(backend_of(self.sampler))
-        return Device(default_backend(max(model.num_qubits, 1 + max(self.initial_layout or [0]))))
+        size = max(self._width(model), 1 + max(self.initial_layout or [0]))
+        if self.sampler is None:
+            return Device(self.backend or default_backend(size))
+        return Device(self.backend or backend_of(self.sampler), noise_of(self.sampler))
 
-    def _layout(self, model: QBM, device: Device) -> list[int]:
-        if self.initial_layout is None:
-            return place(device, bond_strengths(model), strongest_paths(model))
-        if len(self.initial_layout) != model.num_qubits:
-            raise ValueError(
-                f"initial_layout has {len(self.initial_layout)} qubits "
-                f"and the model {model.num_qubits}"
-            )
-        if device.size is not None and max(self.initial_layout) >= device.size:
-            raise ValueError(
-                f"initial_layout names qubit {max(self.initial_layout)}, "
-                f"but the device has only {device.size}"
-            )
-        return list(self.initial_layout)
-
-    def _experiments(
-        self, model: QBM, request: Request, device: Device, rng: np.random.Generator
-    ) -> Iterator[Experiment]:
-        """Yield the ways to measure, with the smallest predicted error first."""
+    def _choice(
+        self, model: QBM, request: Request, device: Device, budget: float, rng: np.random.Generator
+    ) -> Choice:
+        """Return the way to measure that has the smallest predicted error."""
         bases = measurement_bases(model, request)
         size = len(bases) * self.shots * (4.0 * model.num_qubits + 100)
-        require_memory(size, f"measuring {model.num_qubits} qubits", _ADVICE)
-        layout = self._layout(model, device)
-        chooser = Chooser(
-            model,
-            NoiseForecast(device, layout, self.shots, len(bases)),
-            self._preparation,
-            self.layers,
-            self.mitigation,
-            may_swap=self.initial_layout is not None and self.layers is not None,
-            seed=int(rng.integers(2**62)),
+        require_memory(size, f"measuring {model.num_qubits} qubits", ADVICE)
+        seed = int(rng.integers(2**62))
+        bench = Bench(model, request, bases, self.shots, device, self.light_cones, budget, rng)
+        given = None
+        if self._circuits:
+            given = GivenCircuits(model, list(map(in_plain_gates, self._circuits)))
+            bench.place_circuits(given, self.initial_layout)
+        elif self._kind == "bath":
+            given = bench.placed_bath(self.initial_layout, self.layers)
+        else:
+            bench.place_model(self.initial_layout)
+        truth = None
+        if self.classical_budget:
+            tolerance = _SHARE_OF_NOISE / self.shots**0.5
+            solver = Auto(tolerance=tolerance, budget=self.classical_budget, seed=self.seed)
+            truth = classical_solution(model, request, solver)
+        chooser = Chooser(model, request, truth, self.mitigation, bench)
+        if given is not None:
+            return chooser.for_given(given)
+        couplers = bench.couplers(may_swap=None not in (self.initial_layout, self.layers))
+        return chooser.among_shallow(
+            ShallowCircuits(model, couplers, self._kind, self.layers, seed)
         )
-        seed = int(rng.integers(2**31))
-        for gibbs, mitigation, _, error, is_guess in chooser.ranked():
-            try:
-                templates = compile_templates(gibbs, device, layout, mitigation, seed)
-            except UnsupportedError:
-                # Not every vendor's gates can be folded.
-                if mitigation == "zne" != self.mitigation:
-                    continue
-                raise
-            predicted = None if is_guess or not np.isfinite(error) else error
-            name = device.backend.name
-            yield Experiment(
-                gibbs,
-                templates,
-                bases,
-                dict(request.observables),
-                mitigation,
-                self.shots,
-                name,
-                predicted,
-            )
 
     def _plan(
         self, model: QBM, request: Request, device: Device, rng: np.random.Generator
     ) -> MeasurementPlan:
-        experiment = next(self._experiments(model, request, device, rng))
-        return MeasurementPlan(experiment, Schedule.of(experiment, self.draws, device.limits, rng))
+        budget = min(self.budget, _REHEARSAL_SECONDS)
+        experiment, simulation, _, distance = self._choice(model, request, device, budget, rng)
+        pilot = None if isinstance(simulation, Refusal) else simulation.products_by_string
+        draws = choose_draws(experiment, self.draws, pilot, rng)
+        if distance is not None:
+            experiment = replace(experiment, predicted_error=distance.of_terms(draws.noise_factor))
+        return MeasurementPlan(experiment, Schedule.of(experiment, draws, device.limits, rng))
 
     def result(self, model: QBM, request: Request) -> Result:
         device = self._device(model)
@@ -234,22 +250,19 @@ class Measured(BuiltInMethod):
             plan = self._plan(model, request, device, rng)
             return plan.result(self.sampler or device.backend, (), int(rng.integers(2**62)))
         job = f"measuring {model.num_qubits} qubits"
-        require_budget(self.cost(model), self.budget, job, _ADVICE)
-        refusals = []
-        for experiment in self._experiments(model, request, device, rng):
-            try:
-                simulation = Simulation(experiment, device, self.light_cones, rng)
-                require_budget(simulation.seconds, self.budget, job, _ADVICE)
-            except TooLargeError as error:
-                refusals.append(error)
-            else:
-                return simulation.run()
-        raise refusals[0]
+        require_budget(self.cost(model), self.budget, job, ADVICE)
+        if uses_cones(model, self.light_cones):
+            require_readable(max([model.locality, *request.strings.weights]))
+        experiment, simulation, *_ = self._choice(model, request, device, self.budget, rng)
+        if isinstance(simulation, Refusal):
+            raise simulation
+        return simulation.run(experiment, rng)
 
 
-def require_measurable(model: QBM) -> None:
-    """Refuse a model that is too large for shallow circuits."""
-    require_trainable(model)
+def require_measurable(model: QBM, is_shallow: bool = True) -> None:
+    """Refuse a model that is too large for circuits, or for finding shallow ones."""
+    if is_shallow:
+        require_trainable(model)
     if model.num_qubits > MAX_QUBITS or len(model.edges) > 5 * MAX_QUBITS:
         raise TooLargeError(
             f"Measured is limited to {MAX_QUBITS} qubits and {5 * MAX_QUBITS} edges",

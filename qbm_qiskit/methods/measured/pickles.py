@@ -96,7 +96,6 @@ class PickledPlan:
             mitigation,
             self.shots,
             self.backend_name,
-            predicted_error=None,
         )
 
     def schedule(self) -> PickledSchedule:

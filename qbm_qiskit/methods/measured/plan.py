@@ -20,6 +20,8 @@ from .preparation import Preparation
 from .schedule import AnySchedule, Pub
 from .templates import Templates
 
+_ALIVE = ("INITIALIZING", "QUEUED", "VALIDATING", "RUNNING", "DONE")
+
 
 @stored_as("plan")
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +105,7 @@ class MeasurementPlan:
     @property
     def depth(self) -> int:
         """The depth of the deepest transpiled circuit."""
-        return int(self.templates.circuits[-1].depth())
+        return int(max(circuit.depth() for circuit in self.templates.by_scale[-1]))
 
     @property
     def two_qubit_gates(self) -> int:
@@ -111,44 +113,45 @@ class MeasurementPlan:
         return self.experiment.two_qubit_gates
 
     def run(
-        self, sampler: Any, results: Iterable[PrimitiveResult] = (), *, seed: int | None = None
+        self, sampler: Any, results: Iterable[Any] = (), *, seed: int | None = None
     ) -> Estimate:
         """Submit the jobs, wait for them, and analyse their results.
 
-        Whatever then goes wrong, the exception has this `plan`, the `jobs` that were submitted and
-        the `results` that came, so that no shots are lost.
+        Whatever then goes wrong, the exception has this `plan`, the `jobs` that were submitted, and
+        `results`: each job's result, or the job itself if that has not come. No shots are lost.
 
         Args:
             sampler: The backend that the plan was made for, or a `SamplerV2` on it.
-            results: Those of an earlier attempt. Their jobs are not run again.
+            results: The results and the jobs of an earlier attempt. Those jobs are collected, and
+                only the ones that have failed are run again.
             seed: Seeds a backend that is a simulator.
         """
         return self.experiment.estimate(self.result(sampler, results, seed))
 
-    def result(self, sampler: Any, results: Iterable[PrimitiveResult], seed: int | None) -> Result:
+    def result(self, sampler: Any, results: Iterable[Any], seed: int | None) -> Result:
         """Do as `run`, for `Measured`."""
         sampler = sampler_for(sampler, np.random.default_rng(seed))
-        results = list(results)
-        done = {name for result in _pub_results(results) for name in result.data}
-        jobs = []
-        failures = []
+        paid = list(results)
+        jobs = list(filter(_is_job, paid))
         try:
+            for job, failure in _collect(paid):
+                if not _has_failed(job):
+                    raise failure
+                paid = [each for each in paid if each is not job]
+            done = {name for result in _pub_results(paid) for name in result.data}
             for pubs in self.jobs:
                 if not done.issuperset(circuit.cregs[0].name for circuit, _, _ in pubs):
                     jobs.append(sampler.run(pubs))
-            for job in progress(jobs, "jobs"):
-                try:
-                    results.append(job.result())
-                except Exception as failure:  # The other jobs' shots are paid for all the same.
-                    failures.append(failure)
-            if failures:
-                raise failures[0]
-            return self._analysed(results, corrected=True)
+                    paid.append(jobs[-1])
+            for _, failure in _collect(paid):
+                raise failure
+            return self._analysed(paid, corrected=True)
         except BaseException as error:
-            if jobs:
-                vars(error).update(plan=self, jobs=jobs, results=results)
+            if paid:
+                vars(error).update(plan=self, jobs=jobs, results=paid)
                 error.add_note(
-                    "No shots are lost: error.plan.run(sampler, error.results) runs the rest."
+                    "No shots are lost: error.plan.run(sampler, error.results) collects the jobs "
+                    "that were submitted, and runs the rest."
                 )
             raise
 
@@ -172,7 +175,8 @@ class MeasurementPlan:
         reading, fair_shots = self.schedule.read(experiment, _pub_results(result))
         if not corrected:
             reading = reading._replace(samples=reading.samples[:1], calibration=())
-            experiment = replace(experiment, mitigation=None)
+            outlook = experiment.outlook and experiment.outlook._replace(rehearsal=None)
+            experiment = replace(experiment, mitigation=None, predicted_error=None, outlook=outlook)
         return experiment.from_joint_shots(reading, fair_shots)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -186,6 +190,27 @@ class MeasurementPlan:
             f"{len(self.experiment.bases)} settings, depth {self.depth}, "
             f"{jobs} job{'s' * (jobs > 1)}>"
         )
+
+
+def _is_job(item: object) -> bool:
+    return hasattr(item, "result")
+
+
+def _collect(paid: list[Any]) -> list[tuple[Any, Exception]]:
+    """Put its result in the place of each job, and return those that gave none, with the reason."""
+    failures = []
+    for place in progress([k for k, item in enumerate(paid) if _is_job(item)], "jobs"):
+        try:
+            paid[place] = paid[place].result()
+        except Exception as failure:  # The other jobs' shots are paid for all the same.
+            failures.append((paid[place], failure))
+    return failures
+
+
+def _has_failed(job: Any) -> bool:
+    """Tell a job that has no shots from one whose result could not be fetched."""
+    status = job.status() if hasattr(job, "status") else None
+    return getattr(status, "name", status) not in _ALIVE
 
 
 def _rows(pub: Pub) -> int:

@@ -1,11 +1,13 @@
-"""Which bit strings a sampler runs, in which jobs, and how its results become samples."""
+"""In which jobs a sampler runs its bit strings, and how its results become samples."""
 
 from __future__ import annotations
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -13,19 +15,14 @@ from qiskit import ClassicalRegister, QuantumCircuit
 
 from ..._numerics import JACKKNIFE_GROUPS, slices
 from ..._runtime import Array, UnsupportedError
-from ...core import bit_rows
 from ...files import stored_as
 from .analysis import Reading, Sample
+from .draws import FEWEST_REPEATS, Draws, Features
 from .experiment import Experiment
 from .hardware import JobLimits
-from .preparation import Table
 from .templates import parameter_places
 
 Pub: TypeAlias = tuple[QuantumCircuit, Array | None, int]
-# Listed strings leave out so much probability.
-_NEGLIGIBLE = 1e-5
-# Their error bars come from the repeats of each row.
-_FEWEST_REPEATS = 16
 
 
 class AnySchedule(Protocol):
@@ -65,11 +62,12 @@ class Schedule:
 
     Attributes:
         bits: Shape (settings, strings, n).
-        weights: Each string's share, if the strings were listed. Drawn ones count equally.
+        weights: Each string's share, if the strings were listed.
         copies: The rows for each string, where one row cannot hold its shots.
         repeats: The shots of a row.
         rows_per_job: The most rows in a job.
         tag: Is in each register's name, and so ties a result to the angles that gave it.
+        features: What drawn strings are weighted by. Without them, they count equally.
     """
 
     bits: Array
@@ -78,38 +76,31 @@ class Schedule:
     repeats: int
     rows_per_job: int
     tag: str
+    features: Features | None = None
 
     @classmethod
     def of(
-        cls, experiment: Experiment, draws: int, limits: JobLimits, rng: np.random.Generator
+        cls, experiment: Experiment, draws: Draws, limits: JobLimits, rng: np.random.Generator
     ) -> Schedule:
-        """List the strings with their weights if they are few, and otherwise draw them."""
-        distribution = experiment.gibbs.distribution
-        settings = len(experiment.bases)
-        shots = experiment.shots
-        most = min(draws, shots // _FEWEST_REPEATS)
-        listed = _listed(distribution, most) if isinstance(distribution, Table) else None
-        if listed is None:
-            count = min(draws, shots)
-            bits = np.array([distribution.sample(count, rng) for _ in range(settings)])
-            weights = None
-            needed = -(-shots // count)
+        """Share the shots among the strings, and among the frames and circuits that each runs."""
+        templates = experiment.templates
+        bits, weights, features, _ = draws
+        shots = experiment.shots / experiment.gibbs.num_frames / templates.mixed
+        if weights is None:
+            needed = math.ceil(shots / bits.shape[1])
         else:
-            strings, weights = listed
-            bits = np.tile(strings, (settings, 1, 1))
-            # Even the heaviest row then has its share of a fair sample of `shots`.
-            needed = max(int(np.ceil(shots * weights.max())), _FEWEST_REPEATS)
+            # Even the heaviest row then has its share of a fair sample of the shots.
+            needed = max(math.ceil(shots * weights.max()), FEWEST_REPEATS)
         copies = -(-needed // limits.shots)
         repeats = -(-needed // copies)
-        largest = experiment.templates.circuits[-1]
-        rows = limits.circuits_per_job(
-            repeats, largest.num_nonlocal_gates(), largest.num_parameters
-        )
-        return cls(bits, weights, copies, repeats, rows, _tag(experiment, bits, repeats, rows, rng))
+        gates = max(circuit.num_nonlocal_gates() for circuit in templates.circuits)
+        rows = limits.circuits_per_job(repeats, gates, templates.most_parameters)
+        tag = _tag(experiment, bits, repeats, rows, rng)
+        return cls(bits, weights, copies, repeats, rows, tag, features)
 
     def _row_counts(self, experiment: Experiment) -> list[int]:
         templates = experiment.templates
-        measuring = self.bits[..., 0].size * self.copies
+        measuring = self.bits[..., 0].size * experiment.gibbs.num_frames * self.copies
         calibrating = -(-experiment.shots // self.repeats)
         return [measuring] * len(templates.circuits) + [calibrating] * len(templates.calibration)
 
@@ -128,15 +119,18 @@ class Schedule:
     def _angles(self, experiment: Experiment) -> list[Array]:
         """Return each circuit's rows. Settings alternate, so that a drift affects all alike."""
         templates = experiment.templates
-        places = parameter_places(templates.circuits[0])
-        by_setting = [
-            experiment.gibbs.angles(bits, basis[None], places)[..., 0].T
-            for bits, basis in zip(self.bits, experiment.bases, strict=True)
-        ]
-        rows = np.stack(by_setting, axis=1).reshape(-1, len(places)).repeat(self.copies, axis=0)
+
+        @cache
+        def rows(places: tuple[int, ...]) -> Array:
+            by_setting = [
+                experiment.gibbs.angles(bits, basis[None], places).transpose(1, 2, 0)
+                for bits, basis in zip(self.bits, experiment.bases, strict=True)
+            ]
+            return np.stack(by_setting, axis=1).reshape(-1, len(places)).repeat(self.copies, axis=0)
+
         count = self._row_counts(experiment)[-1]
         calibrating = zip(templates.calibration, templates.calibration_angles, strict=True)
-        return [rows] * len(templates.circuits) + [
+        return [rows(tuple(parameter_places(circuit))) for circuit in templates.circuits] + [
             np.tile(angles[parameter_places(circuit)], (count, 1))
             for circuit, angles in calibrating
         ]
@@ -175,30 +169,54 @@ class Schedule:
             by_circuit[piece.circuit] += list(np.concatenate(found[name], axis=1))
         return list(by_circuit.values())
 
-    def _sample(self, by_string: list[Array], num_groups: int) -> Sample:
-        counts = np.array([len(shots) for shots in by_string])
-        if self.weights is None:
-            # A group holds whole draws, so that their randomness is in the error bars.
-            groups = np.repeat(np.arange(len(counts)) * num_groups // len(counts), counts)
-            weights = np.ones(counts.sum())
-        else:
+    def _shares(self, versions: int) -> Array | None:
+        """Return the weight of each version of each listed string."""
+        return None if self.weights is None else np.repeat(self.weights, versions) / versions
+
+    def _sample(self, by_version: list[Array], setting: int, num_groups: int) -> Sample:
+        """Join one setting's shots, given for each string in each of its frames and circuits."""
+        bits = np.concatenate(by_version)
+        counts = np.array([len(shots) for shots in by_version])
+        owners = np.repeat(np.arange(len(counts)), counts)
+        strings = self.bits.shape[1]
+        versions = len(counts) // strings
+        if (shares := self._shares(versions)) is not None:
             # Every group holds every string, since there is no randomness in those.
             groups = np.concatenate([np.arange(count) * num_groups // count for count in counts])
-            strata = np.repeat(np.arange(len(counts)), counts) * num_groups + groups
-            weights = np.repeat(self.weights, counts) / np.bincount(strata)[strata]
-        return Sample.of(np.concatenate(by_string), groups, weights, num_groups)
+            strata = owners * num_groups + groups
+            weights = shares[owners] / np.bincount(strata)[strata]
+            return Sample.of(bits, groups, weights, num_groups)
+        # A group holds whole draws, so that their randomness is in the error bars.
+        groups = np.arange(strings) * num_groups // strings
+        if self.features is None:
+            return Sample.of(bits, groups[owners // versions], np.ones(len(bits)), num_groups)
+        sample = Sample.of(bits, owners // versions, 1 / counts[owners], strings)
+        return sample._replace(mixing=self.features.group_weights(self.bits[setting], groups))
 
     def _fair_shots(self, settings: list[list[Array]]) -> Array:
         """Return as many shots of each setting as are a sample of the state without weights."""
-        counts = np.min([[len(shots) for shots in by_string] for by_string in settings], axis=0)
-        if self.weights is not None:
-            total = (counts / self.weights).min()
-            bounds = np.floor(np.cumsum(self.weights) * total + 0.5).astype(int)
+        counts = np.min([[len(shots) for shots in by_version] for by_version in settings], axis=0)
+        if (shares := self._shares(len(counts) // self.bits.shape[1])) is not None:
+            total = (counts / shares).min()
+            bounds = np.floor(np.cumsum(shares) * total + 0.5).astype(int)
             counts = np.minimum(np.diff(bounds, prepend=0), counts)
         shots = [
             np.concatenate([s[:k] for s, k in zip(each, counts, strict=True)]) for each in settings
         ]
         return np.array(shots)[:, np.random.default_rng(0).permutation(counts.sum())]
+
+    def _by_setting(self, by_circuit: list[list[Array]], frames: int) -> list[list[Array]]:
+        """Sort one noise scale's rows by setting, and then by string, frame and circuit."""
+        settings, strings, _ = self.bits.shape
+        places = np.arange(len(by_circuit[0])).reshape(strings, settings, frames, self.copies)
+        return [
+            [
+                np.concatenate([rows[place] for place in copies])
+                for copies in own.reshape(-1, self.copies).tolist()
+                for rows in by_circuit
+            ]
+            for own in places.swapaxes(0, 1)
+        ]
 
     def read(self, experiment: Experiment, results: Sequence[Any]) -> tuple[Reading, Array]:
         """Return all the shots in these pubs' results, and a fair sample of them."""
@@ -209,37 +227,24 @@ class Schedule:
                 "that keeps no single shots",
                 advice="give Measured that backend and no sampler",
             )
-        settings, strings, n = self.bits.shape
-        scales = len(experiment.templates.circuits)
-        joined = [
-            [np.concatenate(rows[own]) for own in slices(len(rows), self.copies)]
-            for rows in by_row[:scales]
+        _, strings, n = self.bits.shape
+        templates = experiment.templates
+        measuring = len(templates.circuits)
+        by_scale = [
+            self._by_setting(by_row[own], experiment.gibbs.num_frames)
+            for own in slices(measuring, templates.mixed)
         ]
-        by_setting = [[rows[setting::settings] for setting in range(settings)] for rows in joined]
-        calibration = [np.concatenate(rows) for rows in by_row[scales:]]
-        fewest = strings if self.weights is None else min(len(s) for rows in joined for s in rows)
+        calibration = [np.concatenate(rows) for rows in by_row[measuring:]]
+        counts = (len(shots) for scale in by_scale for setting in scale for shots in setting)
+        fewest = strings if self.weights is None else min(counts)
         groups = min(JACKKNIFE_GROUPS, fewest, *map(len, calibration))
         reading = Reading(
             np.arange(n),
             experiment.bases,
-            [[self._sample(by_string, groups) for by_string in scale] for scale in by_setting],
+            [[self._sample(own, k, groups) for k, own in enumerate(scale)] for scale in by_scale],
             [Sample.in_order(bits, groups) for bits in calibration],
         )
-        return reading, self._fair_shots(by_setting[0])
-
-
-def _listed(table: Table, most_rows: int) -> tuple[Array, Array] | None:
-    """Give each likely string rows in proportion, and return them with their weights."""
-    chances = table.probabilities.ravel()
-    order = np.argsort(chances)
-    likely = order[np.cumsum(chances[order]) > _NEGLIGIBLE]
-    chances = chances[likely] / chances[likely].sum()
-    spare = min(most_rows - len(likely), 3 * len(likely))
-    if spare < len(likely) / 2:
-        return None
-    rows = np.ceil(chances * spare - 1e-9).astype(int).clip(1)
-    strings = bit_rows(table.probabilities.ndim)[likely].astype(np.uint8)
-    return strings.repeat(rows, axis=0), (chances / rows).repeat(rows)
+        return reading, self._fair_shots(by_scale[0])
 
 
 def _tag(
@@ -248,6 +253,8 @@ def _tag(
     gibbs = experiment.gibbs
     parts: Iterable[Array] = (gibbs.model.parameters, gibbs.model.edges, experiment.bases, bits)
     digest = hashlib.blake2b(b"".join(part.tobytes() for part in parts), digest_size=6)
+    for circuit in experiment.templates.by_scale[0]:
+        digest.update(repr([(item.name, list(map(str, item.params))) for item in circuit]).encode())
     choices = experiment.describe(), experiment.backend_name, experiment.templates.initial_qubits
     digest.update(repr((*choices, repeats, rows, rng.integers(2**62))).encode())
     return digest.hexdigest()

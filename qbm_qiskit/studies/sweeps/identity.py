@@ -12,10 +12,12 @@ from types import MethodType
 from typing import Any, cast
 
 import numpy as np
+from qiskit import QuantumCircuit, qasm2
 from qiskit.providers import BackendV2
 
 from ...core import QBM, Estimate, Observable, ObservableLike, OrderParameter, read_terms
 from ...methods.measured import is_noise_model
+from ...methods.measured.preparation import in_plain_gates
 
 _DEEPEST = 10
 # A key leaves out an option at its default. For these it means the value here, whatever the default
@@ -50,6 +52,7 @@ _FIRST_DEFAULTS: dict[str, dict[str, object]] = {
         "draws": 1000,
         "light_cones": None,
         "budget": 1800,
+        "classical_budget": 20,
     },
     "MonteCarlo": {"error": 1.5e-3, "seed": 0, "log_partition": True, "budget": None},
     "Plefka": {
@@ -64,8 +67,11 @@ _FIRST_DEFAULTS: dict[str, dict[str, object]] = {
 }
 # The defaults of each release that are not today's.
 _FORMER_DEFAULTS: dict[str, dict[str, dict[str, object]]] = {
-    "0.1.0": {"Auto": {"tolerance": 1e-4, "max_error": 0.2}, "Measured": {"mitigation": "readout"}},
-    "0.2.0": {"Auto": {"max_error": 0.2}},
+    "0.1.0": {
+        "Auto": {"tolerance": 1e-4, "max_error": 0.2},
+        "Measured": {"mitigation": "readout", "draws": 1000},
+    },
+    "0.2.0": {"Auto": {"max_error": 0.2}, "Measured": {"draws": 1000}},
 }
 
 
@@ -144,6 +150,9 @@ def _described(value: Any) -> Any:
         return [
             {k: v for k, v in error.items() if k != "id"} for error in value.to_dict()["errors"]
         ]
+    if isinstance(value, QuantumCircuit):
+        # A circuit's name counts up within a process, and a custom gate's name tells nothing.
+        return qasm2.dumps(in_plain_gates(value))
     if isinstance(value, BackendV2):
         gates = [
             (name, place, p.error, p.duration)

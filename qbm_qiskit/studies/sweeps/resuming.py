@@ -27,7 +27,7 @@ _ALWAYS_EXACT = 12
 # The methods whose results in each release may be wrong.
 _CORRECTED = {
     "0.1.0": (Auto, Clusters, LinkedClusters, GibbsSampler, Measured),
-    "0.2.0": (Auto, Clusters, LinkedClusters, GibbsSampler, MonteCarlo, TensorNetwork),
+    "0.2.0": (Auto, Clusters, LinkedClusters, GibbsSampler, Measured, MonteCarlo, TensorNetwork),
 }
 
 

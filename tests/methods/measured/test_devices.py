@@ -95,6 +95,7 @@ def test_a_graph_that_fits_gets_a_good_coupler_for_every_edge(graph):
     shuffled = np.random.default_rng(0).permutation(np.max(graph) + 1)[np.array(graph)]
     model = models.transverse_ising(shuffled)
     backend = FakeBoston()
-    layout = np.array(place(Device(backend), bond_strengths(model), strongest_paths(model)))
+    bonds = bond_strengths(model)
+    layout = np.array(place(Device(backend), bonds, strongest_paths(bonds, model.num_qubits)))
     errors = [backend.target["cz"][tuple(pair)].error for pair in layout[model.edges].tolist()]
     assert np.mean(errors) < np.median([p.error for p in backend.target["cz"].values()]) * 1.3

@@ -11,16 +11,28 @@ import qiskit_ibm_runtime as runtime
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.circuit import Gate, Measure, Parameter
 from qiskit.circuit.library import RGate, RXGate, RXXGate, RZGate, RZZGate
-from qiskit.primitives import BackendSamplerV2, StatevectorSampler
+from qiskit.primitives import (
+    BackendSamplerV2,
+    BitArray,
+    DataBin,
+    PrimitiveResult,
+    SamplerPubResult,
+    StatevectorSampler,
+)
 from qiskit.providers import BackendV2, Options
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.transpiler import InstructionProperties, Target
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel
 from qiskit_aer.primitives import SamplerV2
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
+from qbm_qiskit.methods.measured.hardware import Noise
+from qbm_qiskit.methods.measured.simulation.channels import Wiring
+from qbm_qiskit.methods.measured.simulation.network import Network
+from qbm_qiskit.methods.measured.templates import parameter_places
 
 import slow
 
@@ -33,7 +45,7 @@ def assert_near_truth(estimate, model, bias):
     assert (
         abs(estimate.magnetization - truth.magnetization) < 4.5 * estimate.standard_error + bias
     ).all()
-    errors = estimate.other_errors["correlations"]
+    errors = estimate.other_standard_errors["correlations"]
     assert (abs(estimate.correlations - truth.correlations) < 4.5 * errors + bias).all()
 
 
@@ -144,6 +156,84 @@ def test_a_failed_job_loses_no_other_and_is_run_again_alone():
     assert backend.jobs == len(plan.jobs) + 1
 
 
+class Flaky(Vendor):
+    """Its fourth submission fails, or the first fetch of its second job does, once."""
+
+    def __init__(self, failure, is_in_submission):
+        super().__init__()
+        self.failure, self.is_in_submission, self.jobs = failure, is_in_submission, 0
+
+    def run(self, circuits, **options):
+        if self.is_in_submission and self.jobs == 3:
+            self.is_in_submission = False
+            raise self.failure
+        self.jobs += 1
+        job = super().run(circuits, **options)
+        if self.jobs == 2 and not self.is_in_submission:
+            fetches = [self.failure, self.failure, job.result()]
+            return MagicMock(**{"result.side_effect": fetches, "status.return_value": "DONE"})
+        return job
+
+
+@pytest.mark.parametrize("failure", [OSError("no network"), KeyboardInterrupt()])
+@pytest.mark.parametrize("is_in_submission", [True, False])
+def test_no_job_is_paid_for_twice(failure, is_in_submission):
+    backend = Flaky(failure, is_in_submission)
+    plan = qq.Measured(backend, shots=1000).plan(PAIR)
+    assert len(plan.jobs) >= 4
+    results = []
+    for _ in range(1 if is_in_submission else 2):
+        with pytest.raises(type(failure)) as caught:
+            plan.run(backend, results)
+        results = caught.value.results
+    assert_near_truth(caught.value.plan.run(backend, results), PAIR, 0.01)
+    assert backend.jobs == len(plan.jobs)
+
+
+class Contracting:
+    """A noiseless sampler that is quick on many rows, and independent of their weights."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def run(self, pubs):
+        results = []
+        for circuit, angles, shots in pubs:
+            n = circuit.num_clbits
+            cone = Wiring(circuit).cone(np.arange(n)[::-1])
+            rows = []
+            for batch in np.array_split(angles, -(-len(angles) // 100)):
+                values = dict(zip(parameter_places(circuit), batch.T[:, :, None], strict=True))
+                chances = Network(cone, Noise(None), values).chances()[:, 0].clip(0)
+                for row in np.broadcast_to(chances, (len(batch), 2**n)):
+                    rows.append(self.rng.choice(2**n, shots, p=row / row.sum()))
+            packed = np.array(rows, dtype=">u2")[..., None].view(np.uint8)
+            data = DataBin(shape=(len(rows),), **{circuit.cregs[0].name: BitArray(packed, n)})
+            results.append(SamplerPubResult(data))
+        return MagicMock(**{"result.return_value": PrimitiveResult(results)})
+
+
+@pytest.mark.parametrize("n", [11, pytest.param(13, marks=pytest.mark.long)])
+def test_drawn_strings_are_as_good_as_one_for_each_shot(n):
+    model = models.transverse_ising(models.chain(n), 1, 1, 0.3, beta=0.2)
+    wanted = {"order": qq.OrderParameter("Z")}
+    truth = qq.solve(model, "exact", wanted)
+    plan = qq.Measured(NoiseModel()).plan(model, wanted)
+    assert plan.num_circuits < 12_000
+    estimate = plan.run(Contracting(n))
+    gaps = np.append(
+        estimate.magnetization - truth.magnetization, estimate.correlations - truth.correlations
+    )
+    noise = np.append(estimate.standard_error, estimate.other_standard_errors["correlations"])
+    assert 0.75 < slow.rms(gaps / noise) < 1.25
+    # With a string for each shot, the noise of m is 1 / sqrt(3 shots).
+    assert slow.rms(estimate.standard_error) < 0.0041
+    parts = slow.rms(gaps[: 3 * n]), slow.rms(gaps[3 * n :])
+    assert slow.rms(parts) == pytest.approx(estimate.details["predicted_error"], rel=0.25)
+    square = estimate.observables["order"].square
+    assert square == pytest.approx(truth.observables["order"].square, abs=2e-3)
+
+
 def test_what_cannot_work_gets_one_line():
     with pytest.raises(qq.UnsupportedError, match=r"^[^\n]*transpiled for vendor[^\n]*$"):
         qq.Measured(Vendor(Gate("own", 2, [])), layers=1).solve(PAIR)
@@ -220,4 +310,8 @@ def test_a_samplers_error_bars_reach_to_the_simulated_values(strings):
     estimate = method.solve(model)
     on_sites = (estimate.magnetization - plan.gibbs.magnetization) / estimate.standard_error
     gaps = estimate.correlations - plan.gibbs.correlations
-    assert 0.7 < slow.rms(np.append(on_sites, gaps / estimate.other_errors["correlations"])) < 1.3
+    assert (
+        0.7
+        < slow.rms(np.append(on_sites, gaps / estimate.other_standard_errors["correlations"]))
+        < 1.3
+    )

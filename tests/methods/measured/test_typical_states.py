@@ -126,7 +126,7 @@ def test_strings_distant_pairs_and_order_parameters(route):
     }
     estimate = qq.solve(model, qq.Measured(noise, **route), wanted)
     truth = qq.solve(model, "exact", wanted).observables
-    errors = estimate.other_errors["observables"]
+    errors = estimate.other_standard_errors["observables"]
     for name in ("far", "string"):
         assert abs(estimate.observables[name] - truth[name]) < 4 * errors[name] < 0.12
     known = 1 if "light_cones" in route else 5
@@ -169,7 +169,6 @@ def test_a_long_term_counts_in_the_depth():
     model = slow.from_terms([("ZZZZ", -1), ("XXXX", -1)], beta=2)
     estimate = qq.Measured(NoiseModel()).solve(model)
     assert_allclose(estimate.long_correlations, np.tanh(2), atol=0.02)
-    assert "bias is unknown" in estimate.notes[0]
 
 
 def test_a_circuit_that_holds_one_of_many_modes_is_refused():

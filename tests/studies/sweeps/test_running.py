@@ -13,7 +13,7 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.methods.presets import registered_methods
+from qbm_qiskit.methods import METHOD_NAMES, as_method
 from qbm_qiskit.studies.sweeps import identity
 from qbm_qiskit.studies.sweeps.identity import fingerprint
 
@@ -268,4 +268,4 @@ def test_a_default_that_changes_changes_the_key(name):
 
 
 def test_every_method_has_its_first_defaults_listed():
-    assert {type(method).__name__ for method in registered_methods()} <= {*identity._FIRST_DEFAULTS}
+    assert {type(as_method(name)).__name__ for name in METHOD_NAMES} <= {*identity._FIRST_DEFAULTS}

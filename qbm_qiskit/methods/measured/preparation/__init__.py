@@ -1,9 +1,12 @@
-"""Shallow circuits that prepare thermal states."""
+"""Circuits that prepare thermal states."""
 
 from .ansatz import bond_strengths, strongest_paths
+from .bath import Cycle, cooled, tuned_bath
 from .distributions import MarkovChains, Table
 from .gibbs_circuit import GibbsCircuit
-from .protocol import Preparation
-from .training import Trainer, distances_from_branches, require_trainable, train_gibbs_circuit
+from .given import GivenCircuits, checked_circuits, in_plain_gates
+from .protocol import Distribution, Preparation
+from .shallow import STARTS, Shallow, ShallowCircuits, free_trainer, noiseless_means
+from .training import Trainer, require_trainable, train_gibbs_circuit
 from .typical_expansion import Moments, Predicted, TypicalExpansion
 from .typical_states import TypicalStates

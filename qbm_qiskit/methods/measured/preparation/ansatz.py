@@ -6,7 +6,7 @@ transfer matrix R[a, b] = Tr(P_a U P_b U^+) / dimension, which is real.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -120,15 +120,11 @@ def bond_strengths(model: QBM) -> dict[tuple[int, int], float]:
     return dict(zip(map(tuple, pairs[order].tolist()), strengths[order].tolist(), strict=True))
 
 
-def strongest_paths(
-    model: QBM, couplers: Collection[tuple[int, int]] | None = None
-) -> list[list[int]]:
-    """Cover the qubits with paths along the strongest couplings, among any given `couplers`."""
-    neighbours: list[list[int]] = [[] for _ in range(model.num_qubits)]
-    joined = scipy.cluster.hierarchy.DisjointSet(range(model.num_qubits))
-    for i, j in bond_strengths(model):
-        if couplers is not None and (i, j) not in couplers:
-            continue
+def strongest_paths(bonds: Iterable[tuple[int, int]], num_qubits: int) -> list[list[int]]:
+    """Cover the qubits with paths along these bonds, which are listed strongest first."""
+    neighbours: list[list[int]] = [[] for _ in range(num_qubits)]
+    joined = scipy.cluster.hierarchy.DisjointSet(range(num_qubits))
+    for i, j in bonds:
         if len(neighbours[i]) < 2 and len(neighbours[j]) < 2 and joined.merge(i, j):
             neighbours[i].append(j)
             neighbours[j].append(i)

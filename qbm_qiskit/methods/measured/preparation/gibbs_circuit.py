@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
@@ -42,6 +43,7 @@ class GibbsCircuit:
         magnetization: What the circuit gives without noise, shape (n, 3).
         correlations: The same on the model's edges, shape (E, 3, 3).
         long_correlations: The same for its long terms, if it has any.
+        frames: Orthogonal 3 x 3 matrices. One of them, at random, finally turns every Bloch vector.
     """
 
     kind: ClassVar[str] = "unitary"
@@ -58,6 +60,7 @@ class GibbsCircuit:
     magnetization: Array
     correlations: Array
     long_correlations: Array | None = None
+    frames: Array = field(default_factory=lambda: np.eye(3)[None])
 
     def circuit(self, bits: ArrayLike | None = None) -> QuantumCircuit:
         """Return U, after X on each qubit i with `bits[i]` = 1.
@@ -84,8 +87,30 @@ class GibbsCircuit:
             count: How many to draw.
             seed: Seeds the draws.
         """
-        draws = self.distribution.sample(count, np.random.default_rng(seed))
-        return [self.circuit(bits) for bits in draws]
+        rng = np.random.default_rng(seed)
+        draws = self.distribution.sample(count, rng)
+        frames = self.frames[rng.permutation(count) % self.num_frames]
+        return [self._turned(*each) for each in zip(frames, draws, strict=True)]
+
+    def _turned(self, frame: Array, bits: Array | None = None) -> QuantumCircuit:
+        """Return the circuit, followed by one of the `frames`."""
+        if np.linalg.det(frame) < 0:
+            # Complex conjugation reverses Y alone.
+            mirrored = replace(self, rotations=self.rotations.conj(), gates=self.gates.conj())
+            return mirrored._turned(frame * [1, -1, 1], bits)
+        circuit = self.circuit(bits)
+        if (axis := scipy.spatial.transform.Rotation.from_matrix(frame).as_rotvec()).any():
+            circuit.rv(*axis, circuit.qubits)
+        return circuit
+
+    @property
+    def num_frames(self) -> int:
+        """How many `frames` there are."""
+        return len(self.frames)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Plans that were pickled before there were frames have none.
+        vars(self).update({"frames": np.eye(3)[None]} | state)
 
     @property
     def magnetization_noise(self) -> float:
@@ -98,7 +123,7 @@ class GibbsCircuit:
         decomposer = OneQubitEulerDecomposer("U")
         return np.array([decomposer.angles(rotation)[:2] for rotation in self.rotations]).T
 
-    def template(self) -> QuantumCircuit:
+    def templates(self) -> list[QuantumCircuit]:
         """Return U between rotations whose parameters set the bits and the measured axes."""
         n = self.model.num_qubits
         angle = ParameterVector("angle", 3 * n)
@@ -109,18 +134,19 @@ class GibbsCircuit:
             circuit.append(instruction)
         for qubit in range(n):
             circuit.u(angle[n + qubit], 0, angle[2 * n + qubit], qubit)
-        return circuit
+        return [circuit]
 
     def angles(self, bits: Array, bases: Array, wanted: Sequence[int]) -> Array:
-        """Return parameters of `template`, shape (wanted, strings, settings).
+        """Return parameters of `templates`, shape (wanted, strings, settings x frames).
 
         Args:
             bits: The strings, shape (strings, n).
             bases: Each qubit's measured axis, as 0, 1 or 2, shape (settings, n).
             wanted: The parameters' places.
         """
-        turns = turning_to_z(np.eye(3)[bases.T])
-        angles = np.empty((len(wanted), len(bits), len(bases)))
+        directions = self.frames.swapaxes(0, 1)[bases.T]
+        turns = turning_to_z(directions.reshape(self.model.num_qubits, -1, 3))
+        angles = np.empty((len(wanted), len(bits), turns.shape[2]))
         for row, place in zip(angles, wanted, strict=True):
             part, qubit = divmod(place, self.model.num_qubits)
             tilts = self._first_angles[0, qubit] + np.pi * bits[:, qubit, None]
@@ -134,7 +160,7 @@ class GibbsCircuit:
             mean_exponents: Measured values of <K>.
         """
         entropies = np.full_like(mean_exponents, self.entropy)
-        return Thermodynamics(mean_exponents + entropies, entropies, 0.0)
+        return Thermodynamics(mean_exponents + entropies, entropies)
 
     def density_matrix(self) -> DensityMatrix:
         """Return the state, for up to 12 qubits."""
@@ -143,7 +169,9 @@ class GibbsCircuit:
                 f"a density matrix is limited to {MAX_DENSE_QUBITS} qubits, not {n}"
             )
         probabilities = self.distribution.marginal(list(reversed(range(n))))
-        return DensityMatrix(np.diag(probabilities)).evolve(self.circuit())
+        start = DensityMatrix(np.diag(probabilities))
+        images = (start.evolve(self._turned(frame)).data for frame in self.frames)
+        return DensityMatrix(sum(images) / self.num_frames)
 
     def relative_entropy(self) -> float:
         """Return D(this state || true state), which needs a model that `Exact` can solve.

@@ -21,63 +21,59 @@ class Distribution(Protocol):
 
 
 class Thermodynamics(NamedTuple):
-    """psi and the entropy at each of some measured values of <K>, and psi's own error."""
+    """psi and the entropy at each of some measured values of <K>, where they are known."""
 
     log_partition: Array | None
     entropy: Array | None
-    error: float
 
 
 class Preparation(Protocol):
-    """A mixture of circuits, one for each classically drawn bit string.
+    """An even mixture of circuits, whose angles may depend on a classically drawn bit string.
 
     Attributes:
-        kind: "unitary" or "typical".
         bounds_log_partition: Whether the state's psi is a lower bound on the true one.
     """
 
-    kind: ClassVar[str]
     bounds_log_partition: ClassVar[bool]
+
+    @property
+    def kind(self) -> str:
+        """One of "typical", "unitary", "bath" and "circuits"."""
+        ...
 
     @property
     def model(self) -> QBM: ...
 
     @property
-    def layers(self) -> int: ...
+    def layers(self) -> int | None: ...
 
     @property
-    def bonds(self) -> Array: ...
+    def distribution(self) -> Distribution | None: ...
 
     @property
-    def distribution(self) -> Distribution: ...
+    def num_frames(self) -> int:
+        """How many sets of angles share each setting evenly."""
+        ...
 
     @property
-    def log_partition(self) -> float: ...
+    def log_partition(self) -> float | None: ...
 
     @property
-    def magnetization(self) -> Array: ...
-
-    @property
-    def correlations(self) -> Array: ...
-
-    @property
-    def long_correlations(self) -> Array | None: ...
+    def magnetization(self) -> Array | None:
+        """What the circuits give without noise."""
+        ...
 
     @property
     def magnetization_noise(self) -> float:
-        """The RMS sampling error of the noiseless `magnetization`."""
+        """The RMS sampling error of that."""
         ...
 
-    def circuits(self, count: int, seed: int | None = None) -> list[QuantumCircuit]:
-        """Return the circuits of drawn bit strings."""
-        ...
-
-    def template(self) -> QuantumCircuit:
-        """Return one circuit whose parameters set the bit string and the measured axes."""
+    def templates(self) -> list[QuantumCircuit]:
+        """Return the circuits, with parameters that set the bit string and the measured axes."""
         ...
 
     def angles(self, bits: Array, bases: Array, wanted: Sequence[int]) -> Array:
-        """Return some of the template's parameters, shape (wanted, strings, settings).
+        """Return some of those parameters, shape (wanted, strings, settings x frames).
 
         Args:
             bits: The strings, shape (strings, n).

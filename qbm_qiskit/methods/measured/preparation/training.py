@@ -23,7 +23,7 @@ from ...._runtime import (
 )
 from ....core import QBM, ProductState, require_model, require_two_local, rms, row_dot
 from ...meanfield import Landscape, MeanField, mean_field_solutions
-from .ansatz import Gates, Symmetry, brick_rows, strongest_paths
+from .ansatz import Gates, Symmetry, bond_strengths, brick_rows, strongest_paths
 from .distributions import LARGEST_TABLE, ChainFamily, Fit, MarkovChains, TableFamily
 from .gibbs_circuit import GibbsCircuit
 from .light_cones import ConeCover
@@ -152,13 +152,17 @@ class Trainer:
         *,
         table: bool | None = None,
         rings: bool = True,
+        keep_parities: bool = True,
         restore_symmetry: bool = True,
         couplers: Collection[tuple[int, int]] | None = None,
     ) -> None:
         require_trainable(model)
         self.model = model
         self.symmetry = Symmetry.of(model)
-        self.paths = strongest_paths(model, couplers)
+        if not keep_parities:
+            self.symmetry = replace(self.symmetry, parities=())
+        bonds = [bond for bond in bond_strengths(model) if couplers is None or bond in couplers]
+        self.paths = strongest_paths(bonds, model.num_qubits)
         self.table = model.num_qubits <= LARGEST_TABLE if table is None else table
         self.restore_symmetry = restore_symmetry
         self.layer = [bond for row in brick_rows(model, self.paths, rings) for bond in row]
@@ -224,27 +228,24 @@ def _rotations_to(axes: Array) -> Array:
     return np.column_stack([0 * z, half * np.sin(turn), -half * np.cos(turn), 0 * z])
 
 
-def distances_from_branches(circuits: list[GibbsCircuit]) -> list[float]:
-    """Return how far each circuit's m lies from the mixture of a model's mean-field branches.
+def _distance_from_branches(gibbs: GibbsCircuit) -> float:
+    """Return how far a circuit's m lies from the mixture of a model's mean-field branches.
 
     Markov chains of bits can hold one branch of a cold model and miss the others. This is 0 where
     one branch has most of the weight, or where the bits have a whole table.
     """
-    model = circuits[0].model
+    model = gibbs.model
     branches = (
         [] if model.num_qubits <= LARGEST_TABLE else mean_field_solutions(model, _BRANCH_STARTS)
     )
     weights = special.softmax([branch.log_partition for branch in branches] or [0.0])
     if weights.max() > _DOMINANT_BRANCH:
-        return [0.0] * len(circuits)
+        return 0.0
     magnetizations = np.array([branch.magnetization for branch in branches])
     mixture = np.tensordot(weights, magnetizations, 1)
-    distances = []
-    for gibbs in circuits:
-        distance = rms(gibbs.magnetization - mixture)
-        nearest = min(rms(gibbs.magnetization - m) for m in magnetizations)
-        distances.append(distance if nearest < distance / 2 else 0.0)
-    return distances
+    distance = rms(gibbs.magnetization - mixture)
+    nearest = min(rms(gibbs.magnetization - m) for m in magnetizations)
+    return distance if nearest < distance / 2 else 0.0
 
 
 def train_gibbs_circuit(
@@ -273,7 +274,7 @@ def train_gibbs_circuit(
     layers = checks.integer("layers", layers)
     starts = checks.integer("starts", starts, 1)
     gibbs = Trainer(model).train(layers, starts, seed)
-    if distances_from_branches([gibbs])[0] > _LARGEST_MISS:
+    if _distance_from_branches(gibbs) > _LARGEST_MISS:
         raise ConvergenceError(
             "the model has several modes of like weight, and this circuit holds only one",
             gibbs.magnetization,

@@ -53,6 +53,7 @@ class TypicalStates:
     kind: ClassVar[str] = "typical"
     bounds_log_partition: ClassVar[bool] = False
     long_correlations: ClassVar[None] = None
+    num_frames: ClassVar[int] = 1
     model: QBM
     cluster_size: int
     frames: Array
@@ -120,7 +121,7 @@ class TypicalStates:
         turned = np.stack([plane.real, plane.imag, tilted[..., 2]], axis=-1)
         return np.asarray(self.frames[qubits, None].swapaxes(2, 3) @ turned)
 
-    def template(self) -> QuantumCircuit:
+    def templates(self) -> list[QuantumCircuit]:
         """Return one circuit whose parameters set the bit string and the measured axes.
 
         With all of them zero, it leaves |0...0> as it is.
@@ -130,7 +131,7 @@ class TypicalStates:
         circuit = self._flipping(angle)
         for qubit in range(self.model.num_qubits):
             circuit.u(angle[first + 2 * qubit], 0, angle[first + 2 * qubit + 1], qubit)
-        return circuit
+        return [circuit]
 
     def echo_angles(self) -> Array:
         """Return the template's parameters that run all its gates, and give all 0 and all 1."""
@@ -140,7 +141,7 @@ class TypicalStates:
         return angles
 
     def angles(self, bits: Array, bases: Array, wanted: Sequence[int]) -> Array:
-        """Return parameters of `template`, shape (wanted, strings, settings)."""
+        """Return parameters of `templates`, shape (wanted, strings, settings)."""
         columns = np.ascontiguousarray(bits.T)
         places = np.array(wanted, dtype=int)
         first = 3 * len(self.bonds)
@@ -188,7 +189,6 @@ class TypicalStates:
         return Thermodynamics(
             logs if self.log_partition_error < _LARGEST_DOUBT * n else None,
             entropies if doubt < _LARGEST_DOUBT * n else None,
-            self.log_partition_error,
         )
 
     def __repr__(self) -> str:

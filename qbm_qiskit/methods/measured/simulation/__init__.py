@@ -1,3 +1,4 @@
 """Shots of a device that is simulated under its Aer noise model, one light cone at a time."""
 
-from .shots import Simulation, uses_cones
+from .parts import uses_cones
+from .shots import Simulation, require_readable

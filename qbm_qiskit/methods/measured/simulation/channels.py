@@ -48,6 +48,8 @@ class Step(NamedTuple):
 
 
 def _transfer(name: str, angles: tuple[float, ...]) -> Array:
+    if name == "reset":
+        return np.outer([1.0, 0.0, 0.0, 1.0], np.eye(4)[0])
     gate = get_standard_gate_name_mapping()[name].base_class(*angles)
     return np.asarray(PTM(Operator(gate)).data.real)
 
@@ -96,9 +98,13 @@ class Wiring:
             if item.name == "measure":
                 self._sources[circuit.find_bit(item.clbits[0]).index] = qubits[0]
             elif item.name != "barrier":
-                self._earlier.append([self._last[q] for q in qubits if q in self._last])
+                kept = () if item.name == "reset" else qubits
+                self._earlier.append([self._last[q] for q in kept if q in self._last])
                 self._last |= dict.fromkeys(qubits, len(self._steps))
                 self._steps.append(Step(item.name, qubits, tuple(map(_angle, item.params))))
+
+    def __len__(self) -> int:
+        return len(self._steps)
 
     @property
     def qubits(self) -> set[int]:

@@ -21,7 +21,11 @@ _BASIS_STATES = np.array([[1.0, 1.0], [0.0, 0.0], [0.0, 0.0], [1.0, -1.0]])
 _TRIALS = 24
 # Multiplications for which a better order is not worth looking for.
 _CHEAP = 2e5
+# With more gates than this for each qubit, none beats the order of time.
+_DEEP = 8
 _Legs = tuple[Hashable, ...]
+# The number and the length of each leg of each tensor.
+_Structure = tuple[tuple[tuple[int, int], ...], ...]
 
 
 class _Tensor(NamedTuple):
@@ -112,14 +116,15 @@ class Network:
             matrix = block.matrix.reshape(*block.matrix.shape[:-2], 4, 4, 4, 4)
             self._tensors.append(_batched(matrix, (*outputs, *block.inputs)))
 
+        traced = [qubit for qubit in cone.qubits if qubit not in cone.read]
+        self._tensors += [_Tensor(np.eye(4)[0], (leg[qubit],)) for qubit in traced]
+        self._is_deep = len(blocks) > _DEEP * len(cone.qubits)
         self._outcomes = tuple(("outcome", number) for number in range(len(cone.read)))
         for qubit, outcome in zip(cone.read, self._outcomes, strict=True):
             effects = (
                 noise.readout(qubit).T @ _BASIS_STATES.T / 2 @ noise.after("measure", (qubit,))
             )
             self._tensors.append(_batched(effects @ waiting[qubit], (outcome, leg[qubit])))
-        traced = [qubit for qubit in cone.qubits if qubit not in cone.read]
-        self._tensors += [_Tensor(np.eye(4)[0], (leg[qubit],)) for qubit in traced]
 
     def __len__(self) -> int:
         return len(self._tensors)
@@ -136,6 +141,8 @@ class Network:
             )
             for shape in shapes
         )
+        if self._is_deep:
+            return _in_order(structure)
         return _plan(structure, frozenset([0, *map(numbers.__getitem__, self._outcomes)]))
 
     def chances(self) -> Array:
@@ -170,8 +177,24 @@ def _contracted(first: _Tensor, second: _Tensor) -> _Tensor:
     return _Tensor(product.reshape([lengths[leg] for leg in legs]), legs)
 
 
+def _in_order(structure: _Structure) -> Work:
+    """Contract each tensor with the product of all before it. Leg 0 is never summed."""
+    held: dict[int, int] = {}
+    products = entries = largest = 0.0
+    for shape in map(dict, structure):
+        both = held | shape
+        held = {
+            leg: size for leg, size in both.items() if not leg or (leg in held) != (leg in shape)
+        }
+        products += math.prod(both.values())
+        entries += math.prod(held.values())
+        largest = max(largest, math.prod(held.values()))
+    path = [(0, 1), *((0, left) for left in range(len(structure) - 2, 0, -1))]
+    return Work(products, entries, largest, path)
+
+
 @lru_cache(maxsize=1024)
-def _plan(structure: tuple[tuple[tuple[int, int], ...], ...], outputs: frozenset[int]) -> Work:
+def _plan(structure: _Structure, outputs: frozenset[int]) -> Work:
     from opt_einsum import RandomGreedy, contract_path, get_symbol
 
     lengths = {get_symbol(leg): length for shape in structure for leg, length in shape}
