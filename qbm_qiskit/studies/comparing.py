@@ -8,21 +8,35 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from .._runtime import Array, ConvergenceError, checks, duration, failure_reason, largest, progress
+from .._runtime import (
+    Array,
+    ConvergenceError,
+    TooLargeError,
+    UnsupportedError,
+    checks,
+    duration,
+    failure_reason,
+    largest,
+    progress,
+)
 from ..core import (
     QBM,
     Costed,
     Estimate,
     Method,
+    ObservableLike,
+    Request,
     Symmetries,
     WarmStarting,
     flat_means,
     is_dense,
     require_model,
     rms,
+    with_held_observables,
 )
 from ..methods import Auto, MethodLike, named_methods, solve
 from ..methods.meanfield import mean_field_solutions
@@ -32,14 +46,30 @@ DEFAULT_METHODS = ("exact", "aer", "measured", "mean-field", "plefka2", "plefka3
 _MOST_QUBITS_FOR_TWINS = 200
 
 
-def _run(model: QBM, name: str, method: Method, time_limit: float) -> Row:
+def _solved(model: QBM, method: Method, request: Request) -> Estimate:
+    """Solve with the observables, or else with those that the model's own terms give."""
+    if request:
+        with suppress(UnsupportedError, TooLargeError):
+            return solve(model, method, request.observables)
+    estimate = solve(model, method)
+    held = {
+        name: observable
+        for (name, observable), (query, _) in zip(
+            request.observables.items(), request.queries, strict=True
+        )
+        if estimate.correlations is not None and (model.layout.find(query.strings) >= 0).all()
+    }
+    return with_held_observables(model, estimate, Request.read(held, model.num_qubits))
+
+
+def _run(model: QBM, name: str, method: Method, request: Request, time_limit: float) -> Row:
     try:
         seconds = method.cost(model) if isinstance(method, Costed) else 0.0
         if seconds > time_limit:
             limit = duration(time_limit)
             reason = f"would take about {duration(seconds)}, over the time limit of {limit}"
             return Row(name, reason=reason)
-        return Row(name, solve(model, method))
+        return Row(name, _solved(model, method, request))
     except Exception as error:  # One method's failure must not lose the others' results.
         return Row(name, reason=failure_reason(error))
 
@@ -93,14 +123,30 @@ def _correlation_error(estimate: Estimate, reference: Estimate) -> float | None:
     return rms(found - true) if len(found) == len(true) > 0 else None
 
 
-def _scored(model: QBM, method: Method, row: Row, reference: Estimate) -> Row:
+def _observable_errors(
+    estimate: Estimate, reference: Estimate, request: Request
+) -> dict[Any, float]:
+    """Return the RMS gap of each observable, over the numbers that both estimates have."""
+    errors = {}
+    for name, observable in request.observables.items():
+        found, true = (each.observables.get(name) for each in (estimate, reference))
+        if found is not None and true is not None:
+            gaps = observable.cells(found) - observable.cells(true)
+            errors[name] = rms(gaps[~np.isnan(gaps)])
+    return errors
+
+
+def _scored(model: QBM, method: Method, row: Row, reference: Estimate, request: Request) -> Row:
     estimate = row.estimate
     if estimate is None:
         return row
     truth = reference.magnetization
     gaps = estimate.magnetization - truth
+    energies = [each.energy for each in (estimate, reference) if each.energy is not None]
     return replace(
         row,
+        energy_error=abs(energies[0] - energies[1]) if len(energies) == 2 else None,
+        observable_errors=_observable_errors(estimate, reference, request),
         rms_error=rms(gaps),
         max_error=largest(gaps),
         correlation_error=_correlation_error(estimate, reference),
@@ -113,6 +159,7 @@ def compare(
     model: QBM,
     methods: Iterable[MethodLike] | Mapping[str, MethodLike] | None = None,
     *,
+    observables: Mapping[Any, ObservableLike] | None = None,
     seed: int | None = None,
     time_limit: float = 60.0,
 ) -> Comparison:
@@ -123,6 +170,7 @@ def compare(
         methods: Methods or their names, or a mapping from your own labels to them. The default is
             exact, Aer, measured, mean field, and Plefka of orders 2 and 3, and `Cavity` on a dense
             graph. `Auto` joins them where the true values are out of reach.
+        observables: As for `solve`. A method that cannot give one still has its row.
         seed: Replaces the default seed of the methods that are given by name.
         time_limit: A method that is predicted to take more seconds than this is skipped.
 
@@ -134,19 +182,20 @@ def compare(
     """
     require_model(model)
     checks.positive("time_limit", time_limit)
+    request = Request.read(observables, model.num_qubits)
     usual = DEFAULT_METHODS + ("cavity",) * is_dense(model)
     chosen = named_methods(usual if methods is None else methods, seed)
-    rows = [_run(model, *item, time_limit) for item in progress(chosen.items(), "methods")]
+    rows = [_run(model, *item, request, time_limit) for item in progress(chosen.items(), "methods")]
     error_of = partial(own_error, model=model)
     if methods is None and min(map(error_of, rows[: len(DEFAULT_METHODS)])) == math.inf:
         auto = Auto(budget=min(time_limit, Auto.budget), seed=seed or 0)
         chosen[auto.name] = auto
-        row = _run(model, auto.name, auto, time_limit)
+        row = _run(model, auto.name, auto, request, time_limit)
         # It may have chosen a method that has its own row.
         if row.estimate is None or error_of(row) not in map(error_of, rows):
             rows.insert(0, row)
     best = min(rows, key=error_of)
-    if best.estimate is None or best.estimate.error is None:
-        return Comparison(model, tuple(rows), None)
-    scored = (_scored(model, chosen[row.name], row, best.estimate) for row in rows)
-    return Comparison(model, tuple(scored), best.name)
+    if best.estimate is None or error_of(best) == math.inf:
+        return Comparison(model, tuple(rows), None, request.observables)
+    scored = (_scored(model, chosen[row.name], row, best.estimate, request) for row in rows)
+    return Comparison(model, tuple(scored), best.name, request.observables)

@@ -5,21 +5,46 @@ from __future__ import annotations
 import html
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core import AXES, QBM, Estimate, Result, describe_size
+from .._runtime import number_cell
+from ..core import AXES, QBM, Estimate, Observable, Result, describe_size
 from ..files import PathLike, also_write
 from . import plots, tables
+from .quantities import ObservableColumns, with_errors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _APPROXIMATE_ABOVE = 1e-7
-_HEADER = ("method", "RMS error", "max error", "correlations", "log partition", "time")
+_HEADER = ("method", "RMS error", "max error", "correlations", "energy", "log partition", "time")
+
+_SCORES = (
+    "reason",
+    "rms_error",
+    "max_error",
+    "correlation_error",
+    "energy_error",
+    "observable_errors",
+    "error_budget",
+)
+_CSV_HEADER = (
+    "method",
+    "rms_error",
+    "max_error",
+    "log_partition",
+    "energy",
+    "entropy",
+    "seconds",
+    "reference",
+    "reason",
+    "correlation_error",
+    "energy_error",
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +62,8 @@ class Row:
         error_budget: For a measurement, `rms_error` as circuit bias, device bias and shot noise.
         note: Explains an error that comes from a broken symmetry.
         correlation_error: The RMS error of the correlations on all edges and long terms.
+        energy_error: The distance of the energy.
+        observable_errors: The distance of each observable, as an RMS if it has several numbers.
     """
 
     name: str
@@ -47,6 +74,8 @@ class Row:
     error_budget: dict[str, float] | None = None
     note: str | None = None
     correlation_error: float | None = None
+    energy_error: float | None = None
+    observable_errors: dict[Any, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,11 +86,14 @@ class Comparison:
         model: What was solved.
         rows: One for each method, in order.
         reference: The name of the method whose worst stated error is smallest, if any states one.
+            It is never a measurement.
+        observables: What was asked for, by name.
     """
 
     model: QBM
     rows: tuple[Row, ...]
     reference: str | None
+    observables: Mapping[Any, Observable] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Row:
         return {row.name: row for row in self.rows}[name]
@@ -87,7 +119,9 @@ class Comparison:
         """What a reader of the table should know."""
         notes = []
         if self.reference is None:
-            notes.append("No method that knows its own error ran, so there are no errors to show.")
+            notes.append(
+                "No classical method that knows its own error ran, so there are no errors to show."
+            )
         elif self.reference_is_approximate:
             notes.append(
                 f"The reference is approximate: {self.reference} puts its own RMS error at "
@@ -95,6 +129,8 @@ class Comparison:
             )
         if any(e.log_partition_is_bound for e in self.estimates.values()):
             notes.append("A log partition marked > is a lower bound on the true one.")
+        if any(e.is_measured and e.log_partition is not None for e in self.estimates.values()):
+            notes.append("A value marked * rests on a classical computation, not on shots alone.")
         for row in self.rows:
             if row.error_budget:
                 parts = (
@@ -117,11 +153,28 @@ class Comparison:
         errors = ["-" if value is None else f"{value:.2e}" for value in values]
         if row.name == self.reference:
             errors = ["reference", "(approx.)" if self.reference_is_approximate else "", ""]
-        psi = "-"
-        if (value := estimate.log_partition) is not None:
-            mark = "> " if estimate.log_partition_is_bound else ""
-            psi = mark + format(value, ".6f" if abs(value) < 1e9 else ".9e")
-        return [row.name, *errors, psi, f"{estimate.seconds:.3f} s"]
+        psi = _figure(estimate.log_partition)
+        if estimate.log_partition is not None:
+            psi = "* " * estimate.is_measured + "> " * estimate.log_partition_is_bound + psi
+        return [row.name, *errors, _figure(estimate.energy), psi, f"{estimate.seconds:.3f} s"]
+
+    @property
+    def _columns(self) -> ObservableColumns:
+        return ObservableColumns(self.observables, lambda: self.model.num_qubits, _CSV_HEADER)
+
+    def _observed(self) -> tuple[list[str], list[list[str]]]:
+        """Return a table with each number and its stated error, and each array's RMS error."""
+        columns = self._columns
+        found = {name: columns.cells(estimate) for name, estimate in self.estimates.items()}
+        lines = []
+        for column in columns.numbers:
+            pairs = [(cells[column], cells[f"{column}_error"]) for cells in found.values()]
+            if any(value is not None for value, _ in pairs):
+                lines.append([column, *(_with_error(*pair) for pair in pairs)])
+        for stem, (key, *_) in columns.arrays.items():
+            gaps = [self[name].observable_errors.get(key) for name in found]
+            lines.append([f"{stem}, RMS error", *("-" if x is None else f"{x:.2e}" for x in gaps)])
+        return ["observable", *found], lines
 
     def _per_qubit(self) -> Iterator[list[Any]]:
         estimates = self.estimates.values()
@@ -131,6 +184,8 @@ class Comparison:
     def to_text(self, per_qubit: bool = False) -> str:
         """Return the table, followed by every magnetisation if `per_qubit`."""
         blocks = [self._title(), tables.text_table(_HEADER, list(map(self._cells, self.rows)))]
+        if self.observables:
+            blocks.append(tables.text_table(*self._observed()))
         blocks.append("\n".join(map(tables.printable, self.notes)))
         if per_qubit:
             rows = [
@@ -146,6 +201,8 @@ class Comparison:
     def to_html(self) -> str:
         """Return the table as HTML, which is how a notebook shows it."""
         table = tables.html_table(_HEADER, list(map(self._cells, self.rows)), self._title())
+        if self.observables:
+            table += tables.html_table(*self._observed(), "observables")
         return table + "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
 
     _repr_html_ = to_html
@@ -157,8 +214,7 @@ class Comparison:
             values: dict[str, Any] = {"magnetization": None}
             if row.estimate is not None:
                 values = replace(row.estimate, shots=None).to_dict()
-            extras = ("reason", "rms_error", "max_error", "correlation_error", "error_budget")
-            methods[row.name] = values | {name: getattr(row, name) for name in extras}
+            methods[row.name] = values | {name: getattr(row, name) for name in _SCORES}
         return {
             "methods": methods,
             "reference": self.reference,
@@ -178,22 +234,15 @@ class Comparison:
             return also_write(
                 tables.csv_text([["qubit", "axis", *self.estimates], *self._per_qubit()]), path
             )
-        scalars = ("log_partition", "energy", "entropy", "seconds")
-        lines: list[list[Any]] = [
-            [
-                "method",
-                "rms_error",
-                "max_error",
-                *scalars,
-                "reference",
-                "reason",
-                "correlation_error",
-            ]
-        ]
+        columns = self._columns
+        observed = with_errors(columns.numbers)
+        lines: list[list[Any]] = [[*_CSV_HEADER, *observed]]
         for row in self.rows:
-            values = (getattr(row.estimate, name, None) for name in scalars)
-            last = self.reference, row.reason, row.correlation_error
-            lines.append([row.name, row.rms_error, row.max_error, *values, *last])
+            cells = {name: getattr(row.estimate, name, None) for name in _CSV_HEADER}
+            cells |= {name: getattr(row, name) for name in _SCORES}
+            cells |= {"method": row.name, "reference": self.reference}
+            cells |= {} if row.estimate is None else columns.cells(row.estimate)
+            lines.append([cells.get(name) for name in lines[0]])
         return also_write(tables.csv_text(lines), path)
 
     def plot(self) -> Figure:
@@ -210,6 +259,19 @@ class Comparison:
         )
 
 
+def _figure(value: float | None) -> str:
+    return "-" if value is None else format(value, ".6f" if abs(value) < 1e9 else ".9e")
+
+
+def _with_error(value: float | None, error: float | None) -> str:
+    if value is None:
+        return "-"
+    return number_cell(round(value, 12), error if error and error > _APPROXIMATE_ABOVE else None)
+
+
 def own_error(row: Row, model: QBM) -> float:
-    """Return the worst error that a row's method states for itself, or infinity for none."""
-    return math.inf if row.estimate is None else Result.of_estimate(model, row.estimate).error()
+    """Return the worst error that a row states for itself, or infinity if it is no reference."""
+    # A measurement's error comes from another method's solution.
+    if row.estimate is None or row.estimate.is_measured:
+        return math.inf
+    return Result.of_estimate(model, row.estimate).error()
