@@ -87,11 +87,12 @@ class Experiment:
     def describe(self) -> str:
         """Say what was chosen."""
         count = self.templates.mixed if self.gibbs.layers is None else self.gibbs.layers
+        gates = self.two_qubit_gates
         error = self.predicted_error
         forecast = "no error is predicted" if error is None else f"predicted error {error:.1e}"
         return (
             f"{_PREPARATIONS[self.gibbs.kind].format(count)}{'s' * (count != 1)}, "
-            f"{self.two_qubit_gates} two-qubit gates, mitigation {self.mitigation}; {forecast}"
+            f"{gates} two-qubit gate{'s' * (gates != 1)}, mitigation {self.mitigation}; {forecast}"
         )
 
     def from_joint_shots(self, reading: Reading, fair_shots: Array | None) -> Result:
