@@ -4,10 +4,15 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
+from threading import Event, get_ident
 
 import pytest
 
+from qbm_qiskit._numerics.compiled import inlined
+from qbm_qiskit._runtime import thread_count, threads
 from qbm_qiskit._runtime.memory import available_memory
+from qbm_qiskit._runtime.thread_state import worker
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS and signals")
 
@@ -83,6 +88,12 @@ def test_ctrl_c_ends_a_job_that_would_take_minutes(job):
             process.kill()
 
 
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
 @pytest.mark.parametrize(
     ("listing", "limited"),
     [
@@ -97,10 +108,54 @@ def test_a_control_groups_limit_is_seen(listing, limited, tmp_path):
         "sys/fs/cgroup/memory.max": "max",
         f"sys/fs/cgroup/{limited}": "1000\n",
     }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert available_memory(tmp_path) < 1000 < available_memory()
+    write(tmp_path, files)
+    assert available_memory(tmp_path) == 1000 < available_memory()
+
+
+def test_what_a_control_group_holds_is_not_free_unless_it_is_cache(tmp_path):
+    files = {
+        "proc/self/cgroup": "0::/",
+        "sys/fs/cgroup/memory.max": "1000\n",
+        "sys/fs/cgroup/memory.current": "900\n",
+        "sys/fs/cgroup/memory.stat": "anon 650\ninactive_file 200\n",
+    }
+    write(tmp_path, files)
+    assert available_memory(tmp_path) == 300
+
+
+def test_a_containers_quota_limits_the_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)))
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda _: 2)
+    assert thread_count() == 2
+
+
+def test_each_worker_thread_limits_its_own_blas(monkeypatch):
+    limited = set()
+    monkeypatch.setattr(
+        threads, "single_threaded_blas", lambda: nullcontext(limited.add(get_ident()))
+    )
+    assert set(threads.threaded_map(lambda _: get_ident(), range(8))) < limited
+
+
+def test_a_worker_gives_up_a_compilation_that_is_no_longer_wanted(monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    kernel = inlined(lambda x: x + 1)
+    has_begun = Event()
+
+    def work(number):
+        if number == 0:
+            has_begun.wait(2)
+            raise KeyboardInterrupt
+        has_begun.set()
+        worker.stop.wait(2)
+        return kernel(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(threads.threaded_map(work, range(2)))
+    assert kernel.signatures == []
+    assert kernel(1) == 2
 
 
 @pytest.mark.long

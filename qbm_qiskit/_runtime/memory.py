@@ -11,35 +11,48 @@ import psutil
 from .errors import TooLargeError
 
 _NEGLIGIBLE_BYTES = 2**25
+# The files with a group's limit and usage, and the entry for its cache in memory.stat.
+_VERSION_1 = "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"
+_VERSION_2 = "memory.max", "memory.current", "inactive_file"
 
 
-def _group_limits(root: Path) -> Iterator[int]:
-    """Yield the memory limits of this process's control groups and of all groups above them."""
+def _group_room(folder: Path, files: tuple[str, str, str]) -> int:
+    """Return a control group's limit, less what its processes hold. Cached files give way."""
+    limit, usage, cache = files
+    room = int((folder / limit).read_text())
+    # A sandbox may show only some of the files.
+    with suppress(OSError):
+        room -= int((folder / usage).read_text())
+        entries = map(str.split, (folder / "memory.stat").read_text().splitlines())
+        room += int(dict(entries).get(cache, 0))
+    return room
+
+
+def _group_rooms(root: Path) -> Iterator[int]:
+    """Yield the bytes left in this process's control groups, and in all groups above them."""
     listing = root / "proc/self/cgroup"
     for line in listing.read_text().splitlines() if listing.exists() else ():
         _, controllers, group = line.split(":", 2)
         if not controllers:
-            mount, name = "sys/fs/cgroup", "memory.max"
+            mount, files = "sys/fs/cgroup", _VERSION_2
         elif "memory" in controllers.split(","):
-            mount, name = f"sys/fs/cgroup/{controllers}", "memory.limit_in_bytes"
+            mount, files = f"sys/fs/cgroup/{controllers}", _VERSION_1
         else:
             continue
         # A container may see its own group at the mount, under a path that names the host's.
         own = PurePosixPath(group.lstrip("/"))
         for folder in (own, *own.parents):
             with suppress(OSError, ValueError):
-                yield int((root / mount / folder / name).read_text())
+                yield _group_room(root / mount / folder, files)
 
 
 def available_memory(root: Path = Path("/")) -> float:
     """Return the bytes that this process can still use, given `ulimit -v` and its cgroups' caps."""
     process = psutil.Process()
-    used = process.memory_info()
     limits = [psutil.virtual_memory().available]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        limits.append(cap - used.vms)
-    limits += [limit - used.rss for limit in _group_limits(root)]
-    return float(min(limits))
+        limits.append(cap - process.memory_info().vms)
+    return float(min(limits + list(_group_rooms(root))))
 
 
 def fits_in_memory(size: float) -> bool:

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -21,12 +21,17 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """Return the cores that this process may use. `OMP_NUM_THREADS` lowers the number."""
+    """Return the cores that this process may use, within any container's quota.
+
+    `OMP_NUM_THREADS` lowers the number.
+    """
     if works_alone():
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    from loky import cpu_count
+
+    cores: int = cpu_count()
     wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(wanted))) if wanted.isdigit() else cores or 1
+    return max(1, min(cores, int(wanted))) if wanted.isdigit() else cores
 
 
 @cache
@@ -63,13 +68,17 @@ def threaded_map(
     return progress(results, label, len(items)) if label else results
 
 
+def _start_worker(stop: threading.Event) -> None:
+    vars(worker).update(stop=stop, alone=True)
+    # A BLAS that is built on OpenMP has a limit for each thread.
+    single_threaded_blas()
+
+
 def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     workers, stop = thread_count(), threading.Event()
     pending: deque[Future[Result]] = deque()
     with single_threaded_blas():
-        pool = ThreadPoolExecutor(
-            workers, initializer=lambda: vars(worker).update(stop=stop, alone=True)
-        )
+        pool = ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(stop,))
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -82,10 +91,14 @@ def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
             pool.shutdown(cancel_futures=True)
 
 
+class _Unwanted(BaseException):
+    """No `Exception`, which Numba would remember as a kernel's failure to compile."""
+
+
 def checkpoint() -> None:
     """End a long task of `threaded_map` early if its result is no longer wanted."""
     if (stop := getattr(worker, "stop", None)) is not None and stop.is_set():
-        raise CancelledError
+        raise _Unwanted
 
 
 def interruptible(function: Callable[[], Result]) -> Result:

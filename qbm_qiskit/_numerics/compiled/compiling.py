@@ -11,10 +11,26 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
+
+from ..._runtime import checkpoint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # In a kernel `int` keeps an unsigned type, which then mixes badly with signed ones.
 as_int = cast(Callable[[Any], int], np.int64)
+
+
+class _Interrupter(event.Listener):  # type: ignore[misc]
+    """Lets a worker thread give up a compilation between two passes, since it hears no Ctrl-C."""
+
+    def on_start(self, _: event.Event) -> None:
+        checkpoint()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:run_pass", _Interrupter())
 
 
 def compiled(function: Function) -> Function:

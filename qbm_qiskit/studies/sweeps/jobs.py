@@ -6,7 +6,7 @@ import math
 import sys
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeAlias
 
@@ -52,10 +52,12 @@ def _solve_once(work: Work, ticket: str) -> list[Row]:
 
 
 def _results_of(future: Future[list[Row]], job: Job) -> list[Filed]:
-    """Return a job's rows. One that keeps killing Dask's workers has failed like any other."""
+    """Return a job's rows. One that is cancelled, or keeps killing Dask's workers, has failed."""
     distributed = sys.modules.get("distributed")
     try:
         return job.filed(future.result())
+    except CancelledError:
+        return job.lost(RuntimeError("its task was cancelled"))
     except Exception as error:
         if distributed is None or not isinstance(error, distributed.KilledWorker):
             raise

@@ -249,6 +249,20 @@ def test_a_file_that_a_spreadsheet_saved_resumes_in_its_own_punctuation(out, del
     ]
 
 
+def test_a_cancelled_task_gets_a_row_with_its_reason():
+    class Cancelling(ThreadPoolExecutor):
+        def submit(self, function, work, ticket):
+            if work.model.beta != 2:
+                return super().submit(function, work, ticket)
+            future = Future()
+            future.cancel()
+            return future
+
+    with Cancelling(1) as executor:
+        table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", executor=executor)
+    assert list(table["reason"]) == [None, "RuntimeError: its task was cancelled"]
+
+
 def test_unseeded_repeats_on_dask_differ():
     from distributed import Client
 
