@@ -5,10 +5,11 @@ from __future__ import annotations
 from itertools import chain
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from qiskit import QuantumCircuit
 
-from .._runtime import ConvergenceError, checks
-from ..core import QBM, flat_means, require_model
+from .._runtime import Array, ConvergenceError, checks
+from ..core import QBM, Symmetries, flat_means, require_model
 from ..methods import Auto
 from ..methods.measured import require_measurable
 from ..methods.measured.preparation import (
@@ -35,8 +36,9 @@ def thermal_circuits(
 
     Each is for one drawn bit string, so an average over them has an error of up to 1 / sqrt(count).
     They are shallow, and so have a bias too. Their `metadata` has the "preparation", and the
-    "predicted_bias" of m and the edge correlations, as an RMS. Where the circuits' own expansion
-    cannot vouch for a small one, it is their distance from the values of `Auto`.
+    "predicted_bias" of m and the edge correlations, as an RMS. Longer strings may be further off.
+    Where the circuits' own expansion cannot vouch for a small bias, it is their distance from the
+    values of `Auto`.
 
     Args:
         model: Whose state to prepare.
@@ -57,7 +59,9 @@ def thermal_circuits(
     rng = np.random.default_rng(seed)
     require_measurable(model)
     couplers = dict.fromkeys(bond_strengths(model), 0.0)
-    shallow = ShallowCircuits(model, couplers, preparation, None, int(rng.integers(2**62)))
+    shallow = ShallowCircuits(
+        model, lambda _: couplers, preparation, None, int(rng.integers(2**62))
+    )
     bias, gibbs = _least_biased(shallow, min(_SMALL_BIAS, max_bias), seed)
     if not bias <= max_bias:
         raise ConvergenceError(
@@ -66,7 +70,10 @@ def thermal_circuits(
             advice="raise `max_bias` to accept that, or use GibbsState, which takes ancillas",
         )
     circuits = gibbs.circuits(count, int(rng.integers(2**62)))
+    generators = Symmetries(model).generators
     for circuit in circuits:
+        if len(generators) and gibbs.kind == "unitary":
+            circuit.rv(*_random_turn(generators, rng), circuit.qubits)
         circuit.metadata = {"preparation": gibbs.kind, "predicted_bias": bias}
     return circuits
 
@@ -88,3 +95,10 @@ def _least_biased(
         if judged[-1][0] <= enough:
             break
     return min(judged, key=lambda pair: pair[0])
+
+
+def _random_turn(generators: Array, rng: np.random.Generator) -> Array:
+    """Draw a continuous symmetry, as a rotation vector. A few fixed ones average only pairs."""
+    if len(generators) == 3:
+        return np.asarray(scipy.spatial.transform.Rotation.random(rng=rng).as_rotvec())
+    return np.asarray(rng.uniform(0, 2 * np.pi) * generators[0][[1, 2, 0], [2, 0, 1]])

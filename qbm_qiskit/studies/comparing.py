@@ -49,8 +49,12 @@ _MOST_QUBITS_FOR_TWINS = 200
 def _solved(model: QBM, method: Method, request: Request) -> Estimate:
     """Solve with the observables, or else with those that the model's own terms give."""
     if request:
-        with suppress(UnsupportedError, TooLargeError):
+        try:
             return solve(model, method, request.observables)
+        except (UnsupportedError, TooLargeError) as refusal:
+            # Shots that were paid for are not run again.
+            if hasattr(refusal, "plan"):
+                raise
     estimate = solve(model, method)
     held = {
         name: observable
@@ -71,7 +75,10 @@ def _run(model: QBM, name: str, method: Method, request: Request, time_limit: fl
             return Row(name, reason=reason)
         return Row(name, _solved(model, method, request))
     except Exception as error:  # One method's failure must not lose the others' results.
-        return Row(name, reason=failure_reason(error))
+        if not hasattr(error, "plan"):
+            return Row(name, reason=failure_reason(error))
+        reason = f"{failure_reason(error)}; the row's `failure` has the plan and its paid jobs"
+        return Row(name, reason=reason, failure=error)
 
 
 def _twin_average(model: QBM, method: WarmStarting) -> Array:

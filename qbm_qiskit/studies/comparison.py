@@ -15,13 +15,22 @@ from .._runtime import number_cell
 from ..core import AXES, QBM, Estimate, Observable, Result, describe_size
 from ..files import PathLike, also_write
 from . import plots, tables
-from .quantities import ObservableColumns, with_errors
+from .quantities import ObservableColumns, scalar_cells
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _APPROXIMATE_ABOVE = 1e-7
-_HEADER = ("method", "RMS error", "max error", "correlations", "energy", "log partition", "time")
+_HEADER = (
+    "method",
+    "RMS error",
+    "max error",
+    "correlations",
+    "energy",
+    "±",
+    "log partition",
+    "time",
+)
 
 _SCORES = (
     "reason",
@@ -44,7 +53,9 @@ _CSV_HEADER = (
     "reason",
     "correlation_error",
     "energy_error",
+    "energy_stated_error",
 )
+_STATED = "_stated_error"
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class Row:
         correlation_error: The RMS error of the correlations on all edges and long terms.
         energy_error: The distance of the energy.
         observable_errors: The distance of each observable, as an RMS if it has several numbers.
+        failure: The exception of a measurement that failed after it had submitted jobs.
     """
 
     name: str
@@ -76,6 +88,7 @@ class Row:
     correlation_error: float | None = None
     energy_error: float | None = None
     observable_errors: dict[Any, float] = field(default_factory=dict)
+    failure: Exception | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,7 +169,9 @@ class Comparison:
         psi = _figure(estimate.log_partition)
         if estimate.log_partition is not None:
             psi = "* " * estimate.is_measured + "> " * estimate.log_partition_is_bound + psi
-        return [row.name, *errors, _figure(estimate.energy), psi, f"{estimate.seconds:.3f} s"]
+        stated = estimate.other_errors.get("energy") or 0
+        energy = _figure(estimate.energy), f"{stated:.1e}" if stated > _APPROXIMATE_ABOVE else ""
+        return [row.name, *errors, *energy, psi, f"{estimate.seconds:.3f} s"]
 
     @property
     def _columns(self) -> ObservableColumns:
@@ -235,14 +250,20 @@ class Comparison:
                 tables.csv_text([["qubit", "axis", *self.estimates], *self._per_qubit()]), path
             )
         columns = self._columns
-        observed = with_errors(columns.numbers)
-        lines: list[list[Any]] = [[*_CSV_HEADER, *observed]]
+        header = [*_CSV_HEADER, *(name + end for name in columns.numbers for end in ("", _STATED))]
+        lines: list[list[Any]] = [header]
         for row in self.rows:
-            cells = {name: getattr(row.estimate, name, None) for name in _CSV_HEADER}
+            cells = (
+                {}
+                if row.estimate is None
+                else scalar_cells(row.estimate) | columns.cells(row.estimate)
+            )
+            # Here an error is a distance from the reference, unless it is called stated.
+            cells |= {name + _STATED: cells.get(f"{name}_error") for name in cells}
             cells |= {name: getattr(row, name) for name in _SCORES}
             cells |= {"method": row.name, "reference": self.reference}
-            cells |= {} if row.estimate is None else columns.cells(row.estimate)
-            lines.append([cells.get(name) for name in lines[0]])
+            cells["seconds"] = row.estimate and row.estimate.seconds
+            lines.append([cells.get(name) for name in header])
         return also_write(tables.csv_text(lines), path)
 
     def plot(self) -> Figure:

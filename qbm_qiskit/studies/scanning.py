@@ -65,7 +65,12 @@ def curve_of(
                 results[beta] = with_held_observables(model.with_beta(beta), each, wanted)
     for beta in progress([beta for beta in rising if beta not in results], "scan"):
         own = coldest if beta == coldest.beta else model.with_beta(beta)
-        results[beta] = or_refusal(solve, own, method, observables)
+        try:
+            results[beta] = or_refusal(solve, own, method, observables)
+        except BaseException as error:  # On a device, those results have been paid for.
+            vars(error)["estimates"] = {b: e for b, e in results.items() if isinstance(e, Estimate)}
+            error.add_note("error.estimates has the temperatures that were finished, by beta.")
+            raise
     return [results[standing_for[alike[beta]]] for beta in betas]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class Bench:
         bases: The settings.
         shots: The shots in each.
         device: Where.
+        layout: As `initial_layout` in `Measured`.
         light_cones: As in `Measured`.
         budget: The most predicted seconds for a simulation.
         rng: Seeds the transpiler, and draws the bit strings of simulated shots.
@@ -52,70 +54,78 @@ class Bench:
     bases: Array
     shots: int
     device: Device
+    layout: Sequence[int] | None
     light_cones: bool | None
     budget: float
     rng: np.random.Generator
-    _layout: list[int] = field(default_factory=list)
+    _layouts: dict[str, list[int]] = field(default_factory=dict)
     _drawn: dict[Distribution, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._seed = int(self.rng.integers(2**31))
 
-    def _place(
-        self, bonds: Mapping[tuple[int, int], float], width: int, layout: Sequence[int] | None
-    ) -> None:
+    def _placed(self, bonds: Mapping[tuple[int, int], float], width: int) -> list[int]:
+        """Check the given layout, or find one that puts the strongest bonds on good couplers."""
         size = self.device.size
-        if layout is None:
-            layout = place(self.device, bonds, strongest_paths(bonds, width))
-        elif len(layout) != width:
+        if self.layout is None:
+            return place(self.device, bonds, strongest_paths(bonds, width))
+        if len(self.layout) != width:
             owner = "model" if width == self.model.num_qubits else "preparation"
-            raise ValueError(f"initial_layout has {len(layout)} qubits and the {owner} {width}")
-        elif size is not None and max(layout) >= size:
             raise ValueError(
-                f"initial_layout names qubit {max(layout)}, but the device has only {size}"
+                f"initial_layout has {len(self.layout)} qubits and the {owner} {width}"
             )
-        self._layout = list(layout)
+        if size is not None and max(self.layout) >= size:
+            raise ValueError(
+                f"initial_layout names qubit {max(self.layout)}, but the device has only {size}"
+            )
+        return list(self.layout)
 
-    def place_model(self, layout: Sequence[int] | None) -> None:
-        """Take a layout, or find one that puts the strongest bonds on good couplers."""
-        self._place(bond_strengths(self.model), self.model.num_qubits, layout)
+    def couplers(self, kind: str, may_swap: bool) -> dict[tuple[int, int], float]:
+        """Place a kind of shallow circuit, and return the error of each bond that has a coupler."""
+        n = self.model.num_qubits
+        bonds = bond_strengths(self.model)
+        wanted = bonds
+        if kind == "unitary":
+            # Its gates lie along paths, which a layout for the whole graph may break.
+            links = (link for path in strongest_paths(bonds, n) for link in pairwise(path))
+            on_paths = set(map(frozenset, links))
+            wanted = {bond: size for bond, size in bonds.items() if frozenset(bond) in on_paths}
+        is_known = len(wanted) == len(bonds) and "typical" in self._layouts
+        layout = self._layouts["typical"] if is_known else self._placed(wanted, n)
+        self._layouts[kind] = layout
+        return {
+            (i, j): self.device.coupler_error(layout[i], layout[j])
+            for i, j in bonds
+            if may_swap or self.device.are_coupled(layout[i], layout[j])
+        }
 
-    def place_circuits(self, given: GivenCircuits, layout: Sequence[int] | None) -> None:
-        """Take a layout, or find one that puts every gate on a good coupler, or else few swaps."""
+    def place_circuits(self, given: GivenCircuits) -> None:
+        """Put every gate on a good coupler, or else let Qiskit find a layout with few swaps."""
         bonds = {}
         for circuit in given.circuits:
             for gate in circuit.get_instructions("cx"):
                 first, second = sorted(circuit.find_bit(qubit).index for qubit in gate.qubits)
                 bonds[first, second] = 1.0
         largest = max(given.templates(), key=lambda circuit: circuit.num_nonlocal_gates())
-        self._place(bonds, largest.num_qubits, layout)
-        if layout is None and not all(map(self._are_coupled, bonds)):
+        layout = self._placed(bonds, largest.num_qubits)
+        fits = all(self.device.are_coupled(layout[i], layout[j]) for i, j in bonds)
+        if self.layout is None and not fits:
             routed = self.device.compile(largest, None, self._seed)
-            self._layout = routed.layout.initial_index_layout(filter_ancillas=True)
+            layout = routed.layout.initial_index_layout(filter_ancillas=True)
+        self._layouts[given.kind] = layout
 
-    def placed_bath(self, layout: Sequence[int] | None, cycles: int | None) -> GivenCircuits:
+    def placed_bath(self, cycles: int | None) -> GivenCircuits:
         """Return the bath that suits the errors of the gates that it is placed on."""
         trial = cooled(self.model, _TRIAL_CYCLE, 1)
-        self.place_circuits(trial, layout)
-        compiled = self.device.compile(trial.circuits[0], self._layout, self._seed)
+        self.place_circuits(trial)
+        compiled = self.device.compile(trial.circuits[0], self._layouts[trial.kind], self._seed)
         error = self.device.circuit_error(compiled)
         loss = _LOSS_PER_ERROR * error / self.model.num_qubits / _TRIAL_CYCLE.kicks
         return tuned_bath(self.model, loss, (3 * self.shots) ** -0.5, cycles)
 
-    def _are_coupled(self, bond: tuple[int, int]) -> bool:
-        return self.device.are_coupled(*(self._layout[qubit] for qubit in bond))
-
-    def couplers(self, may_swap: bool) -> dict[tuple[int, int], float]:
-        """Return the error of a gate on each of the model's bonds that can have one."""
-        return {
-            (i, j): self.device.coupler_error(self._layout[i], self._layout[j])
-            for i, j in bond_strengths(self.model)
-            if may_swap or self._are_coupled((i, j))
-        }
-
     def compiled(self, gibbs: Preparation) -> Callable[[str | None], Experiment]:
         """Transpile a preparation, and return its experiment as a function of the mitigation."""
-        plain = compile_templates(gibbs, self.device, self._layout, self._seed)
+        plain = compile_templates(gibbs, self.device, self._layouts[gibbs.kind], self._seed)
         observables = dict(self.request.observables)
         name = self.device.backend.name
 

@@ -80,14 +80,13 @@ class Chooser:
         unitaries: Iterable[GibbsCircuit] = circuits.unitaries()
         goal = self.truth
         if goal is None:
-            # The circuits that should be best without noise stand in for the truth.
-            predicted = sorted(predicted, key=lambda each: each.bias)
-            if not (predicted and predicted[0].has_converged):
+            # A converged expansion stands in for the truth, or else the deepest unitary.
+            predicted = list(predicted)
+            if predicted and (predicted[0].has_converged or circuits.kind == "typical"):
+                goal = self._listed(self.model.layout.join(*predicted[0].corrected))
+            else:
                 unitaries = list(unitaries)
-            best = (
-                unitaries[-1] if isinstance(unitaries, list) and unitaries else predicted[0].states
-            )
-            goal = self._listed(noiseless_means(best))
+                goal = self._listed(noiseless_means(unitaries[-1]))
         for typical in predicted:
             self._try_shallow(typical.states, goal)
             if self._is_good_enough():

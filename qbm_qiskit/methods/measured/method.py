@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -197,10 +198,14 @@ class Measured(BuiltInMethod):
         return self._plan(model, wanted, self._device(model), np.random.default_rng(self.seed))
 
     def _device(self, model: QBM) -> Device:
-        size = max(self._width(model), 1 + max(self.initial_layout or [0]))
+        width = self._width(model)
+        size = max(width, 1 + max(self.initial_layout or [0]))
         if self.sampler is None:
-            return Device(self.backend or default_backend(size))
-        return Device(self.backend or backend_of(self.sampler), noise_of(self.sampler))
+            device = Device(self.backend or default_backend(size))
+        else:
+            device = Device(self.backend or backend_of(self.sampler), noise_of(self.sampler))
+        device.live_qubits(width)  # Refuses a small device before anything is solved.
+        return device
 
     def _choice(
         self, model: QBM, request: Request, device: Device, budget: float, rng: np.random.Generator
@@ -210,15 +215,23 @@ class Measured(BuiltInMethod):
         size = len(bases) * self.shots * (4.0 * model.num_qubits + 100)
         require_memory(size, f"measuring {model.num_qubits} qubits", ADVICE)
         seed = int(rng.integers(2**62))
-        bench = Bench(model, request, bases, self.shots, device, self.light_cones, budget, rng)
+        bench = Bench(
+            model,
+            request,
+            bases,
+            self.shots,
+            device,
+            self.initial_layout,
+            self.light_cones,
+            budget,
+            rng,
+        )
         given = None
         if self._circuits:
             given = GivenCircuits(model, list(map(in_plain_gates, self._circuits)))
-            bench.place_circuits(given, self.initial_layout)
+            bench.place_circuits(given)
         elif self._kind == "bath":
-            given = bench.placed_bath(self.initial_layout, self.layers)
-        else:
-            bench.place_model(self.initial_layout)
+            given = bench.placed_bath(self.layers)
         truth = None
         if self.classical_budget:
             tolerance = _SHARE_OF_NOISE / self.shots**0.5
@@ -227,7 +240,7 @@ class Measured(BuiltInMethod):
         chooser = Chooser(model, request, truth, self.mitigation, bench)
         if given is not None:
             return chooser.for_given(given)
-        couplers = bench.couplers(may_swap=None not in (self.initial_layout, self.layers))
+        couplers = partial(bench.couplers, may_swap=None not in (self.initial_layout, self.layers))
         return chooser.among_shallow(
             ShallowCircuits(model, couplers, self._kind, self.layers, seed)
         )

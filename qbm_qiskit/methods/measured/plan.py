@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 from qiskit.primitives import PrimitiveResult, PubResult
+from qiskit.result import Result as BackendResult
 
 from ..._runtime import progress
 from ...core import Estimate, Result
 from ...files import PathLike, stored_as
 from .experiment import Experiment
-from .hardware import sampler_for
+from .hardware import as_sampled, sampler_for
 from .pickles import MigratingUnpickler, PickledPlan
 from .preparation import Preparation
 from .schedule import AnySchedule, Pub
@@ -87,6 +88,11 @@ class MeasurementPlan:
         """Lists of pubs, each for one call of a `SamplerV2`'s `run`, and within a job's limits."""
         return self.schedule.jobs(self.experiment)
 
+    @cached_property
+    def _submitted(self) -> list[Any]:
+        """Every job of this plan that this process knows."""
+        return []
+
     @property
     def pubs(self) -> list[Pub]:
         """The pubs of all jobs, for a sampler that has no limits."""
@@ -130,15 +136,19 @@ class MeasurementPlan:
 
     def result(self, sampler: Any, results: Iterable[Any], seed: int | None) -> Result:
         """Do as `run`, for `Measured`."""
-        sampler = sampler_for(sampler, np.random.default_rng(seed))
-        paid = list(results)
-        jobs = list(filter(_is_job, paid))
+        has_resets = any("reset" in circuit.count_ops() for circuit in self.templates.circuits)
+        sampler = sampler_for(sampler, has_resets, np.random.default_rng(seed))
+        paid = [results] if _is_job(results) else list(results)
+        jobs = self._submitted
+        jobs += [each for each in paid if _is_job(each) and each not in jobs]
         try:
             for job, failure in _collect(paid):
                 if not _has_failed(job):
                     raise failure
                 paid = [each for each in paid if each is not job]
             done = {name for result in _pub_results(paid) for name in result.data}
+            if done.difference(circuit.cregs[0].name for circuit, _, _ in self.pubs):
+                raise ValueError("a result is not of this plan: its register has another name")
             for pubs in self.jobs:
                 if not done.issuperset(circuit.cregs[0].name for circuit, _, _ in pubs):
                     jobs.append(sampler.run(pubs))
@@ -148,7 +158,7 @@ class MeasurementPlan:
             return self._analysed(paid, corrected=True)
         except BaseException as error:
             if paid:
-                vars(error).update(plan=self, jobs=jobs, results=paid)
+                vars(error).update(plan=self, jobs=list(jobs), results=paid)
                 error.add_note(
                     "No shots are lost: error.plan.run(sampler, error.results) collects the jobs "
                     "that were submitted, and runs the rest."
@@ -220,6 +230,8 @@ def _rows(pub: Pub) -> int:
 def _pub_results(result: object) -> list[PubResult]:
     if isinstance(result, PubResult):
         return [result]
+    if isinstance(result, BackendResult):
+        return list(as_sampled(result))
     if isinstance(result, str) or not isinstance(result, Iterable):
         raise TypeError(
             f"analyze takes what a job's result() returns, or a list of those, "

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
 from qiskit.circuit.random import random_circuit
+from qiskit.primitives import StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import DensityMatrix, Pauli
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
@@ -124,6 +125,8 @@ def test_what_is_no_preparation_is_named():
         qq.Measured(preparation=[1])
     with pytest.raises(ValueError, match="has 1 qubits and the model 2"):
         qq.Measured(preparation=QuantumCircuit(1)).solve(PAIR)
+    with pytest.raises(qq.UnsupportedError, match="same outcome of each reset"):
+        qq.Measured(sampler=StatevectorSampler(), preparation=with_resets(1)).solve(PAIR)
     with pytest.raises(ValueError, match="layers"):
         qq.Measured(preparation=QuantumCircuit(2), layers=1)
 

@@ -190,6 +190,26 @@ def test_no_job_is_paid_for_twice(failure, is_in_submission):
     assert backend.jobs == len(plan.jobs)
 
 
+def test_the_backends_own_jobs_are_collected_and_those_of_another_plan_cost_nothing():
+    backend = Flaky(OSError("no network"), is_in_submission=True)
+    failure = qq.compare(PAIR, [qq.Measured(backend, shots=1000)])["measured"].failure
+    own = [job.job for job in failure.jobs]
+    assert [job.job_id() for job in own] == [job.job_id() for job in failure.jobs]
+    with pytest.raises(ValueError, match="not of this plan"):
+        qq.Measured(backend, shots=1000, seed=1).plan(PAIR).run(backend, own)
+    assert backend.jobs == 3
+    assert_near_truth(failure.plan.run(backend, own), PAIR, 0.01)
+    assert backend.jobs == len(failure.plan.jobs)
+
+
+def test_a_scan_that_fails_keeps_the_temperatures_that_were_paid_for():
+    backend = Flaky(OSError("no network"), is_in_submission=True)
+    backend.max_circuits = 10**4
+    with pytest.raises(OSError, match="network") as caught:
+        qq.temperature_scan(PAIR, [0.1, 0.2, 0.3, 0.4], qq.Measured(backend, shots=100))
+    assert len(caught.value.estimates) == 3
+
+
 class Contracting:
     """A noiseless sampler that is quick on many rows, and independent of their weights."""
 

@@ -7,7 +7,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import SamplerV2
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeBoston, FakeManilaV2
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
@@ -85,6 +85,21 @@ def test_without_a_classical_solution_only_the_noise_is_stated(monkeypatch):
     assert "sampling noise alone" in estimate._repr_html_()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("backend", [lambda: None, FakeBoston], ids=["line", "heavy-hex"])
+def test_a_cold_frustrated_model_gets_a_deep_unitary_even_with_no_classical_solution(backend):
+    model = models.xyz(models.triangular(2, 3), -1, -1, -1, beta=2)
+    estimate = qq.Measured(backend(), classical_budget=0).solve(model)
+    assert estimate.energy == pytest.approx(-10.798, rel=0.05)
+
+
+@pytest.mark.long
+def test_thermal_circuits_keep_a_continuous_symmetry_on_long_strings():
+    model = models.xyz(models.chain(4), beta=10)
+    vectors = np.array([Statevector(c).data for c in qq.thermal_circuits(model, 1500)])
+    assert_allclose(vectors.T @ vectors.conj() / 1500, slow.thermal(model).rho, atol=0.025)
+
+
 def test_a_saved_plan_keeps_what_it_knows_of_the_truth(tmp_path):
     plan = qq.Measured(layers=0, shots=2000).plan(CHAIN, {"pair": qq.ReducedState([0, 1])})
     qq.save(tmp_path / "plan", plan)
@@ -124,7 +139,7 @@ def test_a_comparison_shows_the_energy_and_the_observables():
     assert f"{truth.energy:.6f}" in lines["exact"]
     assert f"* {row.estimate.log_partition:.6f}" in lines["measured"]
     assert f"{truth.observables['far']:.6g}" in lines["far"]
-    assert "far,far_error,'=edge" in report.to_csv()
+    assert "energy_error,energy_stated_error,far,far_stated_error,'=edge" in report.to_csv()
     assert "all, RMS error" in report.to_html()
 
 
@@ -156,7 +171,7 @@ def test_an_observable_counts_in_the_choice():
 )
 def test_a_broken_symmetry_is_restored_in_every_form_of_the_circuits(model):
     couplers = dict.fromkeys(bond_strengths(model), 0.0)
-    (gibbs,) = ShallowCircuits(model, couplers, "unitary", 0, 0).unitaries()
+    (gibbs,) = ShallowCircuits(model, lambda _: couplers, "unitary", 0, 0).unitaries()
     assert gibbs.num_frames > 1
     assert_allclose(
         Symmetries(model).average_pairs(gibbs.correlations), gibbs.correlations, atol=5e-3

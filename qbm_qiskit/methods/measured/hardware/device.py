@@ -190,7 +190,8 @@ class Device:
         if len(live) < needed:
             working = " that work" if len(live) < self.size else ""
             raise TooLargeError(
-                f"the model has {needed} qubits and {self.backend.name} only {len(live)}{working}"
+                f"the circuits have {needed} qubits and {self.backend.name} "
+                f"only {len(live)}{working}"
             )
         return live
 

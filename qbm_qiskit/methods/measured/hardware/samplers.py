@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qiskit.primitives import (
 )
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import BackendV2
+from qiskit.result import Result
 
 from ...._runtime import UnsupportedError
 from .noise import is_noise_model
@@ -44,8 +46,13 @@ def noise_of(sampler: Any) -> NoiseModel | None:
     return next(filter(is_noise_model, places), None)
 
 
-def sampler_for(given: Any, rng: np.random.Generator) -> Any:
+def sampler_for(given: Any, has_resets: bool, rng: np.random.Generator) -> Any:
     """Return a sampler itself, or one that drives a backend."""
+    if isinstance(given, StatevectorSampler) and has_resets:
+        raise UnsupportedError(
+            "StatevectorSampler gives all shots of a circuit the same outcome of each reset",
+            advice="use Aer's SamplerV2, or backend=NoiseModel() and no sampler",
+        )
     if type(given) is StatevectorSampler and isinstance(given.seed, int):
         # It would start from an integer seed again for each row, and so repeat its noise.
         return StatevectorSampler(seed=np.random.default_rng(given.seed))
@@ -65,34 +72,43 @@ class _CountsSampler:
     def run(self, pubs: Iterable[Any]) -> _CountsJob:
         coerced = [SamplerPub.coerce(pub) for pub in pubs]
         circuits = [c for pub in coerced for c in pub.parameter_values.bind_all(pub.circuit).flat]
+        for circuit in circuits:
+            # The backend's own result then tells which pub each circuit was of.
+            circuit.name = circuit.cregs[0].name
         options = {"shots": coerced[0].shots}
         if "seed_simulator" in self.backend.options:
             options["seed_simulator"] = int(self.rng.integers(2**31))
-        return _CountsJob(self.backend.run(circuits, **options), coerced, self.rng)
+        return _CountsJob(self.backend.run(circuits, **options), [c.name for c in circuits])
 
 
 @dataclass
 class _CountsJob:
     job: Any
-    pubs: list[SamplerPub]
-    rng: np.random.Generator
+    registers: list[str]
+
+    def job_id(self) -> str:
+        return str(self.job.job_id())
 
     def status(self) -> Any:
-        return self.job.status()
+        return self.job.status() if hasattr(self.job, "status") else None
 
     def result(self) -> PrimitiveResult:
-        result = self.job.result()
-        results = []
-        first = 0
-        for pub in self.pubs:
-            (register,) = pub.circuit.cregs
-            counts = [result.get_counts(first + row) for row in range(pub.size)]
-            if len({sum(each.values()) for each in counts}) > 1:
-                raise UnsupportedError("the backend gave its circuits different numbers of shots")
-            first += pub.size
-            # Counts come sorted by outcome, and the error bars need the shots in no such order.
-            packed = BitArray.from_counts(counts, register.size).array
-            shots = np.array([self.rng.permutation(row) for row in packed])
-            data = DataBin(**{register.name: BitArray(shots, register.size)}, shape=pub.shape)
-            results.append(SamplerPubResult(data))
-        return PrimitiveResult(results)
+        return as_sampled(self.job.result(), self.registers)
+
+
+def as_sampled(result: Result, registers: list[str] | None = None) -> PrimitiveResult:
+    """Return a backend's counts as a sampler's result. Each circuit is named for its register."""
+    registers = registers or [each.header["name"] for each in result.results]
+    rng = np.random.default_rng(0)
+    results = []
+    for register, places in groupby(range(len(registers)), registers.__getitem__):
+        counts = [result.get_counts(place) for place in places]
+        if len({sum(each.values()) for each in counts}) > 1:
+            raise UnsupportedError("the backend gave its circuits different numbers of shots")
+        width = max(len(outcome) for each in counts for outcome in each)
+        # Counts come sorted by outcome, and the error bars need the shots in no such order.
+        packed = BitArray.from_counts(counts, width).array
+        shots = np.array([rng.permutation(row) for row in packed])
+        data = DataBin(**{register: BitArray(shots, width)}, shape=(len(counts),))
+        results.append(SamplerPubResult(data))
+    return PrimitiveResult(results)

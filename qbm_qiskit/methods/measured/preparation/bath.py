@@ -33,6 +33,8 @@ _GAPS = 7
 _REACH = 2.5
 # With fewer, some axis would never be cooled.
 _CYCLES = np.arange(3, 61)
+# No device runs many more, and their simulation would take minutes.
+_MOST_KICKS = 600
 # More gates have to promise so much less error.
 _MARGIN = 1.1
 
@@ -209,6 +211,8 @@ def tuned_bath(model: QBM, loss: float, noise: float, count: int | None) -> Give
     ]
     errors = np.hypot([pair.errors(cycle, loss, counts) for cycle in cycles], noise)
     kicks = np.outer([cycle.kicks for cycle in cycles], counts)
+    if count is None:
+        errors[kicks > max(_MOST_KICKS, kicks.min())] = np.inf
     is_good = errors <= _MARGIN * errors.min()
     best = np.lexsort((errors.ravel(), np.where(is_good, kicks, np.inf).ravel()))[0]
     cycle, column = divmod(best, len(counts))

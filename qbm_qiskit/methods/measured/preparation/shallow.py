@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -42,14 +42,14 @@ class ShallowCircuits:
 
     Attributes:
         model: Whose state to prepare.
-        couplers: The error of a gate on each rising pair of qubits that may have one.
+        couplers: Takes a kind to the error of a gate on each rising pair that may have one.
         kind: "typical" or "unitary", or None for both.
         layers: The depth, or None for any.
         seed: Seeds the training and the bit strings.
     """
 
     model: QBM
-    couplers: Mapping[tuple[int, int], float]
+    couplers: Callable[[str], Mapping[tuple[int, int], float]]
     kind: str | None
     layers: int | None
     seed: int
@@ -61,7 +61,8 @@ class ShallowCircuits:
     def _gate_masks(self) -> list[Array]:
         """Return the sets of bonds to give a pair flip, likeliest to be best first."""
         bonds = map(tuple, self._expansion.bonds.tolist())
-        errors = np.array([self.couplers.get(bond, np.inf) for bond in bonds])
+        couplers = self.couplers("typical")
+        errors = np.array([couplers.get(bond, np.inf) for bond in bonds])
         is_coupled = np.isfinite(errors)
         if self.layers is not None:
             return [is_coupled & bool(self.layers)]
@@ -84,7 +85,7 @@ class ShallowCircuits:
         """Yield deeper circuits while training them is quick and gains something."""
         if self.kind == "typical":
             return
-        trainer = free_trainer(self.model, self.couplers)
+        trainer = free_trainer(self.model, self.couplers("unitary"))
         if self.layers is not None:
             yield symmetrized(trainer.train(self.layers, STARTS, self.seed))
             return

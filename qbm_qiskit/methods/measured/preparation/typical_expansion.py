@@ -72,16 +72,18 @@ class Predicted(NamedTuple):
     Attributes:
         states: The circuits.
         bias: Their predicted RMS bias, that of the clusters included.
+        corrected: Their values less the bias that the form of the circuits causes.
         uncertainty: The change from clusters one smaller, in the values and in psi.
     """
 
     states: TypicalStates
     bias: float
+    corrected: Moments
     uncertainty: float
 
     @property
     def has_converged(self) -> bool:
-        """Whether the expansion can be believed."""
+        """Whether the expansion can be believed, and so can judge other circuits."""
         return self.uncertainty < _CONVERGED
 
 
@@ -332,4 +334,4 @@ class TypicalExpansion:
             *values,
             float(noise),
         )
-        return Predicted(states, math.hypot(bias.size, remainder), uncertainty)
+        return Predicted(states, math.hypot(bias.size, remainder), values.less(bias), uncertainty)
