@@ -6,6 +6,7 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.quantum_info import Statevector, partial_trace, state_fidelity
 from qiskit.transpiler.passes import HLSConfig
+from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime import SamplerV2
 from qiskit_ibm_runtime.fake_provider import (
     FakeBoston,
@@ -74,14 +75,37 @@ def through_a_sampler(quick: bool) -> None:
         plan = method.plan(model)
         real = plan.run(method.sampler)
         on_sites = (real.magnetization - simulated.magnetization) / real.standard_error
-        on_edges = (real.correlations - simulated.correlations) / real.other_errors["correlations"]
+        noise = real.other_standard_errors["correlations"]
+        on_edges = (real.correlations - simulated.correlations) / noise
         strings = "drawn" if plan.schedule.weights is None else "listed"
         rows.append([n, strings, plan.num_circuits, rms(np.append(on_sites, on_edges))])
     table(["qubits", "strings", "circuits", "gap / standard error"], rows)
 
 
+def grid_through_a_sampler() -> None:
+    """The 3 x 3 rows again, with IBM's sampler running every circuit in Aer."""
+    backend = FakeNighthawk()
+    sampler = SamplerV2(AerSimulator.from_backend(backend, method="density_matrix"))
+    sampler.options.simulator.seed_simulator = 0
+    method = qq.Measured(backend, sampler=sampler, shots=100_000)
+    for beta in (0.3, 0.5, 1):
+        model = ising(models.lattice(3, 3), beta)
+        row = qq.compare(model, ["exact", method], time_limit=600)["measured"]
+        print(
+            f"beta = {beta}: m {row.rms_error:.4f}, correlations {row.correlation_error:.4f}; "
+            f"{row.estimate.notes[0]}",
+            flush=True,
+        )
+
+
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
+    command = parser(__doc__)
+    command.add_argument("--grid", action="store_true", help="only the 3 x 3 through SamplerV2")
+    arguments = command.parse_args()
+    if arguments.grid:
+        grid_through_a_sampler()
+        return
+    quick = arguments.quick
     measured(quick)
     through_a_sampler(quick)
 
