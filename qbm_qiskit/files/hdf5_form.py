@@ -2,40 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from .._runtime import require_extra
 from .atomic import PathLike
+from .extras import Extras
 from .grammar import starts_as_a_sum
-from .keys import choose_key
+from .trees import Place, choose, judge_others, key_of, spellings
 
 
-def hdf5_text(path: PathLike, key: str | None, most_bytes: int) -> tuple[str, str]:
-    """Return the name and the text of one data set."""
+def _numbers(items: dict[Place, Any]) -> Iterator[tuple[Place, str]]:
+    """Yield the attributes, and the first value of each numeric data set."""
+    for place, item in items.items():
+        yield from (((*place, name), str(value)) for name, value in item.attrs.items())
+        if getattr(item, "size", 0) and item.dtype.kind in "iufc":
+            yield place, str(item[(0,) * item.ndim]) + ", ..." * (item.size > 1)
+
+
+def hdf5_text(path: PathLike, key: str | None, extras: Extras, most_bytes: int) -> tuple[str, str]:
+    """Return the name and the text of one data set, and hand on what stands beside it."""
     require_extra("hdf5", "reading HDF5", "h5py")
     import h5py
 
-    names = []
-
-    def collect(name: str, item: Any) -> None:
-        if (
-            isinstance(item, h5py.Dataset)
-            and item.size == 1
-            and h5py.check_string_dtype(item.dtype)
-        ):
-            names.append(name)
-
     try:
         with h5py.File(path, "r") as file:
-            file.visititems(collect)
-
-            def holds_terms(name: str) -> bool:
-                return starts_as_a_sum(file[name][...].item()[:200].decode(errors="replace"))
-
-            name = choose_key(key, names, holds_terms)
-            data: bytes = file[name][...].item()
+            items: dict[Place, Any] = {(): file}
+            file.visititems(lambda name, item: items.update({tuple(name.split("/")): item}))
+            texts = {
+                place: item.asstr(errors="replace")
+                for place, item in items.items()
+                if getattr(item, "size", 0) == 1 and h5py.check_string_dtype(item.dtype)
+            }
+            places = [place for place in texts if key and key_of(place) in spellings(key)]
+            places = places or [own for own in texts if starts_as_a_sum(texts[own][...].item())]
+            chosen = places[choose(key, places)]
+            text: str = texts[chosen][...].item()
+            judge_others(_numbers(items), chosen, key, extras)
     except (OSError, RuntimeError, KeyError) as error:
         raise ValueError(f"this HDF5 file is damaged: {error}") from None
-    if len(data) > most_bytes:
-        raise ValueError(f"{name} has {len(data) >> 20} MiB; the limit is {most_bytes >> 20}")
-    return name, data.decode()
+    if len(text) > most_bytes:
+        raise ValueError(f"its text has {len(text) >> 20} MiB; the limit is {most_bytes >> 20}")
+    return key_of(chosen), text

@@ -1,214 +1,190 @@
-"""A text of terms: its titles, remarks and counts, and the checks that span its lines.
-
-A title may stand above the terms. A line that holds a term, or could be a damaged one, is never
-skipped.
-"""
+"""A text of terms: some titles, and then a term in each row, or else one expression."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect
+from itertools import pairwise
 
-from qiskit.quantum_info import SparseObservable
+from .extras import Extras
+from .grammar import parse, term_of
+from .tables import is_row, read_table
+from .titles import judge_titles
+from .tokens import Line, lines_of, require_one_reading
+from .written_terms import WrittenTerm
 
-from .grammar import Parsed, parse
-from .layouts import YAML_DASH, term_lines
-from .number_lists import FORMATS, is_number_list
-from .titles import Counts, counts_in, holds_a_term, require_titles
-from .tokens import Line, Token, kinds_of, require_one_reading
-from .written_terms import WrittenTerm, is_label, operator_of
-
-_COUNTS = re.compile(r"(\d{1,18})(?:[\s,;]+(\d{1,18}))?[\s,;]*")
+YAML_DASH = "its dash may be a minus sign or mark a YAML list; write -1 for - 1, or save it as CSV"
+_NOT_JOINED = 'it may start another Hamiltonian; keep one, or join the lines by "+ " or "- "'
+_PRINTED_PAULI_OP = re.compile(r"SparsePauliOp\(\s*+\[([^][]*+)\],\s*+coeffs=\[([^][]*+)\]\)")
+_PRINTED_OBSERVABLE = re.compile(r"<SparseObservable with (\d+ terms?) on (\d+ qubits?):([^<>]*+)>")
 _ALTERED_NAME = re.compile(r"^[-+.\d]|[*/]|-$")
+_COUNTS = re.compile(r"\s*+(\d{1,18})(?:[\s,;]++(\d{1,18}))?[\s,;]*+")
+# These patterns are over the kinds of tokens.
+_NAME = re.compile(r"[^=w,]*+w[^=,]*+=")
+_LAST_SIGN = re.compile(r"(?<=[^-+,=])(?<![,=][nm])[-+]$")
+_ALTERNATE = re.compile(r"\?*+(?:n?((?:on)++)|((?:no)++))")
 
 
-def _name_of(line: Line) -> str:
-    """Return the H of "H = ..." or of "H += ..."."""
-    return line.text.partition("=")[0].strip(" +")
+def _as_pairs(printed: re.Match[str]) -> str:
+    labels, numbers = printed[1].split(","), printed[2].split(",")
+    if "..." in printed[0] or len(labels) != len(numbers):
+        raise ValueError("this printed SparsePauliOp leaves terms out; print its to_list() instead")
+    return f"[{','.join(map('({}, {})'.format, labels, numbers))}]"
 
 
-def _read(line: Line, first: Line | None) -> Parsed | None:
-    """Read a line whole, or after a name such as "H =", or before a column of remarks.
-
-    `first` is the earliest line above that held terms.
-    """
-    found = line.tokens
-    if parsed := parse(line.where, found):
-        return parsed
-    for place, token in enumerate(found):
-        before = found[:place]
-        after = found[place + 1 :]
-        if token.text in "=:" and "w" in kinds_of(before) and "w" not in kinds_of(after):
-            name = line.text[: token.end - 1].strip()
-            is_name = not (holds_a_term(before, None) or _ALTERED_NAME.search(name))
-            parsed = parse(line.where, after) if is_name else None
-            if parsed and first and not (name.endswith("+") and _name_of(line) == _name_of(first)):
-                raise ValueError(
-                    f"{line.where}: {name.strip(' +'):.30} may be another operator; keep one"
-                )
-            return parsed
-        if token.text in ",;\t" and _starts_a_remark(kinds_of(before[-1:]), kinds_of(after[:2])):
-            return _before_a_remark(line, before, after, line.text[token.end :].replace('"', ""))
-    return None
+def _lone_kind(kinds: str) -> str:
+    return "n" if kinds.strip(",") in ("n", "m") else "o" if parse(kinds).kind in "LF" else "?"
 
 
-def _starts_a_remark(before: str, after: str) -> bool:
-    """Tell from the kinds of tokens. A label may open one, as in "ZZ,-1,ZZ coupling"."""
-    return after.startswith("w") or (before.endswith("n") and after.startswith("Lw"))
+def _paired(lines: list[Line]) -> list[Line]:
+    """Join operators and numbers that stand on alternate lines."""
+    found = _ALTERNATE.fullmatch("".join([_lone_kind(line.kinds) for line in lines]))
+    first = found.start(found.lastindex or 0) if found else len(lines)
+    pairs = zip(lines[first::2], lines[first + 1 :: 2], strict=True)
+    return lines[:first] + [Line.of(f"{a.text}\t{b.text}", a.number) for a, b in pairs]
 
 
-def _before_a_remark(
-    line: Line, before: list[Token], after: list[Token], remark: str
-) -> Parsed | None:
-    cells = re.split(r"[,;\t]", remark)
-    is_data = any(is_label(cell) or re.match(r"\s*[-+(.]*\d", cell) for cell in cells)
-    parsed = None if is_data or holds_a_term(after, None) else parse(line.where, before)
-    if not (parsed and parsed.numbers):
-        return None
-    return parsed._replace(terms=[term._replace(remark=remark.strip()) for term in parsed.terms])
+def _named(line: Line) -> tuple[str, Line]:
+    """Part a line into a name such as the H of "H = ..." and the rest. "H +=" leaves its sign."""
+    if not (match := _NAME.match(line.kinds)):
+        return "", line
+    end = line.starts()[match.end() - 1]
+    name = line.text[:end].strip()
+    return name, Line.of("+ " * name.endswith("+") + line.text[end + 1 :].lstrip(" "), line.number)
 
 
-def _require_paulis(read: list[tuple[Line, Parsed]]) -> None:
-    letters = {token.text[0] for line, _ in read for token in line.tokens if token.kind == "F"}
-    if letters == {"x"}:
+def _holds_terms(line: Line) -> bool:
+    return parse(_LAST_SIGN.sub("", _named(line)[1].kinds)).kind in "TSpP" or is_row(line)
+
+
+def _signs_join(above: Line, line: Line) -> bool:
+    return bool(_LAST_SIGN.search(above.kinds)) or line.kinds.startswith(("+", "-"))
+
+
+def _unreadable(line: Line) -> ValueError:
+    advice = "expected Pauli operators and their coefficients, or # before a remark"
+    if re.search("b,|,b|[LF]b", line.kinds):
+        advice = "a number in brackets may be a negative number"
+    elif "..." in line.text:
+        advice = "a printed table leaves rows out, so save it in full"
+    return line.refusal(advice, parse(line.kinds).start)
+
+
+def _first_with_terms(lines: list[Line]) -> int:
+    start = next((place for place, line in enumerate(lines) if _holds_terms(line)), None)
+    if start is None:
+        for line in lines:
+            if re.search("[LF]", line.kinds):
+                raise _unreadable(_named(line)[1])
         raise ValueError(
-            f"{read[0][0].where}: its x may be binary variables; write X for Pauli operators, or "
-            "give a QUBO as lines of i j value"
+            "the file holds no qubit operator, as it has no terms with X, Y or Z; for a list of "
+            "numbers i j value, give its format, one of ising, qubo, maxcut"
         )
+    # A sum may open with operators that have no coefficient.
+    while start and _signs_join(above := lines[start - 1], lines[start]):
+        if re.search("[nmb]", above.kinds) or ("w" in above.kinds and "=" not in above.text[:-1]):
+            break
+        start -= 1
+    return start
 
 
-def _require_one_block(read: list[tuple[Line, Parsed]]) -> None:
-    """Refuse the same operators again after a gap, as a scan over some parameter writes them."""
-    blocks: list[tuple[Line, list[WrittenTerm]]] = []
-    number = -1
-    for line, parsed in read:
-        previous, number = number, int(line.where.split()[1])
-        if number > previous + 1:
-            blocks.append((line, []))
-        blocks[-1][1].extend(parsed.terms)
-    if len(blocks) == 1:
-        return
-    seen: set[object] = set()
-    for line, terms in blocks:
-        operators = {term.factors for term in terms}
-        if len(operators & seen) >= max(2, min(len(operators), len(seen)) / 2):
-            raise ValueError(
-                f"{line.where}: the same operators start again, so this may be another "
-                "Hamiltonian; keep one, or close the gap if they are to be added up"
-            )
-        seen |= operators
+def _require_no_yaml(text: str, titles: list[Line], body: list[Line]) -> None:
+    above = titles[-1].text if titles else ""
+    is_list = len(body) > 1 or above.endswith(":") or re.search("(?m)^---", text)
+    if is_list and above[-1:] != "=" and all(line.text.lstrip()[:2] == "- " for line in body):
+        raise ValueError(f"{body[0].where}: {YAML_DASH}")
 
 
-def _check_decimal_marks(read: list[tuple[Line, Parsed]]) -> None:
-    numbers = [(line, value) for line, parsed in read for value in parsed.numbers]
-    for line, value in numbers:
-        is_bare_comma = "," in value.text and line.text[value.end : value.end + 1] not in ('"', "'")
-        if is_bare_comma and any(token.text == "," for token in line.tokens):
-            raise line.refusal()
-    has_semicolons = any(";" in line.text for line, _ in read)
-    require_one_reading([(line.where, value.text) for line, value in numbers], has_semicolons)
+def _without_names(lines: list[Line]) -> tuple[str, list[Line]]:
+    """Take off the name of the sum, and any "H +=" below it."""
+    first, rest = _named(lines[0])
+    if _ALTERED_NAME.search(first):
+        raise lines[0].refusal("its left side is more than a name")
+    body = [rest]
+    for line in lines[1:]:
+        name, rest = _named(line)
+        if name and not (name.endswith("+") and name.strip(" +") == first.strip(" +")):
+            raise line.refusal(f"{name.strip(' +'):.30} may be another operator, or else needs #")
+        body.append(rest)
+    return first.strip(" +"), body
 
 
-def _joined_terms(read: list[tuple[Line, Parsed]]) -> Iterator[WrittenTerm]:
-    """Carry a sign from one line to the next, and refuse a term that is not all on one."""
-    sign = ""
-    for place, (line, parsed) in enumerate(read):
-        first, *others = parsed.terms
-        continues = place + 1 < len(read) and read[place + 1][1].starts_with_sign
-        is_in_a_sum = sign or parsed.starts_with_sign or parsed.last_sign or others or continues
-        if not (parsed.numbers or is_in_a_sum or "[" in line.kinds):
-            raise line.refusal("; it has no coefficient")
-        if place and not (sign or parsed.starts_with_sign or parsed.starts_whole):
-            raise ValueError(
-                f"{line.where} may continue the last term of the line above; "
-                "join the two, or start it with a sign"
-            )
-        yield first._replace(coefficient=-first.coefficient) if sign == "-" else first
-        yield from others
-        sign = parsed.last_sign
-    if sign:
-        raise ValueError(
-            f"{line.where}: the last term ends in {sign}, so the file seems to be cut short"
-        )
+def _expression(body: list[Line]) -> list[WrittenTerm]:
+    """Read lines that signs join into one expression."""
+    text = [body[0].text]
+    for above, line in pairwise(body):
+        if not (_signs_join(above, line) or re.match(r"\s*\+|\s+-", line.text)):
+            if damaged := next((each for each in body if not _holds_terms(each)), None):
+                raise _unreadable(damaged)
+            raise line.refusal(_NOT_JOINED)
+        text += "\n" * (line.number - above.number - above.text.count("\n")), line.text
+    whole = Line.of("".join(text), body[0].number)
+    if _LAST_SIGN.search(whole.kinds):
+        raise body[-1].refusal("it ends in a sign, so the file may be cut short")
+    if re.fullmatch(r"[LF*@]++[-+]n", whole.kinds):
+        raise whole.refusal("its number may be a coefficient or a constant")
+    if (parsed := parse(whole.kinds)).kind in "?LF":
+        raise _unreadable(whole)
+    starts = whole.starts()
+    breaks = [match.start() for match in re.finditer("\n", whole.text)]
+    terms = []
+    for places in parsed.terms:
+        number = whole.number + bisect(breaks, starts[max(places, default=0)])
+        terms.append(term_of(f"line {number}", whole, places))
+    return terms
 
 
-def _counted(line: Line, terms: list[WrittenTerm]) -> SparseObservable:
-    """Build the operator, and hold it to a line that counts its qubits and terms."""
-    qubits, *count = (int(token) for token in re.findall(r"\d+", line.text))
-    is_term_count = not count and qubits == len(terms)
-    operator = operator_of(terms, 1 if is_term_count else qubits)
-    if not is_term_count and (operator.num_qubits != qubits or count not in ([], [len(terms)])):
-        raise ValueError(
-            f"{line.where}: {line.text} should count the qubits and the terms, "
-            f"which are {operator.num_qubits} and {len(terms)}"
-        )
-    return operator
+def _body_terms(titles: list[Line], body: list[Line], extras: Extras) -> list[WrittenTerm]:
+    first = body[0].kinds
+    shapes = {line.kinds for line in body}
+    is_sum = any(kinds.startswith("+") for kinds in shapes) and not first.startswith(("+", "-"))
+    are_terms = not is_sum and all(parse(kinds).kind in "Tp" for kinds in shapes)
+    is_read = are_terms or (len(body) == 1 and parse(first).kind != "?")
+    has_blank_heading = titles and re.match(r'(?:"")?[,;\t]\W*\w', titles[-1].text)
+    if (has_blank_heading or not is_read) and all(map(is_row, body)):
+        terms = read_table(titles, body, extras)
+    elif are_terms:
+        terms = [term_of(line.where, line, parse(line.kinds).terms[0]) for line in body]
+    else:
+        terms = _expression(body)
+    # Lines that each add one term to a sum cannot start another Hamiltonian.
+    adds_up = _LAST_SIGN.search(first) or (is_sum and parse(first).kind != "S")
+    if len(body) > 1 and not adds_up:
+        extras.rows(terms)
+    return terms
 
 
-def _require_counts(stated: Counts, operator: SparseObservable) -> None:
-    # A count of terms may leave out the constant.
-    is_short = operator.num_terms < (stated.terms or 0)
-    if is_short or stated.qubits not in (None, operator.num_qubits):
-        raise ValueError(
-            f"{stated.line.where} says {stated.line.text!r:.60}, but there are "
-            f"{operator.num_qubits} qubits and {operator.num_terms} terms"
-        )
+def _judge_counts(line: Line, body: list[Line], terms: list[WrittenTerm], extras: Extras) -> None:
+    """Judge a line that counts the qubits and the terms, or one of the two."""
+    first, *second = re.findall(r"\d+", line.text)
+    if second:
+        extras.size("qubits", first)
+        extras.entry(line.where, "terms", second[0])
+    elif terms[0].qubits is not None and all(each.kinds[0] in "+-m" for each in body):
+        raise line.refusal("it may be a constant or a count, so put # before a count")
+    if second or int(first) != len(terms):
+        extras.entry(line.where, "qubits", first)
 
 
-def _could_be_a_constant(counts: Line, read: list[tuple[Line, Parsed]]) -> bool:
-    """Tell whether a line of counts could as well begin the sum below it."""
-    first, parsed = read[0]
-    is_signed_sum = all(each.starts_with_sign for _, each in read) and parsed.terms[0].qubits
-    return counts.text.isdigit() and bool(is_signed_sum or first.text[:2] in ("+ ", "- "))
-
-
-def _titles_and_terms(lines: list[Line]) -> tuple[list[Line], list[tuple[Line, Parsed]]]:
-    """Part the lines at the first that holds terms. Every line below it has to hold terms too."""
-    titles = []
-    read: list[tuple[Line, Parsed]] = []
-    for line in lines:
-        if parsed := _read(line, read[0][0] if read else None):
-            read.append((line, parsed))
-        elif read:
-            is_prose = "w" in line.kinds and not {"L", "F"} & set(line.kinds)
-            raise line.refusal("; if it is a remark, put # before it" if is_prose else "")
-        else:
-            titles.append(line)
-    return titles, read
-
-
-def _without_terms(text: str, lines: list[Line]) -> ValueError:
-    if not lines:
-        return ValueError("there are no terms")
-    if is_number_list(text):
-        return ValueError(
-            f"this is a list of numbers; give its format, one of {', '.join(FORMATS)}"
-        )
-    return next((line for line in lines if "n" in line.kinds), lines[-1]).refusal()
-
-
-def read_text(text: str, least_qubits: int = 1) -> SparseObservable:
+def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
     """Read terms in any of the text forms."""
-    titles, read = _titles_and_terms(term_lines(text))
-    if not read:
-        raise _without_terms(text, titles)
-    _check_decimal_marks(read)
-    _require_paulis(read)
-    _require_one_block(read)
-    first = read[0][0]
-    if titles and titles[-1].text.endswith(":") and all(each.text[:2] == "- " for each, _ in read):
-        raise ValueError(f"{first.where}: {YAML_DASH}")
-    terms = list(_joined_terms(read))
-    counts = titles.pop() if titles and _COUNTS.fullmatch(titles[-1].text) else None
-    if counts and _could_be_a_constant(counts, read):
-        raise ValueError(
-            f"{counts.where} may be a constant or a count; if a count, put # before it"
-        )
-    stated = list(filter(None, map(counts_in, titles)))
-    titles = [line for line in titles if not counts_in(line)]
-    require_titles(titles, first, len(terms[0].letters) if terms[0].qubits is None else 0)
-    size = max([least_qubits, *(each.qubits or 1 for each in stated)])
-    operator = _counted(counts, terms) if counts else operator_of(terms, size)
-    for each in stated:
-        _require_counts(each, operator)
-    return operator
+    text = _PRINTED_OBSERVABLE.sub(r"\1, \2\n\3", _PRINTED_PAULI_OP.sub(_as_pairs, text))
+    lines = _paired(list(lines_of(text)))
+    start = _first_with_terms(lines)
+    titles = lines[:start]
+    _require_no_yaml(text, titles, lines[start:])
+    name, body = _without_names(lines[start:])
+    require_one_reading(body)
+    terms = _body_terms(titles, body, extras)
+    factors = (
+        each
+        for line in body
+        if "F" in line.kinds
+        for each in zip(line.kinds, line.tokens, strict=True)
+    )
+    if {token[0] for kind, token in factors if kind == "F"} == {"x"}:
+        raise body[0].refusal("x may be binary variables, so write X, or i j value for a QUBO")
+    if titles and _COUNTS.fullmatch(titles[-1].text):
+        _judge_counts(titles.pop(), body, terms, extras)
+    judge_titles([*titles, Line.of(name, body[0].number)], terms[0], extras)
+    return terms

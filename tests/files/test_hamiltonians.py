@@ -1,6 +1,7 @@
 import json
 import re
 import textwrap
+from itertools import product
 
 import h5py
 import numpy as np
@@ -17,7 +18,7 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
     return qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, key, **options))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -49,7 +50,7 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
         "ZY -1.5+1e-9j\nIX 5D-1",
         "{'ZY': -1.5, 'IX': np.float64(0.5)}",
         '{"ZY": [-1.5, 0], "IX": [0.5, 0]}',
-        "--- Transverse-field Ising, J = -1 ---\nH = (\n -1.5 Y₀Z₁\n + 0.5 X₀\n)",
+        "--- Transverse-field Ising, beta = 1 ---\nH = (\n -1.5 Y₀Z₁\n + 0.5 X₀\n)",
         "H = -1.5 ZY  # the bond\u2028H += 0.5 IX",
         "   coeff  term\n0   -1.5    ZY\n1    0.5    IX",
         "0 * I([0, 1]) + -1.5 * (Y(0) @ Z(1)) + 0.5 * X(0)",
@@ -81,6 +82,24 @@ def read(tmp_path, text, key=None, encoding="utf-8", **options):
         f"# a\nLadder\n{EXPECTED.to_sparse_observable()}",
         '{"terms": ["-1.5 Y0 Z1", "0.5 X0"], "n_terms": 2, "qubit_order": "little-endian"}',
         '[{"id": 0, "pauli": "ZY", "coeff_real": -1.5}, {"id": 1, "pauli": "IX", "real": 0.5}]',
+        "bond,ZY,-1.5\nfield,IX,0.5",
+        'kind,op,c\n"bond, nearest",ZY,-1.5\nfield,IX,0.5',
+        "   kind  pauli  coeff\n0  bond  Y0 Z1  -1.5\n1  field  X0  0.5",
+        "ZY\uff0c\uff0d\uff11.5\nIX\uff0c0.5",
+        "Nr;Pauli;Betrag\n1;ZY;-1,5\n2;IX;0,5",
+        "1 -1.5 Y0 Z1\n2 0.5 X0",
+        "op,sites,J\nYZ,0 1,-1.5\nX,0,0.5",
+        "| Pauli | Coefficient |\n|---|---|\n| ZY | -1.5 |\n| IX | 0.5 |",
+        "(-1.5 * Y(0)) @ Z(1) + 0.5 * X(0)",
+        "(3 * Y(0)) @ (-0.5 * Z(1)) + 0.5 * X(0)",
+        "H = 0.5 * (\n X0\n - 3 Y0 Z1\n)",
+        "H = -(1.5 Y0 Z1 - 0.5 X0)",
+        "H = 0 + 0.5 X0\n    -1.5 Y0 Z1",
+        "H =\n- 1.5 ZY\n- -0.5 IX",
+        "SummedOp([\n -1.5 * ZY,\n 0.5 * IX\n])",
+        "('ZY', -1.5)\n('IX', 0.5)",
+        '[[{"0": "Y", "1": "Z"}, -1.5], [{"0": "X"}, 0.5], [{}, 0]]',
+        "[({0: 'Y', 1: 'Z'}, -1.5), ({0: 'X'}, 0.5)]",
         '{"a": {"b": {"paulis": [{"label": "ZY", "coeff": {"real": -1.5, "imag": 0}},'
         '{"label": "IX", "coeff": {"real": 0.5}}]}}}',
     ],
@@ -101,11 +120,11 @@ def test_key(tmp_path):
 def test_a_key_leaves_out_only_what_it_passes(tmp_path):
     text = '[{"terms": {"ZZ": 1}}, {"terms": {"ZY": -1.5, "IX": 0.5}, "offset": 4}]'
     assert read(tmp_path, text, "1/terms") == EXPECTED
-    with pytest.raises(ValueError, match="'offset' may be a constant"):
+    with pytest.raises(ValueError, match="'offset' is 4"):
         read(tmp_path, text, "1")
     lists = '{"paulis": ["ZY", "IX"], "coeffs": [-1.5, 0.5], "offset": 4}'
     for text, short, whole in (lists, None, "paulis"), (f'{{"H": {lists}}}', "H", "H/paulis"):
-        with pytest.raises(ValueError, match=f"give --key {whole}$"):
+        with pytest.raises(ValueError, match=r"--ignore offset$"):
             read(tmp_path, text, short)
         assert read(tmp_path, text, whole) == EXPECTED
 
@@ -136,108 +155,120 @@ def test_a_yaml_list_is_no_negative_sum(tmp_path):
         ('{"ZZ": 1,\n}', "line 2"),
         ("{}", "expected terms"),
         ('{"ZZ": 1, "Z": 1}', "term 2: Z has 1 letters"),
-        ('{"ZQ": 1}', "'ZQ' is not a label"),
+        ('{"ZQ": 1}', "holds no qubit operator"),
         ('{"Z": NaN}', "not a finite number"),
         ('{"Z": true}', "not a finite number"),
         ('{"Z": null}', "not a finite number"),
-        ('[["Z", 1, 2]]', "not a pair"),
+        ('[["Z", 1, 2]]', "holds no qubit operator"),
         ("", "no terms"),
-        ("label,value\nbond,1\nZZ,1", "line 2: expected"),
+        ("label,value\nbond,1\nZZ,1", "line 2: 'bond' is 1"),
+        ("[" * 16_000 + "]" * 16_000, "line 1: more than 32 brackets"),
+        ("---\n- 1.0 ZZ\n- 0.5 IX", "line 2: .* YAML"),
+        ("- 1.0 ZZ\n- 0.5 IX", "line 1: .* YAML"),
+        ("2 \u0425\u0425\n0.5 IX", "line 1: cannot read"),
+        ("\u03a70 \u03961\n+ 0.5 X0", "line 1: cannot read"),
+        ("ZZ,,nearest neighbour bond\nIX,0.5,field", "line 1: cannot read"),
+        ("1 [X0] +\n1 [Z0]\n-1 [Y0] +\n1 [Z1]", "line 3: .* another Hamiltonian"),
+        ("-1 ZZ + 0.5 IX\n-0.3 XX + 0.2 YY", "line 2: .* another Hamiltonian"),
+        ("0.5 [0 Z1]", "line 1: cannot read"),
+        ("0.5 * (Z(0) @ (1))", "line 1: cannot read"),
+        ("0.5 J Z0 Z1\n0.3 h X0", "line 1: cannot read"),
+        ("[('ZZ', -1),\n ('IQ', 0.5),\n ('XX', 2)]", "line 2: cannot read"),
+        (",pauli\n0,ZZ\n1,XX", "line 2: the coefficient is missing"),
+        ('[{"op": "ZZ", "coeff": 1}, {"op": "XX", "error": 0.1}]', "term 2: .* is missing"),
+        ("&FCI NORB=2,NELEC=2,\n&END\n0.67 1 1 1 1\n0.71 0 0 0 0", "holds no qubit operator"),
+        ('L = 16\nmodel = "Spin"\nJ = 1.0\n2Sz = 0', "holds no qubit operator"),
         ("ZZ,(1.5)", "may be a negative number"),
-        ("ZQ,1\nZZ,1", "line 1: expected"),
-        ("ZZ,one\nZZ,1", "line 1: expected"),
-        ("ZZ,1\n\ntotal,1", "line 3: expected"),
-        ("ZZ,1,5", "line 1: expected"),
+        ("ZQ,1\nZZ,1", "line 1: 'ZQ' is 1"),
+        ("ZZ,one\nZZ,1", "line 1: cannot read"),
+        ("ZZ,1\n\ntotal,1", "line 3: cannot read"),
+        ("ZZ,1,5", "line 1: 'column 3' is a further column"),
         ("ZZ 1\nZ 1", "line 2: Z has 1 letters"),
-        ("ZZ nan", "line 1: expected"),
+        ("ZZ nan", "line 1: cannot read"),
         ("ZZ 1e999", "line 1: .* not a finite number"),
         ("ZZI;-1\nIZZ;-1.500", "line 2: .*a decimal or a thousand"),
-        ("first -1 ZZ\n0.5 IX", "line 1: .* put # before it"),
-        ("the field 0.5 X0\n-1 Z0 Z1", "line 1: expected"),
-        ("2 3\n-1 ZZ\n0.5 IX", "line 1: .* which are 2 and 2"),
-        ("ZZ\n-1\nIX", "line 2: expected"),
-        ("ZZ,1.5-\nIX,1", "line 1: expected"),
-        ("ZZ,n/a\nIX,1", "line 1: expected"),
-        ("first bond,1\nIX,1", "line 1: expected"),
-        ('{"h": [{"label": "Q", "coeff": 1}, {"label": "Z", "coeff": 1}]}', "term 1 is not"),
-        ("H = -(\n Z0 Z1\n + Z1 Z2\n)", "line 1: expected"),
-        ("H = 0.5 * (\n Z0 Z1\n + Z1 Z2\n)", "line 1: expected"),
-        ("2.0 * SummedOp([\n -1.0 * ZZ,\n 0.5 * IX\n])", "line 1: expected"),
-        ("H = -\n 0.5 Z0\n + 0.2 X1", "line 1: expected"),
-        ("H = -1.5\n - 0.5 Z0", "line 1: expected"),
+        ("first -1 ZZ\n0.5 IX", "line 1: .* # before a title"),
+        ("the field 0.5 X0\n-1 Z0 Z1", "line 1: cannot read"),
+        ("2 3\n-1 ZZ\n0.5 IX", "line 1: 'terms' is 3, but there are 2 qubits and 2 terms"),
+        ("ZZ\n-1\nIX", "line 1: cannot read"),
+        ("ZZ,1.5-\nIX,1", "line 1: cannot read"),
+        ("ZZ,n/a\nIX,1", "line 1: cannot read"),
+        ("first bond,1\nIX,1", "line 1: 'first bond' is 1"),
+        ('{"h": [{"label": "Q", "coeff": 1}, {"label": "Z", "coeff": 1}]}', "term 1: expected one"),
+        ("2.0 * SummedOp([\n -1.0 * ZZ,\n 0.5 * IX\n])", "line 1: cannot read"),
+        ("H = -\n 0.5 Z0\n + 0.2 X1", "line 1: cannot read"),
+        ("H = -1.5\n - 0.5 Z0", "line 1: 'H' is -1.5"),
         ("3\n + 0.5 Z0\n + 0.2 X1", "a constant or a count"),
-        ("H = -J*ZZI - h*XII\n - 0.5*IIX", "line 1: expected"),
-        ("-1.0 sigma_z(0) sigma_z(1)\n0.5 X(0)", "line 1: expected"),
-        ("offset: -1.5\nZ0 Z1: -1", "line 1: expected"),
-        ("H = -1 Z0 Z1\nH -= 0.5 X0", "line 2: expected"),
-        ("H/2 = 1 ZZ + 0.5 IX", "line 1: expected"),
-        ("H = -1 ZZ\nM = 1 ZI + 1 IZ", "line 2: M may be another operator"),
-        ("1 -1 Z0 Z1\n2 -0.5 X0", "line 2 may continue"),
-        ("coeff,term\n0.5,IX\n#DIV/0!,ZZ", "line 3: expected"),
-        ("#N/A,ZZ\n0.5,IX", "line 1: expected"),
+        ("H = -J*ZZI - h*XII\n - 0.5*IIX", "line 1: cannot read"),
+        ("-1.0 sigma_z(0) sigma_z(1)\n0.5 X(0)", "line 1: .* is -1.0"),
+        ("offset: -1.5\nZ0 Z1: -1", "line 1: 'offset' is -1.5"),
+        ("H = -1 Z0 Z1\nH -= 0.5 X0", "line 2: cannot read"),
+        ("H/2 = 1 ZZ + 0.5 IX", "line 1: cannot read"),
+        ("H = -1 ZZ\nM = 1 ZI + 1 IZ", "line 2: .* M may be another operator"),
+        ("coeff,term\n0.5,IX\n#DIV/0!,ZZ", "line 3: cannot read"),
+        ("#N/A,ZZ\n0.5,IX", "line 1: cannot read"),
         ("H = [('ZZ', -1),\n ('XX', 2),", "cut short"),
         ("-1 ZZ + 0.5", "a constant needs a label"),
-        ('[{"pauli": "ZZ", "coeff": 1, "i": 1, "j": 2}]', "what 'i' means"),
+        ('[{"pauli": "ZZ", "coeff": 1, "i": 1, "j": 2}]', "--ignore i j"),
         ('[{"pauli": "ZZ", "coeff": 1, "sites": [1]}]', "one qubit for each"),
         ('{"h": "-1*ZZ + 0.5*IX", "observable": {"ZZ": 1}}', "are h, observable"),
         ('{"couplings": {"ZZ": NaN}, "fields": {"IX": 0.5}}', "are couplings, fields"),
         ('{"terms": ["-1 [Z0 Z1]", "X0"]}', "may be terms too"),
-        ('{"terms": {"ZZ": 1}, "offset": 2}', "'offset' may be a constant"),
-        ('{"paulis": ["ZZ"], "coeffs": [1], "constant": 2}', "may be a constant"),
-        ("Z0 Z1,#VALUE!\nX0,0.5", "line 1: expected"),
-        ("H = E0\n + 0.5 Z0", "line 1: expected"),
+        ('{"terms": {"ZZ": 1}, "offset": 2}', "'offset' is 2"),
+        ('{"paulis": ["ZZ"], "coeffs": [1], "constant": 2}', "'constant' is 2"),
+        ("Z0 Z1,#VALUE!\nX0,0.5", "line 1: cannot read"),
+        ("H = E0\n + 0.5 Z0", "line 1: cannot read"),
         ("Z0 - 1", "a coefficient or a constant"),
         ("-1 ZZ\n0.5 X0", "line 1: ZZ lacks the qubit numbers"),
-        ("0.5 * (X0 + X1)", "line 1: expected"),
         ("[('ZZ', -1),\n ('IX', 0.5),", "cut short"),
         ("1 2 -1\n1 1 0.5", "ising, qubo, maxcut"),
-        ("ZZ;1,5\nXX;1.234", "line 1 has a comma .* line 2 a point"),
+        ("ZZ;1,5\nXX;1.234", "line 1: .* a decimal comma, and line 2 a point"),
         ('ZZ,"1,234"', "a decimal or a thousand"),
         ("0.5 [X0] +\n0.5 [Z1] +", "line 2: .* cut short"),
-        ("0.5 X0] +\n0.5 [Z1]", "line 1: expected"),
+        ("0.5 X0] +\n0.5 [Z1]", "line 1: cannot read"),
         ("0.5 [X0 Z0]", "different qubits"),
-        ("0.5 [X0] +\n0.5 [0^ 1]", "line 2: expected"),
+        ("0.5 [X0] +\n0.5 [0^ 1]", "line 2: cannot read"),
         ('[[["ZZ", -1], ["IX", 0.5]], [["ZZ", -1], ["IX", 2]]]', "Hamiltonian are 0, 1"),
-        ("[('ZZ', -1), ('IX', 0.5)]\n[('ZZ', -1), ('IX', 2)]", "line 2 opens a second list"),
-        ("{'ZZ': -1}\n{'ZZ': -2}", "line 2 opens a second list"),
-        ("# R = 1\n1 ZZ\n1 XX\n# R = 2\n2 XX\n3 ZZ", "line 5: the same operators start again"),
-        ("ZZ,1,H2\nXX,1,H2\nZZ,2,LiH", "line 3 repeats the operator of line 1"),
-        ("H = 0.5 Z0\nM += 0.3 X0", "line 2: M may be another operator"),
-        ("ComposedOp([\n 2.0 * ZZ,\n 0.5 * XX\n])", "line 1: expected"),
-        ("ZZ,0.5,q3-q4", "line 1: 'q3-q4' may name the qubits"),
-        ('[{"pauli": "ZZ", "on": "3 4", "coeff": 1}]', "may name the qubits"),
-        ('[{"pauli": "ZZ", "index": [3, 4], "coeff": 1}]', "what 'index' means"),
-        ('[{"pauli": "Z", "index": 3, "coeff": 1}]', "what 'index' means"),
-        ('[{"pauli": "Z", "negative": true, "coeff": 1}]', "what 'negative' means"),
-        ("# h = 0\nIZZ -1\nZZI -1\n\nIZZ -1\nZZI -1\nIIX 1\nIXI 1\nXII 1", "line 5: the same"),
-        ("3 qubits, 5 terms\nIZZ -1\nZZI -1", "line 1 says .* 3 qubits and 2 terms"),
-        ("Number of qubits: 4\nIZZ -1", "line 1 says .* 3 qubits"),
-        ("ZZ -1\nTotal: 1 term", "line 2: .* put # before it"),
-        ('{"terms": {"ZZ": 1}, "metadata": {"nucRep": 0.7}}', "a constant; .* --key terms"),
+        ("[('ZZ', -1), ('IX', 0.5)]\n[('ZZ', -1), ('IX', 2)]", "line 2: .* another Hamiltonian"),
+        ("{'ZZ': -1}\n{'ZZ': -2}", "line 2: .* another Hamiltonian"),
+        ("# R = 1\n1 ZZ\n1 XX\n# R = 2\n2 XX\n3 ZZ", "line 5: .* another Hamiltonian"),
+        ("ZZ,1,H2\nXX,1,H2\nZZ,2,LiH", "'column 3' may part several Hamiltonians, as line 3"),
+        ("H = 0.5 Z0\nM += 0.3 X0", "line 2: .* M may be another operator"),
+        ("ComposedOp([\n 2.0 * ZZ,\n 0.5 * XX\n])", "line 1: cannot read"),
+        ("ZZ,0.5,q3-q4", "line 1: .* may name the qubits, in 'q3-q4'"),
+        ('[{"pauli": "ZZ", "on": "3 4", "coeff": 1}]', "'on' is a further column"),
+        ('[{"pauli": "ZZ", "index": [3, 4], "coeff": 1}]', "--ignore index"),
+        ('[{"pauli": "Z", "index": 3, "coeff": 1}]', "'index' is a further column"),
+        ('[{"pauli": "Z", "negative": true, "coeff": 1}]', "'negative' may hold the signs"),
+        ("# h = 0\nIZZ -1\nZZI -1\n\nIZZ -1\nZZI -1\nIIX 1\nIXI 1\nXII 1", "line 5: 'repeats'"),
+        ("3 qubits, 5 terms\nIZZ -1\nZZI -1", "line 1: 'terms' is 5, but .* 3 qubits and 2 terms"),
+        ("Number of qubits: 4\nIZZ -1", "line 1: .* is 4, but there are 3 qubits"),
+        ("ZZ -1\nTotal: 1 term", "line 2: .* needs #"),
+        ('{"terms": {"ZZ": 1}, "metadata": {"nucRep": 0.7}}', "in metadata: 'nucRep' is 0.7"),
         ('{"terms": {"ZZ": 1}, "metadata": {"num_terms": 15}}', "'num_terms' is 15"),
         ("gamma X0\n-1 Z0 Z1", "line 1: .* put # before it"),
         ("ZZ (nan+nanj)\nXI 0.5", "line 1: .* put # before it"),
-        ("Core energy: -7.8\n0.5 Z0", "line 1: .* put # before it"),
-        ("scale = 0.5\nZZ 1", "line 1: .* put # before it"),
-        ("qubit order: left to right\nZI 1", "line 1: .* put # before it"),
-        ("0.5,ZZ\n###,XI\n0.2,IX", "line 2: expected"),
-        ("###,XI\n0.2,IX", "line 1: expected"),
-        ("0,5;ZZ\n#N/D;XI", "line 2: expected"),
-        ("0,5;ZZ\n#¡VALOR!;XI", "line 2: expected"),
+        ("Core energy: -7.8\n0.5 Z0", "line 1: 'Core energy' is -7.8"),
+        ("scale = 0.5\nZZ 1", "line 1: 'scale' is 0.5"),
+        ("qubit order: left to right\nZI 1", "line 1: .* another order"),
+        ("0.5,ZZ\n###,XI\n0.2,IX", "line 2: cannot read"),
+        ("###,XI\n0.2,IX", "line 1: cannot read"),
+        ("0,5;ZZ\n#N/D;XI", "line 2: cannot read"),
+        ("0,5;ZZ\n#¡VALOR!;XI", "line 2: cannot read"),
         ("3\n-1*Z0*Z1\n+0.5*X0", "a constant or a count"),
-        ("- 0.5 * ZZ\n- -0.2 * XI", "line 2: .* YAML"),
+        ("- 0.5 * ZZ\n- -0.2 * XI", "line 1: .* YAML"),
         ("terms:\n  - 0.5 Z0\n  - 0.2 X0", "line 2: .* YAML"),
         ("x0 - 0.5*x1 + 2*x0*x1", "binary variables"),
-        ("1.5x10-3 Z0", "line 1: expected"),
-        ("0.5*Z0 + 0.25i", "line 1: expected"),
+        ("1.5x10-3 Z0", "line 1: cannot read"),
+        ("0.5*Z0 + 0.25i", "line 1: cannot read"),
         ("(1,2) Z0 Z1", "a decimal or a complex number"),
         ("  pauli coeff\n0 ZZ 1\n.. ... ...\n99 XX 1", "line 3: .* leaves rows out"),
-        ('{"H": {"terms": {"ZZ": 1}}, "core_energy": 0.7}', "'core_energy' may be a constant"),
-        ('{"terms": {"ZZ": 1}, "scale": 0.5}', "'scale' may be a factor"),
+        ('{"H": {"terms": {"ZZ": 1}}, "core_energy": 0.7}', "'core_energy' is 0.7"),
+        ('{"terms": {"ZZ": 1}, "scale": 0.5}', "'scale' is 0.5"),
         ('{"terms": {"ZI": 1}, "little_endian": false}', "another order"),
-        ('{"fields": [0.1, 0.2], "couplings": {"Z0 Z1": 1}}', "'fields' may be further terms"),
-        ('{"a": {"z0": 1}, "b": {"Z0 Z1": 1}}', "'a' may be further terms"),
-        ('{"num_qubits": 2, "terms": {"Z1 Z2": 1}}', "'num_qubits' is 2, but the terms have 3"),
+        ('{"fields": [0.1, 0.2], "couplings": {"Z0 Z1": 1}}', "'fields' is 0.1"),
+        ('{"a": {"z0": 1}, "b": {"Z0 Z1": 1}}', "in a: 'z0' is 1"),
+        ('{"num_qubits": 2, "terms": {"Z1 Z2": 1}}', "'num_qubits' is 2, but there are 3"),
     ],
 )
 def test_bad_files(tmp_path, text, message):
@@ -258,6 +289,20 @@ def test_bad_files(tmp_path, text, message):
         ("0.0e+00 1.0e+00 1.0e+00\n1.0e+00 2.0e+00 1.0e+00", "maxcut", 3.319671),
         ("0 1 {}\n1 2 {}", "maxcut", 3.319671),
         ("0 1 {'weight': 1}\n1 2 {'weight': 1.0}", "maxcut", 3.319671),
+        ("0 1 {'weight': np.float64(-1.0)}\n0 0 {'weight': 0.5}", "ising", 1.940190),
+        ("[(0, 1, {'weight': np.float64(-1.0)}), (0, 0, {'weight': 0.5})]", "ising", 1.940190),
+        ("Weight,Source,Target\n-1,0,1\n0.5,0,0", "ising", 1.940190),
+        ("I,J,V\n0,1,-1\n0,0,0.5", "ising", 1.940190),
+        ("0,1,checked\n1,2,checked", "maxcut", 3.319671),
+        ("cost,u,v\n-1,0,1\n0.5,0,0", "ising", 1.940190),
+        ("Edge weight list\n0 1 -1\n0 0 0.5", "ising", 1.940190),
+        ("[[0, 1, -1], [0, 0, 0.5]]", "ising", 1.940190),
+        (
+            '{"edges": [{"nodes": [0, 1], "weight": -1}, {"nodes": [0], "J": 0.5}]}',
+            "ising",
+            1.940190,
+        ),
+        ('{"links": [{"source": 0, "target": 1}, {"source": 1, "target": 2}]}', "maxcut", 3.319671),
         ("c a comment\np qubo 0 2 2 1\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
         ("# vartype=BINARY\n0 0 -1\n1 1 0.5\n0 1 2", None, 1.514675),
     ],
@@ -275,16 +320,17 @@ def test_lists_of_numbers(tmp_path, text, format, psi):
         ("3 2\n1 2\n2 3", "may be an edge or the counts"),
         ("1 2 1\n2 3", "line 2: expected 3 numbers"),
         ("1 2 x\n2 3 1", "line 1: expected"),
-        ("weight,i,j\n1,2,3", "in the order i j value"),
-        ("cost,u,v\n2,0,1", "in the order i j value"),
-        ("0 1 0.5 Jx\n1 0 0.3 Jz", "line 2 repeats the operator of line 1"),
-        ("Weight,Source,Target\n1,2,3", "in the order i j value"),
+        ("0 1 0.5 Jx\n1 0 0.3 Jz", "as line 2 repeats an operator"),
+        ("Weight,a,b\n1,2,3", "in the order i j value"),
         ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 -1", "mmread"),
         ("0 1 -1.0 ZZ\n1 2 0.5 XX", "line 2: expected"),
-        ("offset 3.5\n0 1 1", "line 1: expected"),
-        ("(0, 1): -1.0\n1 2 1", "line 1: expected"),
+        ("offset 3.5\n0 1 1", "line 1: 'offset' is 3.5"),
+        ("(0, 1): -1.0\n1 2 1", "line 1: .* part of the Hamiltonian"),
         ("4 6\n1 2\n2 3\n3 4\n1 4\n1 3", "counts 6 lines, but 5 follow"),
-        ("0-1 -1.0\n1 2 1", "line 1: expected"),
+        ("0-1 -1.0\n1 2 1", "line 1: '0-1' is -1.0"),
+        ('[{"nodes": [0, 1], "weight": 2}, {"nodes": [1, 2]}]', "entry 2: expected 3 numbers"),
+        ('[{"nodes": [0, 1, 2], "weight": 2}]', "one or two ends"),
+        ("3 2\n1 2 1\n2 4 1", "is 3, but there are 4 qubits"),
         ("1.5 2 1", "not the number of a variable"),
         ("p qubo 0 2 1 0\n0 0 1", "says that its format is qubo"),
     ],
@@ -302,8 +348,46 @@ def test_hamlibs_hdf5(tmp_path):
     assert qq.QBM.from_hamiltonian(qq.read_hamiltonian(path, "/chain/n-2_h-0.5")) == EXPECTED
     with pytest.raises(ValueError, match=r"are chain/n-2_h-0\.5$"):
         qq.read_hamiltonian(path, "energies")
-    with pytest.raises(ValueError, match="fermions: line 1"):
+    with pytest.raises(ValueError, match="fermions: the file holds no qubit operator"):
         qq.read_hamiltonian(path, "fermions")
+
+
+def test_an_hdf5_attribute_keeps_idle_qubits(tmp_path):
+    with h5py.File(path := tmp_path / "h.hdf5", "w") as file:
+        file["chain"] = "1.0 [Z0 Z1]"
+        file["chain"].attrs.update({"nqubits": 4, "terms": 1, "one-norm": 1.0})
+        file["shift"] = 0.7
+    assert qq.read_hamiltonian(path, "./chain").num_qubits == 4
+    with pytest.raises(ValueError, match=r"'shift' is 0\.7"):
+        qq.read_hamiltonian(path)
+    with h5py.File(path, "a") as file:
+        file["chain"].attrs["Vnn"] = 0.71
+    with pytest.raises(ValueError, match=r"in chain: 'Vnn' is 0\.71"):
+        qq.read_hamiltonian(path, "chain")
+    assert qq.read_hamiltonian(path, ignore=["Vnn", "shift"]).num_qubits == 4
+
+
+@pytest.mark.parametrize(("domain", "values"), [("spin", (1, -1)), ("boolean", (0, 1))])
+def test_bqpjson_has_its_scale_and_offset(tmp_path, domain, values):
+    document = {
+        "version": "1.0.0",
+        "id": 17,
+        "metadata": {"chimera_degree": 2},
+        "variable_ids": [3, 8, 40],
+        "variable_domain": domain,
+        "scale": 2.5,
+        "offset": -0.75,
+        "linear_terms": [{"id": 8, "coeff": 0.5}],
+        "quadratic_terms": [{"id_tail": 3, "id_head": 8, "coeff": -1.25}],
+    }
+    operator = read_operator(tmp_path / "h", json.dumps(document))
+    energies = [2.5 * (-0.75 + 0.5 * b - 1.25 * a * b) for _, b, a in product(values, repeat=3)]
+    matrix = SparsePauliOp.from_sparse_observable(operator).to_matrix()
+    assert matrix == pytest.approx(np.diag(energies))
+    with pytest.raises(ValueError, match="entry 1: its variables"):
+        read_operator(tmp_path / "h", json.dumps(document | {"variable_ids": [3, 9]}))
+    with pytest.raises(ValueError, match="missing, repeated or damaged"):
+        read_operator(tmp_path / "h", json.dumps(document | {"linear_terms": None}))
 
 
 def printed_forms(operator):
@@ -374,7 +458,7 @@ def test_whatever_is_accepted_keeps_every_factor_and_reads_back_the_same(tmp_pat
         try:
             operator = read_operator(tmp_path / "h", text)
         except ValueError as error:
-            assert re.search(r"line \d|no terms|list of numbers", str(error)), text
+            assert re.search(r"line \d|no qubit operator", str(error)), text
             continue
         accepted += 1
         content = re.sub("#.*", "", text)
