@@ -135,6 +135,14 @@ def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) 
     )
     command.add_argument("--format", choices=FORMATS, help="what a list of `i j value` stands for")
     command.add_argument(
+        "--ignore",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="leave out these numbers, columns or entries of the file",
+    )
+    command.add_argument(
         "--methods",
         nargs="+",
         choices=METHOD_NAMES,
@@ -160,7 +168,9 @@ def _check_outputs(source: str, table: str | None, plot: str | None, resumes: bo
 
 
 def _model(options: argparse.Namespace, beta: float) -> QBM:
-    hamiltonian = read_hamiltonian(options.file, options.key, format=options.format)
+    hamiltonian = read_hamiltonian(
+        options.file, options.key, format=options.format, ignore=options.ignore
+    )
     return QBM.from_hamiltonian(hamiltonian, beta)
 
 

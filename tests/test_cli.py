@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import re
 
 import pytest
 
@@ -49,6 +50,17 @@ def test_bad_input_is_one_line_and_status_2(text, options, message, tmp_path, ca
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("command", [["compare"], ["scan"], ["sweep", "--out", "out.csv"]])
+def test_a_number_is_left_out_only_on_request(command, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "h.txt").write_text("Energy zero: -1.5\nVnn = 0.71\n-1 Z0")
+    arguments = [*command, "h.txt", "--beta", "1", "--methods", "exact"]
+    assert main(arguments) == 2
+    assert "--ignore 'Energy zero' Vnn" in capsys.readouterr().err
+    assert main([*arguments, "--ignore", "Energy zero", "--ignore", "Vnn"]) == 0
+    assert re.search(r"1\.1269[23]", capsys.readouterr().out)  # ln(2 cosh 1)
 
 
 def test_sweep_resumes_and_keeps_to_its_own_file(tmp_path, capsys, monkeypatch):
