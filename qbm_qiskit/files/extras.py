@@ -16,9 +16,7 @@ from qiskit.quantum_info import SparseObservable
 from .tokens import number_in, plain
 from .written_terms import WrittenTerm, operator_of
 
-UNIT = (
-    r"(?i:[mµμuk]?ev|m?ha|hartrees?|e_?h|ry|[kmgt]?hz|m?k|kelvin|k(?:j|cal)/mol|cm\^?-1|a\.?u\.?)"
-)
+UNIT = r"(?i:[mµμuk]?ev|m?ha|hartrees?|e_?h|ry|[kmgt]?hz|m?k|k(?:j|cal)/mol|cm\^?-1|a\.?u\.?)"
 _SIGN = re.compile(r"[-+±]|minus|plus|neg(?:ativ\w*)?|pos(?:itiv\w*)?|true|false", re.I)
 _NUMBER_OF = "(?:n|num|number|total) ?(?:of )?"
 _QUBIT_COUNT = re.compile(f"(?:{_NUMBER_OF})?qubits?|{_NUMBER_OF}wires|qubit count")
@@ -30,17 +28,18 @@ _ROW_NUMBER = re.compile(r"(?:\w+ )?(?:id|index|row)|unnamed 0")
 _HARMLESS = re.compile(
     r"(?:\w+ )?(?:date|time|timestamp|version|distance|geometry|coordinates|positions|temperature)"
     r"|(?:\w+ ){0,6}bond (?:length|distance)s?(?: angstroms?)?|r|beta|spin|lattice constant"
-    r"|coupling map|(?:one|1) ?norm"
+    r"|charge|coupling map|(?:one|1) ?norm"
 )
 _HARMLESS_IF_WHOLE = re.compile(
-    rf"{_ROW_NUMBER.pattern}|(?:\w+ )?(?:seed|run|year|shots|charge|multiplicity)"
+    rf"{_ROW_NUMBER.pattern}|(?:\w+ )?(?:seed|run|year|shots|multiplicity)"
     r"|(?:\w+ ){0,6}(?:table|fig|figure|eq|equation|ref)"
     rf"|(?:{_NUMBER_OF}|(?:\w+ ){{0,2}})(?:electrons|orbitals|particles|atoms|cores)"
 )
 _ORDER = re.compile(r"endian|(?:qubit|bit|label|pauli|wire) ?order|reversed? (?:qu)?bits")
 _QISKITS_ORDER = re.compile(r"little(?!.*false)|qiskit|right to left|(?:big|reverse).*false")
 _NAMES_QUBITS = re.compile(r"\b(?:q|qubits?|sites?|wires?|spins?) ?\d|\d \d")
-DATE = re.compile(r"(?<![\d.,])(?:\d++([-./])\d++\1\d++\S*+|\d++(?::\d\d)++|v\d[\d.]*+)")
+DATE = re.compile(r"(?<![\d.,])(?:\d++([-./])\d++\1\d[\w:.+-]*+|\d++(?::\d\d)++|v\d[\d.]*+)")
+_DECIMAL_OR_SIGNED = re.compile(r"\d[.,]\d|(?<!\w)-\d")
 # Numbers with no words but a name before them and one such as a unit after them.
 _NUMERIC = re.compile(
     rf"(?:[^=:]{{1,40}}[=:])?\W*+\d(?:[\W\d]|(?<=\d)[eEdDj](?![^\W\d]))*+(?:{UNIT}|(?<=\s)\w++)?\W*+"
@@ -64,10 +63,15 @@ def whole_number(text: str) -> int | None:
     return int(value.real) if value is not None and is_whole else None
 
 
+def may_need_qubits(labels: list[str]) -> bool:
+    """Tell whether numbers beside these labels could say where they act, whatever their name."""
+    return len(labels[0]) == 1 or len(set(labels)) < len(labels)
+
+
 def _doubt_about(name: str, cells: list[tuple[WrittenTerm, str]]) -> str | None:
     """Say how a further column could change the terms, if it could."""
     texts = {plain(text).strip("()[] ") for _, text in cells}
-    if any(_is_numeric(text) or re.search(r"\d[.,]\d", DATE.sub("", text)) for text in texts):
+    if any(_is_numeric(text) or _DECIMAL_OR_SIGNED.search(DATE.sub("", text)) for text in texts):
         return "is a further column of numbers"
     if any(map(_SIGN.fullmatch, texts)) or re.search(r"\bsign|negat", _words(name)):
         return "may hold the signs"
@@ -117,10 +121,10 @@ class Extras:
 
     def entry(self, where: str, name: str, value: str) -> None:
         """Judge a name and its value."""
-        words, whole = _words(name), whole_number(value.lstrip("-"))
+        words, whole = _words(name), whole_number(value)
         if not _is_numeric(value) or whole == 0 or _HARMLESS.fullmatch(words):
             return
-        if whole and (count := COUNT.fullmatch(words)) and value[0] != "-":
+        if whole and (count := COUNT.fullmatch(words)):
             self._counts.append((where, name, whole, bool(count["terms"])))
         elif not (whole and _HARMLESS_IF_WHOLE.fullmatch(words)):
             self.doubt(where, name, f"is {value:.30}, which may be part of the Hamiltonian")
@@ -129,12 +133,14 @@ class Extras:
         """Judge a further column, given as the terms and their cells."""
         (first, value), words = cells[0], _words(name)
         is_constant = all(text == value for _, text in cells)
-        # A number beside single letters may be their qubit, whatever it is called.
-        may_be_qubits = first.qubits is None and len(first.letters) == 1
-        are_whole = not may_be_qubits and all(whole_number(text) is not None for _, text in cells)
-        if are_whole and _ROW_NUMBER.fullmatch(words):
+        may_be_qubits = first.qubits is None and may_need_qubits(
+            [term.letters for term, _ in cells]
+        )
+        are_whole = all(whole_number(text) is not None for _, text in cells)
+        is_row_number = _ROW_NUMBER.fullmatch(words)
+        if is_row_number and are_whole and not may_be_qubits:
             return
-        if is_constant and (is_harmless(name) or COUNT.fullmatch(words)) and not may_be_qubits:
+        if is_constant and (is_harmless(name) or COUNT.fullmatch(words)) and not is_row_number:
             self.size(name, value)
             self.entry(first.where, name, value)
         elif reason := _doubt_about(name, cells):

@@ -8,7 +8,15 @@ from typing import Any
 
 from .edges import holds_edges, is_bqpjson, take_bqpjson, take_edges
 from .extras import Extras
-from .json_terms import JsonObject, holds_terms, is_array, operator_list_name, record_of, take_items
+from .json_terms import (
+    JsonObject,
+    has_only_operators,
+    holds_terms,
+    is_array,
+    operator_list_name,
+    record_of,
+    take_items,
+)
 from .records import pauli_term, read_records
 from .text_form import read_text
 from .trees import Place, choose, judge_others, key_of
@@ -31,7 +39,7 @@ def _candidates(
     if holds(data):
         labels = operator_list_name(data)
         yield (*place, labels) if labels else place, data
-        if labels or is_array(data) or not place:
+        if labels or is_array(data) or is_bqpjson(data):
             return
     for name, value in _children(data):
         yield from _candidates(value, (*place, name), holds)
@@ -56,6 +64,10 @@ def read_json(text: str, key: str | None, format: str | None, extras: Extras) ->
         raise ValueError(f"line {error.lineno}: not valid JSON ({error.msg})") from None
     holds = holds_edges if format else holds_terms
     candidates = list(_candidates(data, (), lambda value: is_bqpjson(value) or holds(value)))
+    if not (candidates or format):
+        # Deeper down, {"x": 1} is a position unless a key says otherwise.
+        loose = _candidates(data, (), has_only_operators)
+        candidates = [(place, value) for place, value in loose if key or not place]
     if not candidates:
         raise ValueError("the file holds no list of edges" if format else _NO_OPERATOR)
     chosen, value = candidates[choose(key, [place for place, _ in candidates])]

@@ -100,6 +100,11 @@ def _names_a_term(name: str, value: object) -> bool:
     return bool(is_operator) and (not isinstance(value, list) or len(value) <= 2)
 
 
+def has_only_operators(value: object) -> bool:
+    """Tell whether this is an object whose names are all operators, if only in lower case."""
+    return isinstance(value, JsonObject) and {_is_operator(name) for name, _ in value} == {True}
+
+
 def _is_term(item: Any) -> bool:
     if not isinstance(item, list) or operator_list_name(item):
         return False

@@ -14,6 +14,7 @@ from .written_terms import WrittenTerm
 _NETWORKX_DATA = re.compile(r"\{(?:'weight': ([^,{}]*+))?\}")
 _QBSOLV = re.compile(r"^[ \t]*+p[ \t]+qubo[ \t]+\S+[ \t]+(\d+)[ \t]+(\d+)[ \t]+(\d+)", re.I | re.M)
 _QBSOLV_COMMENT = re.compile(r"^[ \t]*+c(?!\S).*", re.I | re.M)
+_QBSOLV_ENTRY = re.compile(r"^c ++(\w++) *+[:=] *+(\S++) *+$", re.M)
 _VARTYPE = re.compile(r"^[ \t]*+#.*vartype *+[=:] *+(spin|binary)", re.I | re.M)
 # Over the kinds of tokens: a count, or two numbers after any remark.
 _OPENS_THE_LIST = re.compile(r",*+n,*+$|,*+(?:w++,++)?[nm],*+[nm]")
@@ -62,6 +63,9 @@ def read_number_list(text: str, format: str, extras: Extras) -> list[WrittenTerm
         raise ValueError(f"there are no lines of numbers, as the format {format} has")
     titles, lines = lines[:start], lines[start:]
     judge_titles(titles, None, extras)
+    # Converters to qbsolv's format keep a scale and an offset in its comments.
+    for name, value in _QBSOLV_ENTRY.findall(text):
+        extras.entry("in a comment", name, value)
     rows = list(map(_cells, lines))
     if header := _QBSOLV.search(text):
         counts = [int(header[1]), int(header[2]) + int(header[3])]

@@ -16,14 +16,15 @@ Record = list[tuple[str, str]]
 _COEFFICIENT_NAME = re.compile(r"(?:coef(?:f|ficient)?|weight|value)s?", re.I)
 PART_NAME = re.compile(r"(?:\w+?[ _])?(re|im)(?:al|ag|aginary)?(?:[ _(]\w+\)?)?", re.I)
 QUBITS_NAME = re.compile(r"(?:qubit|site|wire|target|indice)s?", re.I)
+_CELL_KINDS = {"L": "o", "F": "o", "T": "t", "?": "w"}
 
 
 def cell_kind(text: str) -> str:
-    """Return n for a number, o for an operator, t for a whole term and w for anything else."""
+    """Return n for a number, o for an operator, t for a term, s for several, and else w."""
     kinds = cell_of(text).kinds
     if kinds in ("n", "m"):
         return "n"
-    return {"L": "o", "F": "o", "T": "t"}.get(parse(kinds).kind, "w") if kinds.strip(",") else "w"
+    return _CELL_KINDS.get(parse(kinds).kind, "s") if kinds.strip(",") else "w"
 
 
 def take(record: Record, is_wanted: Callable[[str, str], object]) -> str | None:
@@ -59,9 +60,9 @@ def _coefficient(where: str, record: Record) -> complex:
 def pauli_term(where: str, record: Record) -> WrittenTerm:
     """Take the operator, its qubits and its coefficient out of a record."""
     listed = take(record, lambda name, _: QUBITS_NAME.fullmatch(name))
-    operators = [cell for cell in record if cell_kind(cell[1]) in "ot"]
+    operators = [cell for cell in record if cell_kind(cell[1]) in "ots"]
     operators = [cell for cell in operators if cell[1] != "[]"] or operators
-    if len(operators) != 1:
+    if len(operators) != 1 or cell_kind(operators[0][1]) == "s":
         texts = [text for _, text in record]
         raise ValueError(f"{where}: expected one operator of I, X, Y and Z in {texts!r:.60}")
     record.remove(operators[0])

@@ -6,7 +6,7 @@ import csv
 import re
 from itertools import groupby
 
-from .extras import Extras, is_harmless, whole_number
+from .extras import Extras, is_harmless, may_need_qubits, whole_number
 from .records import QUBITS_NAME, Record, cell_kind, names_a_coefficient, pauli_term, read_records
 from .tokens import Line, cell_of
 from .written_terms import WrittenTerm
@@ -68,12 +68,13 @@ def _has_row_numbers(headings: list[str], rows: list[list[str]]) -> bool:
     if headings[:1] == [""]:
         return None not in numbers
     is_counting = any(numbers == list(range(first, first + len(rows))) for first in (0, 1))
-    # Numbers that count may also be the coefficients, or the qubits of single letters.
-    others = rows[0][1:]
-    has_more = any(cell_kind(cell) in "nt" for cell in others)
-    has_letter = any(cell_kind(cell) == "o" and len(cell) == 1 for cell in others)
-    names_qubits = headings and QUBITS_NAME.match(headings[0])
-    return is_counting and len(rows) > 1 and has_more and not (has_letter or names_qubits)
+    # Numbers that count may also be the coefficients, or the qubits.
+    has_more = any(cell_kind(cell) in "nt" for cell in rows[0][1:])
+    labels = [cell for row in rows for cell in row if cell_of(cell).kinds == "L"]
+    are_qubits = (headings and QUBITS_NAME.match(headings[0])) or (
+        labels and may_need_qubits(labels)
+    )
+    return is_counting and len(rows) > 1 and has_more and not are_qubits
 
 
 def column_names(headings: list[str], rows: list[list[str]]) -> list[str]:

@@ -54,7 +54,9 @@ def _named(line: Line) -> tuple[str, Line]:
 
 
 def _holds_terms(line: Line) -> bool:
-    return parse(_LAST_SIGN.sub("", _named(line)[1].kinds)).kind in "TSpP" or is_row(line)
+    kinds = _named(line)[1].kinds
+    completed = kinds + "n" if _LAST_SIGN.search(kinds) else kinds
+    return parse(completed).kind in "TSpP" or is_row(line)
 
 
 def _signs_join(above: Line, line: Line) -> bool:

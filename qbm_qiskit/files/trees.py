@@ -40,7 +40,7 @@ def choose(key: str | None, candidates: Sequence[Place]) -> int:
     problem = "choose an entry with --key"
     if key is not None:
         problem = f"the key {key!r} {'names several entries' if found else 'holds no Hamiltonian'}"
-    listed = found or keys
+    listed = [each or "/" for each in found or keys]
     names = ", ".join(listed[:_KEYS_TO_LIST]) + " and more" * (len(listed) > _KEYS_TO_LIST)
     raise ValueError(f"{problem}; the keys that hold a Hamiltonian are {names}")
 
