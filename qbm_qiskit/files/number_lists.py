@@ -7,7 +7,7 @@ import re
 from .edges import END_NAME, edge_terms, read_edges
 from .extras import Extras, whole_number
 from .tables import cells_of, column_names, headings_of, records_of
-from .titles import judge_titles
+from .titles import judge_titles, take_footer
 from .tokens import Line, lines_of, require_one_reading
 from .written_terms import WrittenTerm
 
@@ -58,11 +58,12 @@ def read_number_list(text: str, format: str, extras: Extras) -> list[WrittenTerm
     lines = list(
         lines_of(_QBSOLV_COMMENT.sub("", _QBSOLV.sub("", _NETWORKX_DATA.sub(r"\1", text))))
     )
+    footer = take_footer(lines)
     start = next((k for k, line in enumerate(lines) if _OPENS_THE_LIST.match(line.kinds)), None)
     if start is None:
         raise ValueError(f"there are no lines of numbers, as the format {format} has")
     titles, lines = lines[:start], lines[start:]
-    judge_titles(titles, None, extras)
+    judge_titles(titles + footer, None, extras)
     # Converters to qbsolv's format keep a scale and an offset in its comments.
     for name, value in _QBSOLV_ENTRY.findall(text):
         extras.entry("in a comment", name, value)

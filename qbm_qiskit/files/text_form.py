@@ -9,7 +9,7 @@ from itertools import pairwise
 from .extras import Extras
 from .grammar import parse, term_of
 from .tables import is_row, read_table
-from .titles import judge_titles
+from .titles import judge_titles, take_footer
 from .tokens import Line, lines_of, require_one_reading
 from .written_terms import WrittenTerm
 
@@ -171,7 +171,9 @@ def _judge_counts(line: Line, body: list[Line], terms: list[WrittenTerm], extras
 def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
     """Read terms in any of the text forms."""
     text = _PRINTED_OBSERVABLE.sub(r"\1, \2\n\3", _PRINTED_PAULI_OP.sub(_as_pairs, text))
-    lines = _paired(list(lines_of(text)))
+    lines = list(lines_of(text))
+    footer = take_footer(lines)
+    lines = _paired(lines)
     start = _first_with_terms(lines)
     titles = lines[:start]
     _require_no_yaml(text, titles, lines[start:])
@@ -188,5 +190,5 @@ def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
         raise body[0].refusal("x may be binary variables, so write X, or i j value for a QUBO")
     if titles and _COUNTS.fullmatch(titles[-1].text):
         _judge_counts(titles.pop(), body, terms, extras)
-    judge_titles([*titles, Line.of(name, body[0].number)], terms[0], extras)
+    judge_titles([*titles, Line.of(name, body[0].number), *footer], terms[0], extras)
     return terms

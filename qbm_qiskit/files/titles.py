@@ -1,4 +1,4 @@
-"""The lines above the terms: telling prose from a named number, or from a damaged term."""
+"""The lines around the terms: telling prose from a named number, or from a damaged term."""
 
 from __future__ import annotations
 
@@ -65,6 +65,14 @@ def _judge_numbers(title: Line, extras: Extras) -> None:
         if not is_in_prose:
             extras.size(name, number[0])
         extras.entry(title.where, name, number[0])
+
+
+def take_footer(lines: list[Line]) -> list[Line]:
+    """Remove the last lines that give a name a number. Other words there may be a broken term."""
+    footer = []
+    while lines and re.fullmatch("w++=[nm]w*+", lines[-1].kinds):
+        footer.append(lines.pop())
+    return footer[::-1]
 
 
 def judge_titles(titles: list[Line], first: WrittenTerm | None, extras: Extras) -> None:

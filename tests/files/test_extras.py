@@ -64,6 +64,7 @@ def test_a_harmless_number_does_not_open_the_sum_below_it(tmp_path):
         (f"The shift is 3 Ha\n{TERMS}", ["The shift is"]),
         (f"Ising chain, J = 1, h = 0.5\n{TERMS}", ["J", "h"]),
         (f"2024-01-05,0.7\n{TERMS}", ["2024-01-05,0.7"]),
+        (f"{TERMS}\nVnn = 0.71 Ha\nseed: 3", ["Vnn"]),
         (f"id = -2\n{TERMS}", ["id"]),
         (f"id = -1.5\n{TERMS}", ["id"]),
         (f"Ising chain on 6 qubits\n{TERMS}", ["qubits"]),
