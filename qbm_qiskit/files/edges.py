@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
-from .extras import Extras, whole_number
+import numpy as np
+
+from .extras import Extras, is_harmless, whole_number
 from .json_terms import JsonObject, is_array, record_of, take_items
 from .records import Record, cell_kind, number_of, read_records, take
+from .tokens import number_in
 from .written_terms import WrittenTerm
 
 FORMATS = ("ising", "qubo", "maxcut")
 END_NAME = re.compile(
     r"(?!J$)(?i:[ijuv]|source|target|from|to|row|col|(?:node|qubit|site)_?\w?|id_(?:head|tail))"
 )
-_VALUE_NAME = re.compile(r"J|(?i:[jqw]_?\{?ij\}?|[qw]|weight|value|bias|coupling|coef\w*)")
+_VALUE_NAME = re.compile(r"J|(?i:[jqw]_?\{?ij\}?|[qw]|weight|value|cost|bias|coupling|coef\w*)")
 _OTHER_AXES = re.compile("[XY]|[XY][XYZ]|Z[XY]", re.I)
 _FORMAT_OF_DOMAIN = {"spin": "ising", "binary": "qubo", "boolean": "qubo"}
 
@@ -46,7 +50,10 @@ def _take_edge(where: str, record: Record) -> WrittenTerm:
         ends = [take(record, lambda _, text: re.match(r"[-+.\d]", text)) or "" for _ in "ij"]
     text = take(record, lambda name, _: _VALUE_NAME.fullmatch(name))
     if text is None:
-        text = take(record, lambda _, text: cell_kind(text) == "n")
+        # Before named ends stands a row's number, and after them perhaps a year.
+        before = takewhile(lambda name: not END_NAME.fullmatch(name), names)
+        others = {*before, *filter(is_harmless, names)} if are_named else set()
+        text = take(record, lambda name, text: cell_kind(text) == "n" and name not in others)
     if any(_OTHER_AXES.fullmatch(text) for _, text in record):
         raise ValueError(f"{where}: expected i j value for Z alone, but it names another axis")
     qubits = tuple(number for number in map(whole_number, ends) if number is not None)
@@ -55,9 +62,28 @@ def _take_edge(where: str, record: Record) -> WrittenTerm:
     return WrittenTerm(where, math.nan if text is None else number_of(where, text), "", qubits)
 
 
+def _may_be_a_matrix(records: list[Record]) -> bool:
+    """Tell whether a few unnamed rows are square, and symmetric or triangular."""
+    size = len(records)
+    if size not in (2, 3) or any(
+        len(row) != size or END_NAME.fullmatch(row[0][0]) for row in records
+    ):
+        return False
+    rows = np.array([[number_in(text) for _, text in row] for row in records], dtype=complex)
+    is_symmetric = (rows == rows.T).all() and (size == 3 or not rows.diagonal().any())
+    return bool(
+        is_symmetric or (size == 3 and not (np.tril(rows, -1).any() and np.triu(rows, 1).any()))
+    )
+
+
 def read_edges(records: list[tuple[str, Record]], format: str, extras: Extras) -> list[WrittenTerm]:
     """Read each record as an entry. A graph to cut may have no weights at all."""
     extras.num_entries = len(records)
+    if _may_be_a_matrix([record for _, record in records]):
+        raise ValueError(
+            f"{records[0][0]}: these rows may be a matrix; give one to from_ising or from_qubo, "
+            "or name the columns i, j and value"
+        )
     entries = read_records(records, _take_edge, extras)
     unweighted = [entry for entry in entries if math.isnan(entry.coefficient.real)]
     if unweighted and (format != "maxcut" or len(unweighted) < len(entries)):

@@ -1,7 +1,7 @@
 """The one rule for what stands beside the terms: no number is left out unless it is harmless.
 
-Apart from signs, units and the order of the qubits, the lists here name what may pass. A gap in
-one of them therefore causes a refusal, and not a wrong Hamiltonian.
+Most lists here name what may pass, so that a gap in one causes a refusal and not a wrong
+Hamiltonian. The others find what can matter in words and in prose, where no number stands out.
 """
 
 from __future__ import annotations
@@ -16,24 +16,31 @@ from qiskit.quantum_info import SparseObservable
 from .tokens import number_in, plain
 from .written_terms import WrittenTerm, operator_of
 
-UNIT = r"(?i:[mµμuk]?ev|m?ha|hartrees?|e_?h|ry|[kmgt]?hz|m?k|k(?:j|cal)/mol|cm\^?-1|a\.?u\.?)"
-_SIGN = re.compile(r"[-+±]|minus|plus|neg(?:ativ\w*)?|pos(?:itiv\w*)?|true|false", re.I)
+UNIT = r"(?i:[mµμuk]?ev|m?ha|hartrees?|e_?h|ry|[kmgt]?hz|m?k|k(?:j|cal)(?:/mol)?|cm\^?-1|a\.?u\.?)"
+_SIGN = re.compile(r"[-+±]\S*|minus|plus|neg(?:ativ\w*)?|pos(?:itiv\w*)?|true|false|h\.c\.", re.I)
+_SI_PREFIXES = "mµμukMG\u043c\u043a\u041c\u0413"
+# What is done to a Hamiltonian with a number.
+ALTERS = re.compile(
+    r"(?i)offset|[ck]onstant|shift|scal(?:e|ing)|factor|multipl(?:y|ie)|divid|\badd|subtr"
+)
+# A factor that is written as part of a word, as in x1000, 2pi or 1000x.
+FACTOR = re.compile(r"(?<![^\W_])[x\u00d7] ?10|(?<![^\W\d])(?<!/2)(?:\u03c0|pi\b)|0x\b|[¼½¾]")
 _NUMBER_OF = "(?:n|num|number|total) ?(?:of )?"
 _QUBIT_COUNT = re.compile(f"(?:{_NUMBER_OF})?qubits?|{_NUMBER_OF}wires|qubit count")
 COUNT = re.compile(
     rf"(?:\w+ ){{0,6}}(?:{_NUMBER_OF})?(?:(?P<terms>terms?|edges|couplings)"
-    r"|qubits?|wires|sites?|spins|nodes|vertices|variables|size|length|n|l)"
+    r"|qubits?|wires|sites?|spins|nodes|vertices|variables|size|length|n|nq|l)(?: in [\w ]+)?"
 )
-_ROW_NUMBER = re.compile(r"(?:\w+ )?(?:id|index|row)|unnamed 0")
+_ROW_NUMBER = re.compile(r"(?:\w+ )?(?:id|index|row)")
 _HARMLESS = re.compile(
     r"(?:\w+ )?(?:date|time|timestamp|version|distance|geometry|coordinates|positions|temperature)"
     r"|(?:\w+ ){0,6}bond (?:length|distance)s?(?: angstroms?)?|r|beta|spin|lattice constant"
-    r"|charge|coupling map|(?:one|1) ?norm"
+    r"|charge|coupling map|(?:one|1) ?norm|pos|qiskit|ar ?xiv|doi"
 )
 _HARMLESS_IF_WHOLE = re.compile(
     rf"{_ROW_NUMBER.pattern}|(?:\w+ )?(?:seed|run|year|shots|multiplicity)"
     r"|(?:\w+ ){0,6}(?:table|fig|figure|eq|equation|ref)"
-    rf"|(?:{_NUMBER_OF}|(?:\w+ ){{0,2}})(?:electrons|orbitals|particles|atoms|cores)"
+    rf"|(?:{_NUMBER_OF})?(?:\w+ ){{0,2}}(?:electrons|orbitals|particles|atoms|cores)"
 )
 _ORDER = re.compile(r"endian|(?:qubit|bit|label|pauli|wire) ?order|reversed? (?:qu)?bits")
 _QISKITS_ORDER = re.compile(r"little(?!.*false)|qiskit|right to left|(?:big|reverse).*false")
@@ -53,7 +60,9 @@ def _words(name: str) -> str:
 
 
 def _is_numeric(text: str) -> bool:
-    return bool(_NUMERIC.fullmatch(DATE.sub("", text))) or number_in(text) is not None
+    undated = DATE.sub("", text)
+    is_wrapped = re.match(r"-?\d++\.\d++ |[\w.]++\(-?\d", undated)
+    return bool(is_wrapped or _NUMERIC.fullmatch(undated)) or number_in(text) is not None
 
 
 def whole_number(text: str) -> int | None:
@@ -68,14 +77,26 @@ def may_need_qubits(labels: list[str]) -> bool:
     return len(labels[0]) == 1 or len(set(labels)) < len(labels)
 
 
+def _has_units(texts: set[str]) -> bool:
+    """Tell whether some are known units, or short words that differ by a prefix such as milli."""
+    short = [text for text in texts if 0 < len(text) < 5]
+    stems = [text[1:] if text[0] in _SI_PREFIXES and text[1:] else text for text in short]
+    return len(set(stems)) < len(stems) or any(re.fullmatch(UNIT, text) for text in texts)
+
+
 def _doubt_about(name: str, cells: list[tuple[WrittenTerm, str]]) -> str | None:
     """Say how a further column could change the terms, if it could."""
     texts = {plain(text).strip("()[] ") for _, text in cells}
     if any(_is_numeric(text) or _DECIMAL_OR_SIGNED.search(DATE.sub("", text)) for text in texts):
-        return "is a further column of numbers"
+        return (
+            f"is a further column of numbers, with {cells[0][1]:.30} beside the coefficient "
+            f"{cells[0][0].coefficient.real:g} (a column of qubits needs the heading `qubits`)"
+        )
+    if any(map(FACTOR.search, texts)) or ALTERS.search(name):
+        return "may hold factors"
     if any(map(_SIGN.fullmatch, texts)) or re.search(r"\bsign|negat", _words(name)):
         return "may hold the signs"
-    if len(texts) > 1 and any(re.fullmatch(UNIT, text) for text in texts):
+    if len(texts) > 1 and (_words(name) in ("unit", "units") or _has_units(texts)):
         return "holds units that differ"
     remarks: dict[object, str] = {}
     for term, text in cells:
@@ -122,11 +143,21 @@ class Extras:
     def entry(self, where: str, name: str, value: str) -> None:
         """Judge a name and its value."""
         words, whole = _words(name), whole_number(value)
-        if not _is_numeric(value) or whole == 0 or _HARMLESS.fullmatch(words):
+        is_factor = re.search("scal|factor", words)
+        if not _is_numeric(value):
+            has_amount = FACTOR.search(value) or _SIGN.fullmatch(value) or re.search(r"\d", value)
+            if (
+                has_amount
+                and value != "False"
+                and re.search(rf"{ALTERS.pattern}|^sign$|^negat", words)
+            ):
+                self.doubt(where, name, f"is {value:.30}, which may be part of the Hamiltonian")
+            return
+        if (whole == 0 and not is_factor) or (_HARMLESS.fullmatch(words) and is_harmless(name)):
             return
         if whole and (count := COUNT.fullmatch(words)):
             self._counts.append((where, name, whole, bool(count["terms"])))
-        elif not (whole and _HARMLESS_IF_WHOLE.fullmatch(words)):
+        elif not (whole and is_harmless(name)):
             self.doubt(where, name, f"is {value:.30}, which may be part of the Hamiltonian")
 
     def column(self, name: str, cells: list[tuple[WrittenTerm, str]]) -> None:
@@ -176,4 +207,9 @@ class Extras:
 
 def is_harmless(name: str) -> bool:
     """Tell whether this is the name of something other than a coefficient."""
-    return bool(_HARMLESS.fullmatch(_words(name)) or _HARMLESS_IF_WHOLE.fullmatch(_words(name)))
+    words = _words(name)
+    is_listed = _HARMLESS.fullmatch(words) or _HARMLESS_IF_WHOLE.fullmatch(words)
+    # An energy "at this bond length" is none, and Id is also the identity.
+    return bool(is_listed) and not re.search(
+        r"(?i:energ|^constant|offset|shift)|(?:^|\d )Id$", name
+    )

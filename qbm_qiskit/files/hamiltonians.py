@@ -102,6 +102,7 @@ def _terms(
 
 
 def _read_plain(text: str, format: str | None, extras: Extras) -> list[WrittenTerm]:
-    text = "\n".join(text.splitlines())
+    # pandas gives its row numbers this heading when it saves a table again.
+    text = "\n".join(text.replace("Unnamed: 0", "index", 1).splitlines())
     format = agreed_format(declared_domain(text), format)
     return read_number_list(text, format, extras) if format else read_text(text, extras)

@@ -12,12 +12,16 @@ from .grammar import starts_as_a_sum
 from .trees import Place, choose, judge_others, key_of, spellings
 
 
-def _numbers(items: dict[Place, Any]) -> Iterator[tuple[Place, str]]:
-    """Yield the attributes, and the first value of each numeric data set."""
+def _text_of(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _values(items: dict[Place, Any]) -> Iterator[tuple[Place, str]]:
+    """Yield the attributes, and the first value of each data set."""
     for place, item in items.items():
-        yield from (((*place, name), str(value)) for name, value in item.attrs.items())
-        if getattr(item, "size", 0) and item.dtype.kind in "iufc":
-            yield place, str(item[(0,) * item.ndim]) + ", ..." * (item.size > 1)
+        yield from (((*place, name), _text_of(value)) for name, value in item.attrs.items())
+        if getattr(item, "size", 0):
+            yield place, _text_of(item[(0,) * item.ndim]) + ", ..." * (item.size > 1)
 
 
 def hdf5_text(path: PathLike, key: str | None, extras: Extras, most_bytes: int) -> tuple[str, str]:
@@ -38,7 +42,8 @@ def hdf5_text(path: PathLike, key: str | None, extras: Extras, most_bytes: int) 
             places = places or [own for own in texts if starts_as_a_sum(texts[own][...].item())]
             chosen = places[choose(key, places)]
             text: str = texts[chosen][...].item()
-            judge_others(_numbers(items), chosen, key, extras)
+            others = (each for each in _values(items) if not starts_as_a_sum(each[1]))
+            judge_others((each for each in others if each[0] != chosen), chosen, key, extras)
     except (OSError, RuntimeError, KeyError) as error:
         raise ValueError(f"this HDF5 file is damaged: {error}") from None
     if len(text) > most_bytes:

@@ -46,9 +46,13 @@ def _candidates(
 
 
 def _values(data: Any, place: Place) -> Iterator[tuple[Place, str]]:
-    """Yield every single value. A list of nodes stands for their number."""
-    if is_array(data) and place[-1:] == ("nodes",):
+    """Yield every single value. A list of nodes gives their number, and all but their names."""
+    is_numbering = place[-1:] == ("qubits",) and is_array(data) and data == list(range(len(data)))
+    if is_numbering or (is_array(data) and place[-1:] == ("nodes",)):
         yield place, str(len(data))
+        for number, node in enumerate(data):
+            if not isinstance(node, int | str):
+                yield from _values(node, (*place, number))
     elif isinstance(data, list):
         for name, value in _children(data):
             yield from _values(value, (*place, name))

@@ -70,6 +70,8 @@ def read_number_list(text: str, format: str, extras: Extras) -> list[WrittenTerm
     rows = list(map(_cells, lines))
     if header := _QBSOLV.search(text):
         counts = [int(header[1]), int(header[2]) + int(header[3])]
+    elif titles and sum(map(bool, map(END_NAME.fullmatch, cells_of(titles[-1].text)))) > 1:
+        counts = []  # Under its headings, a short first row has lost a cell.
     elif counts := _counts(lines[0], rows):
         del lines[0], rows[0]
     if counts[1:] not in ([], [len(rows)]):
@@ -80,6 +82,9 @@ def read_number_list(text: str, format: str, extras: Extras) -> list[WrittenTerm
         extras.entry("the first line", "variables", str(counts[0]))
     require_one_reading([line for line in lines if line.kinds != "n"])
     headings = headings_of(titles, lines[0], rows)
+    may_be_ends = [each for each in headings if len(each) < 3 or END_NAME.fullmatch(each)]
+    if headings and len(may_be_ends) < 2 and not re.search("[,;|\t]", titles[-1].text):
+        headings = []  # A title of three words
     has_row_numbers = headings[:1] == [""] and (
         len(headings) > 3 or all(map(END_NAME.fullmatch, headings[1:]))
     )

@@ -56,6 +56,7 @@ def headings_of(titles: list[Line], first: Line, rows: list[list[str]]) -> list[
         if (
             is_alike
             and re.search("[wL]", title.kinds)
+            and "n" not in map(cell_kind, headings)
             and (separator or len(headings) == len(rows[0]))
         ):
             return headings

@@ -19,6 +19,8 @@ _PRINTED_PAULI_OP = re.compile(r"SparsePauliOp\(\s*+\[([^][]*+)\],\s*+coeffs=\[(
 _PRINTED_OBSERVABLE = re.compile(r"<SparseObservable with (\d+ terms?) on (\d+ qubits?):([^<>]*+)>")
 _ALTERED_NAME = re.compile(r"^[-+.\d]|[*/]|-$")
 _COUNTS = re.compile(r"\s*+(\d{1,18})(?:[\s,;]++(\d{1,18}))?[\s,;]*+")
+# The headings that pandas gives columns with no names.
+_NUMBERED_COLUMNS = re.compile(r"[\s,;]*+0[\s,;]++1(?:[\s,;]++2)?\s*+")
 # These patterns are over the kinds of tokens.
 _NAME = re.compile(r"[^=w,]*+w[^=,]*+=")
 _LAST_SIGN = re.compile(r"(?<=[^-+,=])(?<![,=][nm])[-+]$")
@@ -79,8 +81,8 @@ def _first_with_terms(lines: list[Line]) -> int:
             if re.search("[LF]", line.kinds):
                 raise _unreadable(_named(line)[1])
         raise ValueError(
-            "the file holds no qubit operator, as it has no terms with X, Y or Z; for a list of "
-            "numbers i j value, give its format, one of ising, qubo, maxcut"
+            "the file holds no qubit operator, as it has no terms with X, Y or Z; map a fermionic "
+            "one to qubits first, or for lines of i j value give a format: ising, qubo, maxcut"
         )
     # A sum may open with operators that have no coefficient.
     while start and _signs_join(above := lines[start - 1], lines[start]):
@@ -176,6 +178,12 @@ def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
     lines = _paired(lines)
     start = _first_with_terms(lines)
     titles = lines[:start]
+    if (
+        titles
+        and titles[-1].text.endswith("=")
+        and _ALTERED_NAME.search(titles[-1].text[:-1].strip())
+    ):
+        raise titles[-1].refusal("its left side is more than a name")
     _require_no_yaml(text, titles, lines[start:])
     name, body = _without_names(lines[start:])
     require_one_reading(body)
@@ -188,6 +196,8 @@ def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
     )
     if {token[0] for kind, token in factors if kind == "F"} == {"x"}:
         raise body[0].refusal("x may be binary variables, so write X, or i j value for a QUBO")
+    if titles and _NUMBERED_COLUMNS.fullmatch(titles[-1].text):
+        titles.pop()
     if titles and _COUNTS.fullmatch(titles[-1].text):
         _judge_counts(titles.pop(), body, terms, extras)
     judge_titles([*titles, Line.of(name, body[0].number), *footer], terms[0], extras)

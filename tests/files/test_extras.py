@@ -2,6 +2,8 @@
 
 import re
 
+import h5py
+import numpy as np
 import pytest
 from qiskit.quantum_info import SparseObservable
 
@@ -31,6 +33,13 @@ def read(tmp_path, text, **options):
         "Ising chain with 2 qubits and 2 terms",
         "Lattice: 4x4",
         "offset = 0",
+        "Geometry: H 0 0 0; H 0 0 0.735",
+        "Date: Tue Mar  5 14:22:01 2024",
+        "5. März 2024, T = 300 K, S=1/2",
+        "arXiv:1512.06860, https://example.org/v1.5",
+        "Ising ZZ couplings",
+        "Pauli,J/2π (MHz)",
+        ",0,1",
     ],
 )
 def test_a_title_is_skipped(tmp_path, title):
@@ -112,3 +121,75 @@ def test_a_further_column_in_a_list_of_numbers(tmp_path):
     with pytest.raises(ValueError, match="line 2: 'error' is a further column"):
         read(tmp_path, text, format="ising")
     assert read(tmp_path, text, format="ising", ignore="error") == -SparseObservable("ZZ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"{title}\n{TERMS}"
+            for title in (
+                "Add 3 to all energies",
+                "Offset 12 not included",
+                "Id,3",
+                "2 n0 n1",
+                "-H =",
+                "2H =",
+                "Pauli,-J",
+                "Coefficient (x1000)",
+                "Unit: 2π MHz",
+                "常数项为2",
+                "Energy at bond length: -1.137",
+                "Nuclear repulsion at this geometry: 0.71",
+                "scale = 0",
+            )
+        ),
+        *(
+            "ZZ,-1,{}\nIX,0.5,{}".format(*cells.split())
+            for cells in ("-J +h", "pi 2pi", "мэВ эВ", "mT T", "kcal kJ")
+        ),
+        *(
+            f"{{{OBJECT}, {entry}}}"
+            for entry in ('"Id": 2', '"sign": "-"', '"e": "tensor(0.71)"', '"offset": "pi/4"')
+        ),
+    ],
+)
+def test_an_amount_that_hides_among_words_is_refused(tmp_path, text):
+    with pytest.raises(ValueError, match=r"--ignore|left side"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"nodes": [{"id": 0, "h": 0.3}, {"id": 1}], "links": [[0, 1, 2]]}', "'h' is 0.3"),
+        ('{"J": [[0, 1, 0], [1, 0, 1], [0, 1, 0]]}', "may be a matrix"),
+        ("1 2 0\n0 3 4\n0 0 5", "may be a matrix"),
+        ("source,target,weight\n0,1,\n1,2,-2", "line 2"),
+    ],
+)
+def test_a_list_of_edges_loses_no_field_and_no_row(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, text, format="ising")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,source,target\n1,0,1\n2,1,2",
+        "Unnamed: 0,source,target\n0,0,1\n1,1,2",
+        "Coupling matrix entries\n0 1 1\n1 2 1",
+    ],
+)
+def test_a_row_number_or_a_title_is_no_part_of_an_edge(tmp_path, text):
+    plain = read(tmp_path, "0 1 1\n1 2 1", format="maxcut")
+    assert read(tmp_path, text, format="maxcut") == plain
+
+
+@pytest.mark.parametrize("offset", ["0.7", np.array((0.7, 0), dtype="f8,f8")])
+def test_a_number_in_any_data_set_of_hdf5_is_named(tmp_path, offset):
+    with h5py.File(tmp_path / "h", "w") as file:
+        file["H"] = "-1 [Z0 Z1] + 0.5 [X0]"
+        file["e0"] = offset
+    with pytest.raises(ValueError, match="'e0'"):
+        qq.read_hamiltonian(tmp_path / "h")
