@@ -83,7 +83,9 @@ class Chooser:
             # A converged expansion stands in for the truth, or else the deepest unitary.
             predicted = list(predicted)
             if predicted and (predicted[0].has_converged or circuits.kind == "typical"):
-                goal = self._listed(self.model.layout.join(*predicted[0].corrected))
+                # The fewer the gates, the better the expansion knows their bias.
+                plainest = min(predicted, key=lambda each: len(each.states.bonds))
+                goal = self._listed(self.model.layout.join(*plainest.corrected))
             else:
                 unitaries = list(unitaries)
                 goal = self._listed(noiseless_means(unitaries[-1]))
