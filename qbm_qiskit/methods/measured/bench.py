@@ -23,7 +23,7 @@ from .preparation import (
     strongest_paths,
     tuned_bath,
 )
-from .simulation import Simulation
+from .simulation import Chances, Simulation
 from .templates import compile_templates, mitigated
 
 ADVICE = "take fewer shots, or use Plefka"
@@ -144,10 +144,10 @@ class Bench:
         Raises:
             TooLargeError: It would not fit in memory, or in the budget.
         """
-        simulation = Simulation(experiment, self.device, self.light_cones, self._draws)
+        chances = Chances(experiment, self.device, self.light_cones, self._draws)
         job = f"measuring {self.model.num_qubits} qubits"
-        require_budget(simulation.seconds, self.budget, job, ADVICE)
-        return simulation
+        require_budget(chances.seconds, self.budget, job, ADVICE)
+        return Simulation(chances)
 
     def _draws(self, distribution: Distribution) -> Array:
         """Return the string of each shot, shape (n, settings, shots)."""

@@ -250,7 +250,9 @@ class Measured(BuiltInMethod):
     ) -> MeasurementPlan:
         budget = min(self.budget, _REHEARSAL_SECONDS)
         experiment, simulation, _, distance = self._choice(model, request, device, budget, rng)
-        pilot = None if isinstance(simulation, Refusal) else simulation.products_by_string
+        pilot = None
+        if not isinstance(simulation, Refusal):
+            pilot = partial(simulation.products_by_string, experiment)
         draws = choose_draws(experiment, self.draws, pilot, rng)
         if distance is not None:
             experiment = replace(experiment, predicted_error=distance.of_terms(draws.noise_factor))
