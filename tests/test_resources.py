@@ -117,7 +117,7 @@ def test_what_a_control_group_holds_is_not_free_unless_it_is_cache(tmp_path):
         "proc/self/cgroup": "0::/",
         "sys/fs/cgroup/memory.max": "1000\n",
         "sys/fs/cgroup/memory.current": "900\n",
-        "sys/fs/cgroup/memory.stat": "anon 650\ninactive_file 200\n",
+        "sys/fs/cgroup/memory.stat": "anon 650\ninactive_file 150\nactive_file 50\n",
     }
     write(tmp_path, files)
     assert available_memory(tmp_path) == 300

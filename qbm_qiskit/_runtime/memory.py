@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -11,9 +12,9 @@ import psutil
 from .errors import TooLargeError
 
 _NEGLIGIBLE_BYTES = 2**25
-# The files with a group's limit and usage, and the entry for its cache in memory.stat.
-_VERSION_1 = "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"
-_VERSION_2 = "memory.max", "memory.current", "inactive_file"
+# The files with a group's limit and usage, and the entries for its cache in memory.stat.
+_VERSION_1 = "memory.limit_in_bytes", "memory.usage_in_bytes", "total_(in)?active_file"
+_VERSION_2 = "memory.max", "memory.current", "(in)?active_file"
 
 
 def _group_room(folder: Path, files: tuple[str, str, str]) -> int:
@@ -24,7 +25,7 @@ def _group_room(folder: Path, files: tuple[str, str, str]) -> int:
     with suppress(OSError):
         room -= int((folder / usage).read_text())
         entries = map(str.split, (folder / "memory.stat").read_text().splitlines())
-        room += int(dict(entries).get(cache, 0))
+        room += sum(int(size) for name, size in entries if re.fullmatch(cache, name))
     return room
 
 
