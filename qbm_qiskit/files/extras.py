@@ -132,7 +132,7 @@ class Extras:
 
     def size(self, name: str, value: str) -> None:
         """Keep the idle qubits, if this entry counts the qubits."""
-        if _QUBIT_COUNT.fullmatch(_words(name)) and not self.ignores(name):
+        if counts_qubits(name) and not self.ignores(name):
             self.least_qubits = max(self.least_qubits, whole_number(value) or 1)
 
     def order(self, where: str, name: str, text: str) -> None:
@@ -203,6 +203,11 @@ class Extras:
             advice = f"give ignore={names} or --ignore {shlex.join(names)}"
             raise ValueError(f"{self._doubts[names[0]]}; if that does not matter, {advice}")
         return operator
+
+
+def counts_qubits(name: str) -> bool:
+    """Tell whether an entry of this name sets the size."""
+    return bool(_QUBIT_COUNT.fullmatch(_words(name)))
 
 
 def is_harmless(name: str) -> bool:

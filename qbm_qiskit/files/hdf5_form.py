@@ -7,7 +7,7 @@ from typing import Any
 
 from .._runtime import require_extra
 from .atomic import PathLike
-from .extras import Extras
+from .extras import Extras, counts_qubits
 from .grammar import starts_as_a_sum
 from .trees import Place, choose, judge_others, key_of, spellings
 
@@ -16,11 +16,11 @@ def _text_of(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _values(items: dict[Place, Any]) -> Iterator[tuple[Place, str]]:
-    """Yield the attributes, and the first value of each data set."""
+def _values(items: dict[Place, Any], unread: set[Place]) -> Iterator[tuple[Place, str]]:
+    """Yield the attributes, and the first value of each data set that is not to stay `unread`."""
     for place, item in items.items():
         yield from (((*place, name), _text_of(value)) for name, value in item.attrs.items())
-        if getattr(item, "size", 0):
+        if getattr(item, "size", 0) and place not in unread:
             yield place, _text_of(item[(0,) * item.ndim]) + ", ..." * (item.size > 1)
 
 
@@ -42,8 +42,11 @@ def hdf5_text(path: PathLike, key: str | None, extras: Extras, most_bytes: int) 
             places = places or [own for own in texts if starts_as_a_sum(texts[own][...].item())]
             chosen = places[choose(key, places)]
             text: str = texts[chosen][...].item()
-            others = (each for each in _values(items) if not starts_as_a_sum(each[1]))
-            judge_others((each for each in others if each[0] != chosen), chosen, key, extras)
+            # HamLib has hundreds of long texts, of which a key leaves out all but a size.
+            outside = [own for own in texts if key and not key_of(own).startswith(spellings(key))]
+            unread = {chosen, *(own for own in outside if not counts_qubits(str(own[-1])))}
+            others = (each for each in _values(items, unread) if not starts_as_a_sum(each[1]))
+            judge_others(others, chosen, key, extras)
     except (OSError, RuntimeError, KeyError) as error:
         raise ValueError(f"this HDF5 file is damaged: {error}") from None
     if len(text) > most_bytes:

@@ -65,20 +65,8 @@ class Bench:
         self._seed = int(self.rng.integers(2**31))
 
     def _placed(self, bonds: Mapping[tuple[int, int], float], width: int) -> list[int]:
-        """Check the given layout, or find one that puts the strongest bonds on good couplers."""
-        size = self.device.size
-        if self.layout is None:
-            return place(self.device, bonds, strongest_paths(bonds, width))
-        if len(self.layout) != width:
-            owner = "model" if width == self.model.num_qubits else "preparation"
-            raise ValueError(
-                f"initial_layout has {len(self.layout)} qubits and the {owner} {width}"
-            )
-        if size is not None and max(self.layout) >= size:
-            raise ValueError(
-                f"initial_layout names qubit {max(self.layout)}, but the device has only {size}"
-            )
-        return list(self.layout)
+        """Return the given layout, or one that puts the strongest bonds on good couplers."""
+        return list(self.layout or place(self.device, bonds, strongest_paths(bonds, width)))
 
     def couplers(self, kind: str, may_swap: bool) -> dict[tuple[int, int], float]:
         """Place a kind of shallow circuit, and return the error of each bond that has a coupler."""

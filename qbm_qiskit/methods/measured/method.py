@@ -204,8 +204,20 @@ class Measured(BuiltInMethod):
             device = Device(self.backend or default_backend(size))
         else:
             device = Device(self.backend or backend_of(self.sampler), noise_of(self.sampler))
-        device.live_qubits(width)  # Refuses a small device before anything is solved.
+        self._require_fit(model, width, device)
         return device
+
+    def _require_fit(self, model: QBM, width: int, device: Device) -> None:
+        """Refuse a small device or a wrong layout, before anything is solved."""
+        device.live_qubits(width)
+        layout = self.initial_layout
+        if layout is not None and len(layout) != width:
+            owner = "model" if width == model.num_qubits else "preparation"
+            raise ValueError(f"initial_layout has {len(layout)} qubits and the {owner} {width}")
+        if layout is not None and device.size is not None and max(layout) >= device.size:
+            raise ValueError(
+                f"initial_layout names qubit {max(layout)}, but the device has only {device.size}"
+            )
 
     def _choice(
         self, model: QBM, request: Request, device: Device, budget: float, rng: np.random.Generator

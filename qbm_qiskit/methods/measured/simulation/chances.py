@@ -202,7 +202,7 @@ class Chances:
             chances[rows] = own.reshape(-1, *shape).mean(axis=2)
         return chances
 
-    def of_mixture(self, circuits: Sequence[QuantumCircuit], number: int) -> Array:
+    def _of_mixture(self, circuits: Sequence[QuantumCircuit], number: int) -> Array:
         """Return those of a part in an even mixture of circuits, shape (settings, classes, ...)."""
         part = self.parts[number]
         examples = self._examples_of(number)
@@ -214,6 +214,10 @@ class Chances:
                 np.add.at(chances, examples.classes, examples.weights[:, None, None] * own)
             self._known_chances[key] = np.maximum(chances.swapaxes(0, 1), 0) / len(circuits)
         return self._known_chances[key]
+
+    def by_scale(self, experiment: Experiment, number: int) -> list[Array]:
+        """Return those of a part at each noise scale, shape (settings, classes, outcomes)."""
+        return [self._of_mixture(circuits, number) for circuits in experiment.templates.by_scale]
 
     def of_calibration(self, experiment: Experiment, part: Part) -> list[Array]:
         """Return those of a part in each calibration circuit, shape (1, outcomes)."""

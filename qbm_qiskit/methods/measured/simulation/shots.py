@@ -37,9 +37,7 @@ class Simulation:
         def sample(chances: Array) -> Sample:
             return Sample.expected(chances, experiment.shots, _REHEARSAL_GROUPS, rng)
 
-        by_scale = [
-            self.chances.of_mixture(circuits, number) for circuits in experiment.templates.by_scale
-        ]
+        by_scale = self.chances.by_scale(experiment, number)
         shares = self.chances.shares(number)
         samples = [list(map(sample, shares @ chances)) for chances in by_scale]
         calibration = [sample(each[0]) for each in self.chances.of_calibration(experiment, part)]
@@ -48,9 +46,7 @@ class Simulation:
 
     def _drawn(self, experiment: Experiment, number: int, rng: np.random.Generator) -> Reading:
         part = self.chances.parts[number]
-        by_scale = [
-            self.chances.of_mixture(circuits, number) for circuits in experiment.templates.by_scale
-        ]
+        by_scale = self.chances.by_scale(experiment, number)
         one_class = np.zeros(experiment.shots, dtype=int)
         classes = self.chances.classes(number)
         samples = [
