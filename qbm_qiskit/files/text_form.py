@@ -196,7 +196,9 @@ def read_text(text: str, extras: Extras) -> list[WrittenTerm]:
     )
     if {token[0] for kind, token in factors if kind == "F"} == {"x"}:
         raise body[0].refusal("x may be binary variables, so write X, or i j value for a QUBO")
-    if titles and _NUMBERED_COLUMNS.fullmatch(titles[-1].text):
+    # Unless commas part the rows too, 0,1 may be a constant with a decimal comma.
+    may_be_a_number = titles and titles[-1].kinds == "n" and "," not in body[0].tokens
+    if titles and _NUMBERED_COLUMNS.fullmatch(titles[-1].text) and not may_be_a_number:
         titles.pop()
     if titles and _COUNTS.fullmatch(titles[-1].text):
         _judge_counts(titles.pop(), body, terms, extras)

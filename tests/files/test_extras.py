@@ -193,3 +193,9 @@ def test_a_number_in_any_data_set_of_hdf5_is_named(tmp_path, offset):
         file["e0"] = offset
     with pytest.raises(ValueError, match="'e0'"):
         qq.read_hamiltonian(tmp_path / "h")
+
+
+def test_a_first_constant_with_a_decimal_comma_is_not_taken_for_numbered_columns(tmp_path):
+    assert read(tmp_path, f"0,1\n{TERMS}") == EXPECTED
+    with pytest.raises(ValueError, match="line 1"):
+        read(tmp_path, "0,1\n- 1 Z0 Z1\n+ 0,5 X0")
