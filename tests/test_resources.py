@@ -128,6 +128,7 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)))
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda _: 2)
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
     assert thread_count() == 2
 
 

@@ -1,4 +1,4 @@
-"""Arrays, checks, errors, memory, threads, progress and predicted costs."""
+"""Arrays, checks, errors, memory, threads, executors, progress and predicted costs."""
 
 from . import checks, costs
 from .arrays import Array, largest, read_only
@@ -11,6 +11,7 @@ from .errors import (
     failure_reason,
     or_refusal,
 )
+from .executors import ExecutorLike, as_executor, is_spreading, spread_map, spreading_over
 from .extras import require_extra
 from .figures import literal, new_figure
 from .memory import fits_in_memory, require_memory

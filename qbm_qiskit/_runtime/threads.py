@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -27,11 +27,15 @@ def thread_count() -> int:
     """
     if works_alone():
         return 1
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(_cores(), int(wanted))) if wanted.isdigit() else _cores()
+
+
+@cache
+def _cores() -> int:
     from loky import cpu_count
 
-    cores: int = cpu_count()
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(wanted))) if wanted.isdigit() else cores
+    return int(cpu_count())
 
 
 @cache
@@ -64,7 +68,7 @@ def threaded_map(
     """
     if len(items) < 2 or works_alone():
         return map(function, items)
-    results = _run_ahead(function, items)
+    results = _on_threads(function, items)
     return progress(results, label, len(items)) if label else results
 
 
@@ -74,21 +78,35 @@ def _start_worker(stop: threading.Event) -> None:
     single_threaded_blas()
 
 
-def _run_ahead(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     workers, stop = thread_count(), threading.Event()
-    pending: deque[Future[Result]] = deque()
     with single_threaded_blas():
         pool = ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(stop,))
         try:
-            for item in items:
-                pending.append(pool.submit(function, item))
-                if len(pending) > 2 * workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            for future in run_ahead(partial(pool.submit, function), items, 2 * workers + 1):
+                yield future.result()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
+
+
+def run_ahead(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], in_flight: int
+) -> Generator[Future[Result], None, None]:
+    """Yield each item's future in order, with so many submitted. Closing cancels the rest."""
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= in_flight:
+                yield pending[0]
+                pending.popleft()
+        while pending:
+            yield pending[0]
+            pending.popleft()
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 class _Unwanted(BaseException):

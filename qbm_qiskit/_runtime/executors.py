@@ -1,0 +1,139 @@
+"""Spreading one job over a user's executor, with the result of one machine."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib.metadata import version
+from itertools import pairwise
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import cloudpickle
+
+from .errors import failure_reason
+from .progress_bars import progress
+from .thread_state import works_alone
+from .threads import Item, Result, run_ahead, single_threaded, single_threaded_blas, threaded_map
+
+# Every share carries its own copy of the function, so a large function gets few of them.
+_FEWEST_SHARES, _MOST_SHARES = 16, 128
+_BYTES_TO_SEND = 2**28
+_BYTES_IN_FLIGHT = 2**31
+
+_current: ContextVar[Executor | None] = ContextVar("executor", default=None)
+
+
+@runtime_checkable
+class Client(Protocol):
+    """Dask's `Client`, or anything else that has an executor to give."""
+
+    def get_executor(self) -> Executor: ...
+
+
+ExecutorLike: TypeAlias = Executor | Client
+
+
+def as_executor(executor: ExecutorLike | None) -> Executor | None:
+    """Check a user's executor."""
+    if executor is None or isinstance(executor, Executor):
+        return executor
+    if isinstance(executor, Client):
+        return executor.get_executor()
+    raise TypeError(
+        f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}"
+    )
+
+
+@contextmanager
+def spreading_over(executor: ExecutorLike | None) -> Iterator[None]:
+    """Have `spread_map` use this executor. None keeps that of an enclosing call."""
+    token = _current.set(as_executor(executor) or _current.get())
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def is_spreading() -> bool:
+    """Tell whether `spread_map` would use an executor."""
+    return _current.get() is not None and not works_alone()
+
+
+def spread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], label: str | None = None
+) -> Iterator[Result]:
+    """Do what `threaded_map` does, on the user's executor if there is one.
+
+    Its workers get copies, so `function` may change nothing but its item, which it then returns.
+    """
+    executor = _current.get()
+    if executor is None or len(items) < 2 or works_alone():
+        return threaded_map(function, items, label)
+    results = _on_executor(executor, function, items)
+    return progress(results, label, len(items)) if label else results
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # Numba sends a kernel by value, and each worker would compile it without the disk's cache.
+        if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+            return value.__qualname__
+        return super().reducer_override(value)
+
+
+def _packed(value: object) -> bytes:
+    stream = io.BytesIO()
+    _Pickler(stream).dump(value)
+    return stream.getvalue()
+
+
+@cache
+def _release() -> str:
+    return version("qbm-qiskit")
+
+
+def _work_on_share(release: str, function: bytes, share: bytes) -> bytes:
+    if release != _release():
+        raise ImportError(f"a worker has qbm-qiskit {_release()}, and the caller {release}")
+    with single_threaded():
+        return _packed(list(map(pickle.loads(function), pickle.loads(share))))
+
+
+def _on_executor(
+    executor: Executor, function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    packed = _packed(function)
+    count = min(len(items), _MOST_SHARES, max(_FEWEST_SHARES, _BYTES_TO_SEND // len(packed)))
+    cuts = (len(items) * number // count for number in range(count + 1))
+    shares = [items[start:stop] for start, stop in pairwise(cuts)]
+
+    def submit(share: Sequence[Item]) -> Future[bytes]:
+        arguments = _release(), packed, _packed(share)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                return executor.submit(_work_on_share, *arguments)
+        except Exception as error:  # A pool takes no more work once one of its workers has died.
+            refused: Future[bytes] = Future()
+            refused.set_exception(error)
+            return refused
+
+    futures = run_ahead(submit, shares, max(2, _BYTES_IN_FLIGHT // len(packed)))
+    # Workers that are threads share this process's BLAS.
+    with single_threaded_blas(), closing(futures):
+        for number, future in enumerate(futures):
+            try:
+                results = pickle.loads(future.result())
+            except Exception as error:  # If the fault is the function's own, it shows again here.
+                futures.close()
+                yield from threaded_map(function, [i for share in shares[number:] for i in share])
+                reason = failure_reason(error)
+                warnings.warn(f"the executor failed, so its work was done here: {reason}", None, 1)
+                return
+            yield from results
