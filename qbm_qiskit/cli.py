@@ -8,7 +8,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -108,11 +109,9 @@ def _parser() -> argparse.ArgumentParser:
         choices=REDO_CHOICES,
         help="solve again the rows that failed, or whose method was since corrected",
     )
-    place = command.add_mutually_exclusive_group()
-    place.add_argument(
+    command.add_argument(
         "--workers", type=int, metavar="N", help="local processes (default: all cores)"
     )
-    place.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     return parser
 
 
@@ -150,6 +149,7 @@ def _add_shared_options(command: argparse.ArgumentParser, default_methods: str) 
         help=f"any of {', '.join(METHOD_NAMES)} (default: {default_methods})",
     )
     command.add_argument("--seed", type=int, metavar="S", help="seeds every random choice")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     command.add_argument("--plot", metavar="OUT", help="draw the result, as PNG, PDF or SVG")
 
 
@@ -177,7 +177,14 @@ def _model(options: argparse.Namespace, beta: float) -> QBM:
 def _compare(options: argparse.Namespace) -> int:
     _check_outputs(options.file, options.csv, options.plot)
     model = _model(options, options.beta)
-    report = compare(model, options.methods, seed=options.seed, time_limit=options.time_limit)
+    with dask_cluster(options.scheduler) as executor:
+        report = compare(
+            model,
+            options.methods,
+            seed=options.seed,
+            time_limit=options.time_limit,
+            executor=executor,
+        )
     print(report.to_json() if options.json else report.to_text(options.per_qubit), flush=True)
     if options.csv is not None:
         report.to_csv(options.csv, per_qubit=options.per_qubit)
@@ -194,7 +201,9 @@ def _scan(options: argparse.Namespace) -> int:
     methods = named_methods(list(dict.fromkeys(options.methods or ["auto"])), options.seed)
     scans = []
     for name, method in methods.items():
-        scan = or_refusal(temperature_scan, model, betas, method, observables)
+        with dask_cluster(options.scheduler) as executor:
+            scanning = partial(temperature_scan, executor=executor)
+            scan = or_refusal(scanning, model, betas, method, observables)
         if isinstance(scan, Exception):
             print(f"{name}: no result: {printable(failure_reason(scan))}", end="\n\n", flush=True)
         else:
@@ -210,11 +219,11 @@ def _scan(options: argparse.Namespace) -> int:
 
 
 def _sweep(options: argparse.Namespace) -> int:
+    if options.workers is not None and options.scheduler is not None:
+        raise ValueError("--workers is not allowed with --scheduler")
     _check_outputs(options.file, options.out, options.plot, resumes=True)
     model = _model(options, max(options.beta))
-    with (
-        nullcontext() if options.scheduler is None else dask_cluster(options.scheduler) as executor
-    ):
+    with dask_cluster(options.scheduler) as executor:
         seeds = None if options.seed is None else [options.seed]
         table = sweep(
             model,

@@ -76,6 +76,9 @@ class Request:
         return bool(self.strings or self.orders or self.observables)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Queries hold functions, so they are made anew.
+        if not self.queries:
+            return Request, (self.strings, self.orders)
         return Request.read, (self.observables, self.strings.num_qubits)
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, TypeAlias
 
-from .._runtime import checks
+from .._runtime import ExecutorLike, checks, spreading_over
 from ..core import (
     QBM,
     Estimate,
@@ -69,6 +69,8 @@ def solve(
     model: QBM,
     method: MethodLike | None = None,
     observables: Mapping[Any, ObservableLike] | None = None,
+    *,
+    executor: ExecutorLike | None = None,
 ) -> Estimate:
     """Return a model's thermal expectations.
 
@@ -78,6 +80,9 @@ def solve(
         observables: By name: Qiskit operators of any length, Pauli labels, or such as
             `OrderParameter` and `Correlations`. A method that measures none itself gives
             what its estimate holds.
+        executor: A `concurrent.futures.Executor` or a Dask `Client`, over which `Exact`,
+            `Typicality`, `MonteCarlo` and `BlockClusters` spread their work. The result is that
+            of one machine. Work that the executor loses is done here, with a warning.
 
     Returns:
         The estimate. The observables' results are in its `observables`, and their errors in
@@ -93,12 +98,14 @@ def solve(
     name = method_name(chosen)
     wanted = Request.read(observables, model.num_qubits)
     start = time.perf_counter()
-    if wanted and isinstance(chosen, Observing):
-        estimate = chosen.observe(model, wanted)
-    else:
-        if wanted:
-            require_held(model.layout, wanted.strings)
-        estimate = with_held_observables(model, _checked(model, chosen.solve(model), name), wanted)
+    with spreading_over(executor):
+        if wanted and isinstance(chosen, Observing):
+            estimate = chosen.observe(model, wanted)
+        else:
+            if wanted:
+                require_held(model.layout, wanted.strings)
+            solved = _checked(model, chosen.solve(model), name)
+            estimate = with_held_observables(model, solved, wanted)
     return replace(estimate, method=estimate.method or name, seconds=time.perf_counter() - start)
 
 

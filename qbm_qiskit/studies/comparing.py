@@ -15,6 +15,7 @@ import numpy as np
 from .._runtime import (
     Array,
     ConvergenceError,
+    ExecutorLike,
     TooLargeError,
     UnsupportedError,
     checks,
@@ -22,6 +23,7 @@ from .._runtime import (
     failure_reason,
     largest,
     progress,
+    spreading_over,
 )
 from ..core import (
     QBM,
@@ -169,6 +171,7 @@ def compare(
     observables: Mapping[Any, ObservableLike] | None = None,
     seed: int | None = None,
     time_limit: float = 60.0,
+    executor: ExecutorLike | None = None,
 ) -> Comparison:
     """Run several methods and score each against the best reference among them.
 
@@ -180,6 +183,7 @@ def compare(
         observables: As for `solve`. A method that cannot give one still has its row.
         seed: Replaces the default seed of the methods that are given by name.
         time_limit: A method that is predicted to take more seconds than this is skipped.
+        executor: As for `solve`.
 
     Returns:
         A row for each method. One that gives no result has the reason in its place.
@@ -192,12 +196,17 @@ def compare(
     request = Request.read(observables, model.num_qubits)
     usual = DEFAULT_METHODS + ("cavity",) * is_dense(model)
     chosen = named_methods(usual if methods is None else methods, seed)
-    rows = [_run(model, *item, request, time_limit) for item in progress(chosen.items(), "methods")]
+
+    def run(name: str, method: Method) -> Row:
+        with spreading_over(executor):
+            return _run(model, name, method, request, time_limit)
+
+    rows = [run(name, method) for name, method in progress(chosen.items(), "methods")]
     error_of = partial(own_error, model=model)
     if methods is None and min(map(error_of, rows[: len(DEFAULT_METHODS)])) == math.inf:
         auto = Auto(budget=min(time_limit, Auto.budget), seed=seed or 0)
         chosen[auto.name] = auto
-        row = _run(model, auto.name, auto, request, time_limit)
+        row = run(auto.name, auto)
         # It may have chosen a method that has its own row.
         if row.estimate is None or error_of(row) not in map(error_of, rows):
             rows.insert(0, row)

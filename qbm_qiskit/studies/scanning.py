@@ -8,7 +8,16 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import Array, checks, failure_reason, or_refusal, progress, read_only
+from .._runtime import (
+    Array,
+    ExecutorLike,
+    checks,
+    failure_reason,
+    or_refusal,
+    progress,
+    read_only,
+    spreading_over,
+)
 from ..core import (
     QBM,
     Curve,
@@ -79,6 +88,8 @@ def temperature_scan(
     betas: ArrayLike | Iterable[float],
     method: MethodLike | None = None,
     observables: Mapping[Any, ObservableLike] | None = None,
+    *,
+    executor: ExecutorLike | None = None,
 ) -> Scan:
     """Solve one Hamiltonian at many temperatures, sharing work between them where the method can.
 
@@ -87,6 +98,7 @@ def temperature_scan(
         betas: The inverse temperatures, in any order.
         method: A method or its name. The default is `Auto()`, which may change method on the way.
         observables: As for `solve`.
+        executor: As for `solve`.
 
     Returns:
         The estimates in the order of `betas`. Where the method declines a temperature, the scan
@@ -100,7 +112,8 @@ def temperature_scan(
     require_model(model)
     values = read_betas(betas)
     chosen = Auto() if method is None else as_method(method)
-    curve = curve_of(model, values.tolist(), chosen, observables)
+    with spreading_over(executor):
+        curve = curve_of(model, values.tolist(), chosen, observables)
     coldest = curve[int(values.argmax())]
     at_finite_temperatures = (each for each, beta in zip(curve, values, strict=True) if beta > 0)
     if isinstance(coldest, Exception) and all(

@@ -7,7 +7,7 @@ value is the sum of the weights of all its clusters.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,13 +17,16 @@ from ..._runtime import (
     costs,
     progress,
     require_memory,
+    spread_map,
     thread_count,
-    threaded_map,
 )
 from ...core import QBM, Order, part_labels
 from ..exact import MAX_QUANTUM_QUBITS
 from .family import ADVICE, BlockFamily, Level
 from .shapes import ORDERS, Shape, Sums
+from .solving import ClusterJob, Solved
+
+Jobs: TypeAlias = dict[Shape, ClusterJob]
 
 
 class PartialSum(NamedTuple):
@@ -36,7 +39,7 @@ class PartialSum(NamedTuple):
         is_whole: Whether each connected part of the model is one of them, so that it is exact.
         sums: Those of the whole model.
         is_held: Marks the edges that lie in some cluster.
-        decay: For each temperature, the slowest of the largest clusters', as in a `Shape`.
+        decay: For each temperature, the slowest of the largest clusters', as in `Solved`.
         rounding: What the clusters' rounding may add up to, in one mean.
     """
 
@@ -65,28 +68,29 @@ class Expansion:
         self.family = BlockFamily(model, orders, size)
         self.parts = part_labels(model.edges[self.family.is_nearest], model.num_qubits)
         self.partial_sums: list[PartialSum] = []
-        self._values: dict[Shape, Sums] = {}
+        self._values: dict[Shape, Solved] = {}
         self._weights: dict[Shape, Sums] = {}
 
-    def planned(self, level: Level, limit: float) -> tuple[list[Shape], float]:
+    def planned(self, level: Level, limit: float) -> tuple[Jobs, float]:
         """Return an order's clusters and their predicted seconds, or stop short past a limit."""
         if level.size > MAX_QUANTUM_QUBITS:
             cause = f"the next clusters of this graph have over {MAX_QUANTUM_QUBITS} qubits"
             raise TooLargeError(cause, advice=ADVICE)
         targets = self._model.num_qubits + len(self._model.edges)
         temperatures = len(self.betas)
-        shapes: list[Shape] = []
+        jobs: Jobs = {}
         seconds = 0.0
         for copies in sorted(level.shapes, key=lambda copies: -copies.shape[1]):
-            shapes.append(shape := Shape(self._model, self.family.is_nearest, copies))
+            shape = Shape(self._model, self.family.is_nearest, copies)
+            jobs[shape] = ClusterJob(shape, self.betas[:-1], self._orders)
             entries = len(copies) * (shape.size + len(shape.edges))
             seconds += costs.block_summing_seconds(entries, targets, temperatures)
-            seconds += shape.plan(self.betas[:-1], self._orders)
+            seconds += jobs[shape].seconds
             if seconds > limit:
                 break
-        return shapes, seconds
+        return jobs, seconds
 
-    def add(self, order: int, shapes: list[Shape]) -> None:
+    def add(self, order: int, jobs: Jobs) -> None:
         """Solve the planned clusters of the next order, and add a partial sum."""
         model = self._model
         n, edges = model.num_qubits, model.edges
@@ -94,13 +98,13 @@ class Expansion:
         job = f"an expansion at {form[1]} temperatures"
         require_memory(40.0 * np.prod(form), job, "take fewer temperatures")
         # A few clusters share out their own work, and many are shared out whole.
-        is_many = len(shapes) > 4 * thread_count()
+        is_many = len(jobs) > 4 * thread_count()
         solved = (
-            threaded_map(Shape.solve, shapes, "clusters")
+            spread_map(ClusterJob.run, list(jobs.values()), "clusters")
             if is_many
-            else map(Shape.solve, progress(shapes, "clusters"))
+            else map(ClusterJob.run, progress(jobs.values(), "clusters"))
         )
-        self._values.update(zip(shapes, solved, strict=True))
+        self._values.update(zip(jobs, solved, strict=True))
 
         sums = Sums(np.zeros(form), np.zeros((form[1], ORDERS + 2 * len(self._orders))))
         is_held = np.zeros(len(edges), dtype=bool)
@@ -110,8 +114,9 @@ class Expansion:
             more, is_reached = shape.spread(change, shape.copies, edges, n)
             sums, is_held = sums.plus(more), is_held | is_reached
         size = max(shape.size for shape in self._values)
-        decay = np.max([each.decay for each in self._values if each.size >= size - 1], axis=0)
-        rounding = sum(shape.rounding * shape.copies.size for shape in self._values) / n
+        values = self._values.items()
+        decay = np.max([own.decay for shape, own in values if shape.size >= size - 1], axis=0)
+        rounding = sum(own.rounding * shape.copies.size for shape, own in values) / n
         part_sizes = np.bincount(self.parts)[self.parts]
         is_whole = n == sum(
             each.size * np.count_nonzero(part_sizes[each.copies[:, 0]] == each.size)
@@ -126,7 +131,7 @@ class Expansion:
         changes: list[tuple[Shape, Sums]] = []
         for shape in sorted(self._values, key=lambda shape: shape.size):
             is_new = shape not in self._weights
-            change = self._values[shape] if is_new else None
+            change = self._values[shape].sums if is_new else None
             for inner, weight in self._weights.items() if is_new else changes:
                 if inner.size < shape.size and len(copies := inner.within(shape)):
                     part = inner.spread(weight, copies, shape.edges, shape.size)[0]

@@ -25,10 +25,9 @@ from ...core import (
 )
 from ..clusters import LONG_WAIT
 from ..exact import MAX_QUANTUM_QUBITS
-from .expansion import Expansion
+from .expansion import Expansion, Jobs
 from .family import Level
 from .results import Reading, hotter_rungs
-from .shapes import Shape
 
 _USUAL_BUDGET = 60.0
 
@@ -69,23 +68,23 @@ class _Job:
             self._levels.append(level)
         return self._levels[number]
 
-    def planned_up_to(self, size: int, budget: float) -> list[tuple[int, list[Shape]]]:
+    def planned_up_to(self, size: int, budget: float) -> list[tuple[int, Jobs]]:
         """Plan the orders whose clusters have at most this size, and count their work as spent.
 
         Raises:
             Refusal: They cannot be listed, or are over the budget.
         """
-        plans: list[tuple[int, list[Shape]]] = []
+        plans: list[tuple[int, Jobs]] = []
         while (level := self.level(len(plans), budget)) is not None and level.size <= size:
             plans.append((level.order, self._planned(level, budget - self.spent)))
         return plans
 
-    def _planned(self, level: Level, allowed: float) -> list[Shape]:
-        shapes, seconds = self.expansion.planned(level, allowed)
+    def _planned(self, level: Level, allowed: float) -> Jobs:
+        jobs, seconds = self.expansion.planned(level, allowed)
         job = f"solving its clusters of up to {level.size} qubits"
         require_budget(self.spent + seconds, self.spent + allowed, job, "use a smaller size")
         self.spent += seconds
-        return shapes
+        return jobs
 
     def results(self) -> list[Result]:
         """Return those of the orders so far, at each beta."""
@@ -115,12 +114,12 @@ class _Job:
             try:
                 level = self.level(count, self.spent + allowed)
                 assert level is not None
-                shapes = self._planned(level, allowed)
+                jobs = self._planned(level, allowed)
             except Refusal:
                 if count < FEWEST_SUMS:
                     raise
                 return
-            expansion.add(level.order, shapes)
+            expansion.add(level.order, jobs)
 
 
 @dataclass(frozen=True)
@@ -166,8 +165,8 @@ class BlockClusters(ScanningMethod):
         if self.size is None:
             job.climb(self.budget or _USUAL_BUDGET, self.tolerance, self.tolerance)
         else:
-            for order, shapes in job.planned_up_to(self.size, self.budget or LONGEST_BUDGET):
-                job.expansion.add(order, shapes)
+            for order, jobs in job.planned_up_to(self.size, self.budget or LONGEST_BUDGET):
+                job.expansion.add(order, jobs)
         return job.results()
 
     def offer(self, model: QBM, goal: Goal) -> Offer | None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from typing import Any
 
-from ..._runtime import checks, progress
+from ..._runtime import ExecutorLike, as_executor, checks, progress
 from ...core import QBM, ObservableLike, Request
 from ...files import PathLike
 from ...methods import MethodLike, named_methods
@@ -29,7 +28,7 @@ def sweep(
     seeds: int | Iterable[int] | None = None,
     out: PathLike | None = None,
     redo: str | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
     workers: int | None = None,
 ) -> SweepTable:
     """Solve a model at every point of a grid, for every seed and by every method.
@@ -44,7 +43,7 @@ def sweep(
         out: A CSV that takes each result as it comes. A rerun does only what it lacks.
         redo: "failed" solves again the rows of `out` that have a `reason`, and "outdated" those of
             an earlier version whose method has since been corrected.
-        executor: Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+        executor: A `concurrent.futures.Executor` or a Dask `Client`, which takes whole points.
         workers: How many points to solve at a time on this machine. By default a sweep that
             lasts over two seconds uses all cores.
 
@@ -65,6 +64,7 @@ def sweep(
         Request.read(observables, model.num_qubits)
     elif not isinstance(observables, Mapping | None):
         raise TypeError("observables must map names to observables, as for solve")
+    executor = as_executor(executor)
     workers = worker_count(chosen, executor, workers)
     agenda = Agenda(points, chosen, observables)
     with ExitStack() as stack:

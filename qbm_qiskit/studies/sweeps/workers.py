@@ -63,8 +63,11 @@ def local_processes(workers: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
-    """Connect to a Dask scheduler."""
+def dask_cluster(address: str | None) -> Iterator[Executor | None]:
+    """Connect to a Dask scheduler, if an address is given."""
+    if address is None:
+        yield None
+        return
     require_extra("dask", "--scheduler", "distributed")
     from distributed import Client
 
