@@ -8,6 +8,7 @@ from .blocks import (
     LINE_BITS,
     add_multiple,
     aligned_zeros,
+    distinct_sorted,
     dot,
     groups_by_size,
     in_cache,

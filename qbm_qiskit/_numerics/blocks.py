@@ -42,11 +42,20 @@ def ragged_arange(starts: Array, counts: Array) -> Array:
     return values
 
 
+def distinct_sorted(values: Array) -> Array:
+    """Do as `np.unique`, which for integers takes several times as long."""
+    rising = np.sort(values)
+    is_new = np.ones(len(rising), dtype=bool)
+    is_new[1:] = rising[1:] != rising[:-1]
+    return np.asarray(rising[is_new])
+
+
 def groups_by_size(labels: Array) -> list[Array]:
     """Gather the items of each label: for each size of group an array (groups, size), rising."""
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    starts = np.cumsum(sizes) - sizes
-    return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes)]
+    order, sizes = labels.argsort(kind="stable"), np.bincount(labels)
+    starts = sizes.cumsum() - sizes
+    present = np.bincount(sizes).nonzero()[0].tolist()
+    return [order[starts[sizes == size, None] + np.arange(size)] for size in present]
 
 
 def dot(left: Array, right: Array) -> Any:

@@ -12,10 +12,12 @@ Array: TypeAlias = NDArray[Any]
 def read_only(array: Array) -> Array:
     """Return a view of `array` that cannot be written to."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
 def largest(array: Array) -> float:
     """Return the largest absolute value, with no temporary array. It is 0 for no values."""
+    if not array.size:
+        return 0.0
     return float(max(array.max(initial=0), -array.min(initial=0)))

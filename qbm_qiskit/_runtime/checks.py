@@ -45,7 +45,7 @@ def real_array(name: str, values: ArrayLike, shape: tuple[int | None, ...] | Non
 
 def integer(name: str, value: object, minimum: int = 0) -> int:
     """Return `value` as an int of at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {value}")
@@ -53,7 +53,7 @@ def integer(name: str, value: object, minimum: int = 0) -> int:
 
 
 def _number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     return float(value)
 

@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -39,13 +39,18 @@ def _cores() -> int:
 
 
 @cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def single_threaded_blas() -> Any:
-    """Return a context in which BLAS keeps to one thread, as small or threaded work wants."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+def single_threaded_blas() -> ExitStack:
+    """Keep BLAS to one thread, as small or threaded work wants, until the result is closed."""
+    undoing = ExitStack()
+    for library in _blas_libraries():
+        if (before := library.num_threads) != 1:
+            library.set_num_threads(1)
+            undoing.callback(library.set_num_threads, before)
+    return undoing
 
 
 @contextmanager

@@ -23,7 +23,9 @@ def temperature_axis(model: QBM) -> TemperatureAxis:
 
 def curve_points(model: QBM, hotter: Sequence[float]) -> tuple[list[QBM], Array]:
     """Return the model at these betas and last at its own, and each as a factor of its K."""
-    return [*map(model.with_beta, hotter), model], np.append(np.divide(hotter, model.beta), 1)
+    return [*map(model.with_beta, hotter), model], np.array(
+        [*(beta / model.beta for beta in hotter), 1.0]
+    )
 
 
 def interpolated(model: QBM, known: Mapping[float, Result]) -> tuple[Result, Values]:

@@ -153,7 +153,8 @@ class Estimate:
     def spin_glass_order(self, axis: str = "Z") -> float:
         """Return the Edwards-Anderson order parameter q, the mean of m^2 along "X", "Y" or "Z"."""
         checks.choice("axis", axis, tuple(AXES))
-        return float(np.mean(self.magnetization[:, AXES.index(axis)] ** 2))
+        along = self.magnetization[:, AXES.index(axis)]
+        return float(np.square(along).sum()) / len(along)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all fields as lists, numbers and text, ready for JSON."""

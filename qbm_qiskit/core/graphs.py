@@ -11,6 +11,7 @@ from qiskit.transpiler import CouplingMap
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from .._numerics import distinct_sorted
 from .._runtime import Array, checks
 
 GraphLike: TypeAlias = (
@@ -42,7 +43,7 @@ def edge_array(edges: Any, num_qubits: int | None = None) -> Array:
 def distinct_edges(edges: Any, num_qubits: int) -> Array:
     """Do as `edge_array`, where a repeated pair could not be added up."""
     pairs = edge_array(edges, num_qubits)
-    if len(np.unique(edge_keys(pairs, num_qubits))) < len(pairs):
+    if len(distinct_sorted(edge_keys(pairs, num_qubits))) < len(pairs):
         raise ValueError("edges lists a pair twice")
     return pairs
 
@@ -78,16 +79,23 @@ def edge_keys(edges: Array, num_qubits: int) -> Array:
     return keys
 
 
+def edges_of_keys(keys: Array, num_qubits: int) -> Array:
+    """Undo `edge_keys`."""
+    edges = np.empty((len(keys), 2), dtype=np.int64)
+    np.divmod(keys, num_qubits, out=(edges[:, 0], edges[:, 1]))
+    return edges
+
+
 def sorted_edges(edges: Array, num_qubits: int) -> Array:
     """Return each pair once, in the order and orientation in which a model stores its edges."""
-    return np.stack(np.divmod(np.unique(edge_keys(edges, num_qubits)), num_qubits), axis=1)
+    return edges_of_keys(distinct_sorted(edge_keys(edges, num_qubits)), num_qubits)
 
 
 def find_edges(edges: Array, pairs: Array, num_qubits: int) -> Array:
     """Return where each pair stands among the sorted `edges`, or -1."""
-    keys = np.append(edge_keys(edges, num_qubits), -1)
+    keys = np.concatenate([edge_keys(edges, num_qubits), [-1]])
     wanted = edge_keys(pairs, num_qubits)
-    place = np.searchsorted(keys[:-1], wanted)
+    place = keys[:-1].searchsorted(wanted)
     return np.where(keys[place] == wanted, place, -1)
 
 
@@ -99,9 +107,21 @@ def adjacency(edges: Array, num_qubits: int) -> sparse.csr_array:
 
 
 def part_labels(edges: Array, num_qubits: int) -> Array:
-    """Number the connected parts, and return each qubit's number."""
-    links = sparse.csr_array((np.ones(len(edges)), edges.T), shape=(num_qubits, num_qubits))
-    labels: Array = csgraph.connected_components(links, directed=False)[1]
+    """Number the connected parts by their lowest qubits, and return each qubit's number.
+
+    This is Shiloach and Vishkin's hooking, since SciPy spends 0.1 ms on the smallest graph.
+    """
+    qubits = np.arange(num_qubits)
+    roots = qubits.copy()
+    first, second = edges.T
+    while len(first):
+        np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))
+        while np.count_nonzero((above := roots[roots]) != roots):
+            roots = above
+        first, second = roots[first], roots[second]
+        is_open = first != second
+        first, second = first[is_open], second[is_open]
+    labels: Array = ((roots == qubits).cumsum() - 1)[roots]
     return labels
 
 

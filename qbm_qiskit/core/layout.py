@@ -51,8 +51,8 @@ class Layout:
 
         Each is broadcast, so one number serves for a whole part.
         """
-        dtype = np.result_type(np.asarray(sites), np.asarray(pairs))
-        flat = np.empty((*np.shape(sites)[:-2], len(self)), dtype)
+        sites, pairs = np.asarray(sites), np.asarray(pairs)
+        flat = np.empty((*sites.shape[:-2], len(self)), np.promote_types(sites.dtype, pairs.dtype))
         for part, values in zip(self.split(flat), (sites, pairs, long), strict=True):
             part[...] = values
         return flat
@@ -60,12 +60,12 @@ class Layout:
     def split(self, flat: Array) -> tuple[Array, Array, Array]:
         """Undo `join`. The parts are views."""
         leading = flat.shape[:-1]
-        sites = flat[..., : self._first_coupling]
-        pairs = flat[..., self._first_coupling : self._first_long_term]
+        n, count = self.long_strings.num_qubits, len(self.edges)
+        pairs, long = 3 * n, 3 * n + 9 * count
         return (
-            sites.reshape(*leading, self.num_qubits, 3),
-            pairs.reshape(*leading, len(self.edges), 3, 3),
-            flat[..., self._first_long_term :],
+            flat[..., :pairs].reshape((*leading, n, 3)),
+            flat[..., pairs:long].reshape((*leading, count, 3, 3)),
+            flat[..., long:],
         )
 
     def places(self) -> tuple[Array, Array, Array]:

@@ -37,14 +37,6 @@ class Method(Protocol):
 
 
 @runtime_checkable
-class Named(Protocol):
-    """A method with a name for tables and the command line."""
-
-    @property
-    def name(self) -> str: ...
-
-
-@runtime_checkable
 class Costed(Protocol):
     """A method that predicts its work."""
 
@@ -192,7 +184,7 @@ class ScanningMethod(BuiltInMethod):
 
 def method_name(method: Method) -> str:
     """Return the method's `name`, or failing that the name of its class."""
-    return str(method.name) if isinstance(method, Named) else type(method).__name__
+    return str(getattr(method, "name", type(method).__name__))
 
 
 def reseeded(method: Method, seed: int | None) -> Method:

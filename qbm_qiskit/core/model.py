@@ -116,7 +116,7 @@ class QBM:
         Raises:
             ValueError: A term is complex, not finite or unbound, or beta is negative.
         """
-        short, long = operators.split_by_length(operators.read_terms(H).merged())
+        short, long = operators.split_by_length(operators.read_terms(H))
         return cls._from_parts(_negated(short), beta, long.scaled(-1.0))
 
     @property
@@ -356,4 +356,4 @@ def _canonical(edges: Array, couplings: Array, num_qubits: int) -> tuple[Array, 
     if len(starts) < len(keys):
         keys = keys[starts]
         couplings = np.add.reduceat(couplings, starts)
-    return np.stack(np.divmod(keys, num_qubits), axis=1), couplings
+    return graphs.edges_of_keys(keys, num_qubits), couplings

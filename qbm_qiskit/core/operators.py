@@ -7,7 +7,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
+from .._numerics import distinct_sorted
 from .._runtime import Array
+from .graphs import edges_of_keys
 from .terms import PauliStrings, Terms
 
 PAULIS = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -54,9 +56,10 @@ def read_terms(operator: QiskitOperator | str) -> Terms:
 
 def _read_pauli_op(operator: SparsePauliOp) -> Terms:
     x, z = operator.paulis.x, operator.paulis.z
-    term, qubits = np.nonzero(x | z)
-    axes = _AXIS_OF_CODE[z[term, qubits] + 2 * x[term, qubits]]
-    boundaries = np.searchsorted(term, np.arange(len(x) + 1))
+    codes = z.view(np.uint8) + 2 * x.view(np.uint8)
+    term, qubits = codes.nonzero()
+    axes = _AXIS_OF_CODE[codes[term, qubits]]
+    boundaries = term.searchsorted(np.arange(len(x) + 1))
     strings = PauliStrings(operator.num_qubits, boundaries, qubits, axes)
     if operator.coeffs.dtype == object:
         for index, value in enumerate(operator.coeffs):
@@ -66,7 +69,7 @@ def _read_pauli_op(operator: SparsePauliOp) -> Terms:
                     "call assign_parameters first"
                 )
     coefficients = operator.coeffs.astype(complex)
-    if (phases := operator.paulis.phase).any():
+    if np.count_nonzero(phases := operator.paulis.phase):
         coefficients *= np.array([1, -1j, -1, 1j])[phases]
     return Terms(strings, coefficients)
 
@@ -91,26 +94,37 @@ def _read_observable(operator: SparseObservable) -> Terms:
 
 
 def split_by_length(terms: Terms) -> tuple[TwoLocal, Terms]:
-    """Split merged terms into those on up to two qubits, and the longer ones that are not zero."""
+    """Add up repeats, and split off the terms on over two qubits that are not zero.
+
+    Raises:
+        ValueError: The operator is not Hermitian.
+    """
+    if np.count_nonzero(terms.coefficients.imag):
+        terms = terms.merged()
     strings = terms.strings
     n = strings.num_qubits
-    weights = strings.weights
+    values = terms.coefficients.real
     starts = strings.boundaries[:-1]
+    is_field, is_coupling, is_long = strings.weights == 1, strings.weights == 2, strings.weights > 2
 
     fields = np.zeros((n, 3))
-    single = starts[weights == 1]
-    fields[strings.qubits[single], strings.axes[single]] = terms.coefficients[weights == 1]
+    single = starts[is_field]
+    np.add.at(fields.ravel(), strings.letters[single], values[is_field])
 
-    first = starts[weights == 2]
-    keys = strings.qubits[first] * n + strings.qubits[first + 1]
-    keys, edge = np.unique(keys, return_inverse=True)
-    couplings = np.zeros((len(keys), 3, 3))
-    couplings[edge, strings.axes[first], strings.axes[first + 1]] = terms.coefficients[weights == 2]
-    edges = np.stack(np.divmod(keys, n), axis=1)
+    first = starts[is_coupling]
+    second = first + 1
+    keys = strings.qubits[first] * n + strings.qubits[second]
+    distinct = distinct_sorted(keys)
+    couplings = np.zeros((len(distinct), 3, 3))
+    places = 9 * distinct.searchsorted(keys) + 3 * strings.axes[first] + strings.axes[second]
+    np.add.at(couplings.ravel(), places, values[is_coupling])
 
-    constant = float(terms.coefficients[weights == 0].sum())
-    long_terms = terms.select((weights > 2) & (terms.coefficients != 0))
-    return TwoLocal(constant, fields, edges, couplings), long_terms
+    constant = float(np.bincount(strings.weights, values, 1)[0])
+    long_terms = Terms.empty(n)
+    if np.count_nonzero(is_long):
+        long_terms = terms.select(is_long).merged()
+        long_terms = long_terms.select(long_terms.coefficients != 0)
+    return TwoLocal(constant, fields, edges_of_keys(distinct, n), couplings), long_terms
 
 
 def joined_terms(short: TwoLocal, long_terms: Terms) -> Terms:

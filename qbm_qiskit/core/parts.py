@@ -53,6 +53,8 @@ def is_product(model: QBM) -> bool:
 
 def linked_pairs(model: QBM) -> Array:
     """Return the coupled edges, and pairs that chain each long term together."""
+    if not model.long_terms:
+        return coupled_edges(model)
     return np.concatenate([coupled_edges(model), model.long_terms.strings.links()])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 
 import numpy as np
@@ -44,6 +44,7 @@ class PauliStrings:
         return cls(num_qubits, read_only(boundaries), read_only(qubits), read_only(axes))
 
     @classmethod
+    @lru_cache(maxsize=16)
     def empty(cls, num_qubits: int) -> PauliStrings:
         """Return a list of no strings."""
         return cls.from_letters(num_qubits, [], [])
@@ -82,6 +83,8 @@ class PauliStrings:
 
     def followed_by(self, *others: PauliStrings) -> PauliStrings:
         """Return these strings, and then those of the other lists."""
+        if not any(others):
+            return self
         weights = np.concatenate([strings.weights for strings in (self, *others)])
         letters = np.concatenate([strings.letters for strings in (self, *others)])
         return self.from_letters(self.num_qubits, weights, letters)
@@ -199,7 +202,7 @@ class Terms:
     @classmethod
     def empty(cls, num_qubits: int) -> Terms:
         """Return the sum of no terms."""
-        return cls(PauliStrings.empty(num_qubits), np.zeros(0))
+        return cls(PauliStrings.empty(num_qubits), read_only(np.zeros(0)))
 
     def __len__(self) -> int:
         return len(self.coefficients)
@@ -210,6 +213,8 @@ class Terms:
 
     def scaled(self, factor: float) -> Terms:
         """Return the operator times a number."""
+        if not self:
+            return self
         # Adding zero leaves no -0.0 behind.
         return Terms(self.strings, read_only(factor * self.coefficients + 0.0))
 

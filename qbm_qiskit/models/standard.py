@@ -18,7 +18,7 @@ def one_for_each(name: str, values: ArrayLike, count: int, item: str) -> Array:
         raise ValueError(
             f"{name} must be one number or one for each {item} ({count}), not shape {array.shape}"
         )
-    return np.broadcast_to(array, count)
+    return np.full(count, array)
 
 
 def _diagonal_model(
