@@ -25,6 +25,7 @@ from .scales import energy_scale
 PSI, ENERGY, ENTROPY, CAPACITY = range(len(SCALARS))
 # A sampling method brings observables to this many times the error of a spin.
 _ALLOWANCE = 3
+_FLOORS = np.array([-math.inf, -math.inf, 0, 0])
 
 
 class Values(NamedTuple):
@@ -52,18 +53,21 @@ class Values(NamedTuple):
     @classmethod
     def uniform(cls, model: QBM, error: float, like: Values) -> Values:
         """Return the errors that follow if every mean is off by this much, as by rounding."""
-        total = error * (model.num_qubits + model.beta * model.energy_norm)
+        of_energy = error * model.energy_norm
+        total = error * model.num_qubits + model.beta * of_energy
         strongest = model.beta * max(map(largest, model.per_beta[1::2]))
+        errors = cls(
+            np.broadcast_to(error, like.means.shape),
+            np.array([total, of_energy, total, total * (1 + strongest)]),
+            np.full(like.strings.shape, error),
+        )
+        if not len(like.moments):
+            return errors
         # M is about the root of its square, and its response is beta n times a variance.
         size = np.sqrt(np.fmax(like.moments[:, 1], error))
         of_powers = error * np.arange(1, 5) * size[:, None] ** np.arange(4)
         of_response = (1 + model.beta * model.num_qubits) * of_powers[:, 1]
-        return cls(
-            np.broadcast_to(error, like.means.shape),
-            np.array([total, error * model.energy_norm, total, total * (1 + strongest)]),
-            np.full(like.strings.shape, error),
-            moment_errors(like.moments, of_powers, of_response),
-        )
+        return errors._replace(moments=moment_errors(like.moments, of_powers, of_response))
 
     @classmethod
     def following(
@@ -157,8 +161,8 @@ class Result:
         whole = self.bias or self.noise
         if self.bias and self.noise:
             whole = self.bias.map(lambda a, b: np.hypot(a, self.coverage * b), self.noise)
-        if whole is None:
-            return None
+        if whole is None or not len(whole.moments):
+            return whole
         return whole._replace(moments=without_vague_binder(self.values.moments, whole.moments))
 
     @property
@@ -239,10 +243,9 @@ class Result:
     def estimate(self, request: Request, **labels: Any) -> Estimate:
         """Return the public view, with the doubts in words."""
         model = self.model
-        ceilings = np.full(len(SCALARS), math.inf)
-        ceilings[ENTROPY] = model.num_qubits * math.log(2)
+        ceilings = np.array([math.inf, math.inf, model.num_qubits * math.log(2), math.inf])
         constants = np.array([model.offset, -model.per_beta.constant, 0, 0])
-        scalars = np.clip(self.values.scalars + constants, [-math.inf, -math.inf, 0, 0], ceilings)
+        scalars = np.minimum(np.maximum(self.values.scalars + constants, _FLOORS), ceilings)
         fields = {**self._named(self.values.means, scalars), **self.fields, **labels}
         whole: dict[str, Any] = {}
         standard: dict[str, Any] = {}

@@ -31,11 +31,13 @@ from .choice import FITS, Choice, Chosen, rms_error
 from .exact import Exact
 
 _ALWAYS_EXACT = 5
+_TOO_SMALL_TO_WEIGH = 7
 _MOST_GROUPS = 8
 # Past this size only a narrow classical part is exact, and a series may be much quicker.
 _LARGEST_SMALL_PART = 31
 # A temperature that a shared run leaves rougher than this gets a choice of its own.
 _POOR_SHARED_ERROR = 0.02
+_EXACT = Exact(budget=np.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,12 +79,19 @@ class Auto(ScanningMethod):
             tolerance = min(self.max_error, tolerance or SERIES_TOLERANCE)
         return Goal(tolerance, budget, self.seed, self.max_size, request)
 
+    def _is_plainly_exact(self, model: QBM) -> bool:
+        """Tell whether solving the model takes less time than weighing it up would."""
+        return self.exact and model.num_qubits <= _TOO_SMALL_TO_WEIGH
+
     def scans_exactly(self, model: QBM, request: Request) -> bool:
         """Tell whether a scan down to this model shares its work and gives what `solve` does."""
         is_exact = self._exact_parts(model, request, connected_parts(model))[0]
-        return bool(is_exact.all()) and Exact(budget=np.inf).scans_exactly(model, request)
+        return bool(is_exact.all()) and _EXACT.scans_exactly(model, request)
 
     def results(self, model: QBM, hotter: Sequence[float], request: Request) -> Results:
+        if self._is_plainly_exact(model):
+            whole = _EXACT.results(model, hotter, request)
+            return [_labelled(Chosen(Outcome(each, "exact", 0), FITS)) for each in whole]
         labels = connected_parts(model)
         is_exact, budget = self._exact_parts(model, request, labels)
         pieces = []
@@ -90,7 +99,7 @@ class Auto(ScanningMethod):
         if is_exact.any():
             piece = cut_out(model, is_exact[labels], request)
             pieces.append(piece)
-            exact = Exact(budget=np.inf).results(piece.model, hotter, piece.request)
+            exact = _EXACT.results(piece.model, hotter, piece.request)
             curves.append([Chosen(Outcome(each, "exact", 0), FITS) for each in exact])
         others = np.flatnonzero(~is_exact)
         groups = np.array_split(others, min(len(others), _MOST_GROUPS)) if len(others) else []
@@ -154,7 +163,7 @@ class Auto(ScanningMethod):
                 piece = cut_out(model, np.isin(labels, group), request)
                 with suppress(TooLargeError):
                     goal = self._goal(piece.request, left)
-                    seconds = Exact().offer(piece.model, goal).seconds
+                    seconds = _EXACT.offer(piece.model, goal).seconds
                     if seconds <= left:
                         is_exact[group] = True
                         left -= seconds
@@ -170,11 +179,16 @@ def _joined(
         if isinstance(choice, Refusal):
             return choice
         chosen.append(choice)
+    if len(chosen) == 1:
+        return _labelled(chosen[0])
     label = ", ".join(dict.fromkeys(each.outcome.label for each in chosen))
-    result, details = chosen[0].outcome.result, chosen[0].details
-    if len(chosen) > 1:
-        pairs = list(zip(pieces, chosen, strict=True))
-        result = join(model, request, [(piece, each.outcome.result) for piece, each in pairs])
-        parts = [{"qubits": np.flatnonzero(piece.qubits), **each.details} for piece, each in pairs]
-        details = {"parts": parts, "chosen": label, "why": "each part has its own reason"}
+    pairs = list(zip(pieces, chosen, strict=True))
+    result = join(model, request, [(piece, each.outcome.result) for piece, each in pairs])
+    parts = [{"qubits": np.flatnonzero(piece.qubits), **each.details} for piece, each in pairs]
+    details = {"parts": parts, "chosen": label, "why": "each part has its own reason"}
     return replace(result, details=details, fields={"notes": (f"chose {label}",)})
+
+
+def _labelled(chosen: Chosen) -> Result:
+    notes = (f"chose {chosen.outcome.label}",)
+    return replace(chosen.outcome.result, details=chosen.details, fields={"notes": notes})

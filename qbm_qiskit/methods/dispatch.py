@@ -41,7 +41,7 @@ def as_method(method: MethodLike, seed: int | None = None) -> Method:
         return reseeded(_BY_NAME[method], seed)
     if isinstance(method, type):
         raise TypeError(f"a method is an instance: write {method.__name__}(), with the brackets")
-    if not (isinstance(method, Method) and callable(method.solve)):
+    if not callable(getattr(method, "solve", None)):
         raise TypeError(f"a method needs a solve(model) function, which {method!r} lacks")
     return method
 
@@ -94,7 +94,7 @@ def solve(
         ConvergenceError: The method reached no answer that it can trust.
     """
     require_model(model)
-    chosen = Auto() if method is None else as_method(method)
+    chosen = as_method("auto" if method is None else method)
     name = method_name(chosen)
     wanted = Request.read(observables, model.num_qubits)
     start = time.perf_counter()

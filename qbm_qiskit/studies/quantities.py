@@ -29,14 +29,15 @@ def scalar_cells(estimate: Estimate) -> Row:
 
 def mean_cells(estimate: Estimate) -> Row:
     """Return the `MEANS` over all qubits. Their errors take those of the qubits to add up."""
-    means = estimate.magnetization.mean(axis=0)
+    count = len(estimate.magnetization)
+    means = estimate.magnetization.sum(axis=0) / count
     # A measurement's noise is not its error. That of a user's sampling method may be.
     is_noise = estimate.error is None and not estimate.is_measured
     errors = estimate.standard_error if is_noise else estimate.error
     if errors is None:
         return _cells(MEANS, ((mean, None) for mean in means))
-    errors = np.broadcast_to(errors, estimate.magnetization.shape)
-    return _cells(MEANS, zip(means, errors.mean(axis=0), strict=True))
+    errors = np.full((count, 3), errors)
+    return _cells(MEANS, zip(means, errors.sum(axis=0) / count, strict=True))
 
 
 def _cells(names: Iterable[str], pairs: Iterable[tuple[float | None, float | None]]) -> Row:

@@ -43,6 +43,24 @@ def matrix_entries(strings: PauliSum) -> tuple[Array, Array]:
     return places, strings.phases[:, None] * signs(strings.z, states)
 
 
+class Probes:
+    """Pauli strings of any length, each within the system of a batch that `owners` gives."""
+
+    def __init__(self, strings: PauliSum, owners: Array) -> None:
+        self._strings = strings
+        self._owners = owners[:, None]
+        self._places, self._entries = matrix_entries(strings)
+
+    def add_to(self, matrices: Array) -> None:
+        """Add each string, times its coefficient, to its system's matrix."""
+        where = self._owners, *np.divmod(self._places, matrices.shape[-1])
+        np.add.at(matrices, where, self._strings.coefficients[:, None] * self._entries)
+
+    def means(self, flat: Array) -> Array:
+        """Return each string's expectation, in these `flat_states`."""
+        return np.asarray((flat[self._owners, self._places] * self._entries).sum(axis=1).real)
+
+
 def string_basis(strings: PauliSum) -> sparse.csr_array:
     """Return the flattened matrix of each string, one in each row."""
     size = strings.num_qubits
@@ -55,6 +73,11 @@ def string_basis(strings: PauliSum) -> sparse.csr_array:
 def operator_basis(size: int) -> sparse.csr_array:
     """Return the `string_basis` of a row of parameters."""
     return string_basis(system_layout(size).strings.pauli_sum())
+
+
+@cache
+def _operator_columns(size: int) -> sparse.csc_array:
+    return operator_basis(size).T
 
 
 def batch_length(size: int) -> int:
@@ -81,12 +104,17 @@ def split_rows(rows: Array, size: int) -> tuple[Array, Array]:
 
 def matrices_of(parameters: Array, size: int) -> Array:
     """Return the operator of each row, shape (systems, 2^size, 2^size)."""
-    return np.reshape(parameters @ operator_basis(size), (-1, 2**size, 2**size))
+    return np.asarray(_operator_columns(size) @ parameters.T).T.reshape(-1, 2**size, 2**size)
+
+
+def eigenpairs(matrices: Array) -> tuple[Array, Array]:
+    """Return the rising levels and the eigenvectors of each matrix."""
+    return np.linalg.eigh(matrices if matrices.imag.any() else matrices.real)
 
 
 def spectra_of(matrices: Array) -> Spectra:
     """Diagonalise each K."""
-    levels, vectors = np.linalg.eigh(matrices if matrices.imag.any() else matrices.real)
+    levels, vectors = eigenpairs(matrices)
     return Spectra(levels, vectors, *boltzmann_weights(levels))
 
 
@@ -112,10 +140,15 @@ def flat_states(states: Spectra) -> Array:
     return np.reshape(transposed, (len(vectors), -1))
 
 
+def traces(flat: Array, size: int) -> Array:
+    """Return the expectation of each parameter's operator, in these `flat_states`."""
+    values: Array = (operator_basis(size) @ flat.T).T.real
+    return values
+
+
 def expectations(states: Spectra, size: int) -> Array:
     """Return the expectation of each parameter's operator."""
-    values: Array = (flat_states(states) @ operator_basis(size).T).real
-    return values
+    return traces(flat_states(states), size)
 
 
 def state_changes(levels: Array, probabilities: Array, vectors: Array, images: Array) -> Array:

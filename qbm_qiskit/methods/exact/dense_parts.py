@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ...core import (
     curve_points,
     moment_rows,
     powers_of,
-    product_means,
+    product_correlations,
 )
 from . import batches
 from .equal_parts import EqualParts, Solved
@@ -64,24 +65,25 @@ class SmallParts:
         return list(map(self._result, self._models, results))
 
     def _result(self, model: QBM, results: Sequence[Solved]) -> Result:
-        m = np.empty((model.num_qubits, 3))
+        layout = model.layout
+        means = np.empty(len(layout))
+        m, correlations, long = layout.split(means)
         probe_means = np.empty(len(self._probes))
+        is_inside = np.zeros(len(correlations), dtype=bool)
         for group, solved in zip(self._groups, results, strict=True):
-            m[group.sites] = batches.split_rows(solved.rows, group.sites.shape[1])[0]
+            m[group.sites], pairs = batches.split_rows(solved.rows, group.sites.shape[1])
             probe_means[group.probe_index] = solved.probes
-
-        means = product_means(model.layout, m)
-        _, correlations, long = model.layout.split(means)
-        long[:], factor_means = np.split(probe_means, [len(long)])
-        for group, solved in zip(self._groups, results, strict=True):
             is_edge = group.edge_index >= 0
-            pairs = batches.split_rows(solved.rows, group.sites.shape[1])[1]
-            correlations[group.edge_index[is_edge]] = pairs[is_edge]
+            edges = group.edge_index[is_edge]
+            correlations[edges], is_inside[edges] = pairs[is_edge], True
+        if np.count_nonzero(is_inside) < len(is_inside):
+            correlations[~is_inside] = product_correlations(m, model.edges[~is_inside])
+        long[:] = probe_means[: len(long)]
 
         strings = np.ones(len(self._request.strings))
-        np.multiply.at(strings, self._factor_owners, factor_means)
-        values = Values.of(model, means, *np.sum([solved.totals for solved in results], axis=0))
-        values = values._replace(strings=strings)
+        np.multiply.at(strings, self._factor_owners, probe_means[len(long) :])
+        totals = reduce(np.add, [solved.totals for solved in results])
+        values = Values.of(model, means, *totals.tolist())._replace(strings=strings)
         if self._request.orders:
             orders = np.sum([solved.orders for solved in results], axis=0)
             responses = model.beta * model.num_qubits * orders[:, 4]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics import PauliSum, level_variance, slices
+from ..._numerics import PauliSum, boltzmann_weights, level_variance, slices
 from ..._runtime import Array, costs, progress, threaded_map
 from ...core import QBM, Order, Terms, cumulants_of
 from . import batches
@@ -17,7 +16,8 @@ from .order_traces import OrderPlan
 from .planning import Route
 from .string_traces import StringPlan
 
-_LARGEST_BATCHED = 5
+# Up to the first size no other route is open, and up to the second none is worth its planning.
+_ALWAYS_BATCHED, _LARGEST_BATCHED = 5, 6
 
 
 class Solved(NamedTuple):
@@ -65,10 +65,13 @@ class EqualParts:
         self._orders = orders
         self._factors = route.factors
         self.rounding = 0.0
-        self._place_probes(probes)
+        self.probe_index = self._probe_parts = np.zeros(0, dtype=np.int64)
+        self._probes = PauliSum(size, self.probe_index, self.probe_index, probes.coefficients[:0])
+        if probes:
+            self._place_probes(probes)
         self._plans: list[tuple[StringPlan, list[OrderPlan]]] = []
-        if size <= _LARGEST_BATCHED:
-            solves = count * len(route.factors) * (1 + len(orders))
+        if size <= (_LARGEST_BATCHED if route.algorithm == "auto" else _ALWAYS_BATCHED):
+            solves = count * (1 + len(route.factors) * (0.3 + len(orders)))
             self.seconds = solves * costs.diagonalization_seconds(2**size, False)
             self.routes = {"diagonalization"}
             return
@@ -121,8 +124,8 @@ class EqualParts:
             parts = progress(range(count), "exact") if count > 1 else range(count)
             return [_joined(each) for each in zip(*map(self._solve_one, parts), strict=True)]
         chunks = slices(count, batches.batch_length(size))
-        solvers = (partial(self._solve_batch, factor) for factor in self._factors)
-        return [_joined(list(threaded_map(solver, chunks, "exact"))) for solver in solvers]
+        solved = threaded_map(self._solve_batch, chunks, "exact")
+        return [_joined(each) for each in zip(*solved, strict=True)]
 
     def _solve_one(self, part: int) -> list[Solved]:
         plan, order_plans = self._plans[part]
@@ -141,26 +144,35 @@ class EqualParts:
         totals = np.array([each[1:] for each in averages])
         return list(map(Solved, rows[:, None], probes, totals, orders))
 
-    def _solve_batch(self, factor: float, parts: slice) -> Solved:
+    def _solve_batch(self, parts: slice) -> list[Solved]:
         size = self.sites.shape[1]
-        matrices = batches.matrices_of(self._parameters(parts), size).astype(complex, copy=False)
-        probes, owners = self._probes_in(parts)
-        places, entries = batches.matrix_entries(probes)
-        where = owners[:, None], *np.divmod(places, 2**size)
-        np.add.at(matrices, where, probes.coefficients[:, None] * entries)
-        states = batches.spectra_of(factor * matrices)
+        matrices = batches.matrices_of(self._parameters(parts), size)
+        probes = None
+        if len(self.probe_index):
+            probes = batches.Probes(*self._probes_in(parts))
+            matrices = matrices.astype(complex, copy=False)
+            probes.add_to(matrices)
+        order_matrices = [self._order_matrices(order, parts) for order in self._orders]
+        levels, vectors = batches.eigenpairs(matrices)
 
-        rho = batches.flat_states(states)
-        rows = (rho @ batches.operator_basis(size).T).real
-        probe_means = (rho[owners[:, None], places] * entries).sum(axis=1).real
-        variances = level_variance(states.levels, states.probabilities)
-        totals = np.array([states.log_partition.sum(), states.entropy.sum(), variances.sum()])
-        orders = np.zeros((len(self._orders), 5))
-        for out, (axis, shares) in zip(orders, self._orders, strict=True):
-            fields = shares[self.sites[parts], None] * np.eye(3)[axis]
-            order = batches.matrices_of(batches.system_layout(size).join(fields, 0), size)
-            out[:] = _cumulants(*batches.central_moments(states, order)).sum(axis=0)
-        return Solved(rows, probe_means, totals, orders)
+        def solved_at(factor: float) -> Solved:
+            scaled = factor * levels
+            states = batches.Spectra(scaled, vectors, *boltzmann_weights(scaled))
+            rho = batches.flat_states(states)
+            variances = level_variance(scaled, states.probabilities)
+            totals = np.array([states.log_partition, states.entropy, variances]).sum(axis=1)
+            orders = np.zeros((len(order_matrices), 5))
+            for number, order in enumerate(order_matrices):
+                orders[number] = _cumulants(*batches.central_moments(states, order)).sum(axis=0)
+            probe_means = np.zeros(0) if probes is None else probes.means(rho)
+            return Solved(batches.traces(rho, size), probe_means, totals, orders)
+
+        return list(map(solved_at, self._factors))
+
+    def _order_matrices(self, order: Order, parts: slice) -> Array:
+        size = self.sites.shape[1]
+        fields = order.shares[self.sites[parts], None] * np.eye(3)[order.axis]
+        return batches.matrices_of(batches.system_layout(size).join(fields, 0), size)
 
 
 def _joined(results: Sequence[Solved]) -> Solved:

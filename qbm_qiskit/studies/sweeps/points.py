@@ -183,7 +183,7 @@ class Work(NamedTuple):
 
 def _results(estimate: Estimate, columns: ObservableColumns) -> Row:
     on_pairs = flat_errors(estimate)[estimate.magnetization.size :]
-    is_stated = len(on_pairs) > 0 and np.isfinite(on_pairs).all()
+    is_stated = len(on_pairs) > 0 and math.isfinite(on_pairs.sum())
     stated = {
         "error": estimate.error,
         "standard_error": estimate.standard_error,
