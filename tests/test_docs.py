@@ -1,4 +1,4 @@
-"""The code in the manual and the examples runs."""
+"""The code in the manual and the examples runs, and its links and reference are current."""
 
 import inspect
 import re
@@ -45,16 +45,35 @@ OUTDATED_PAGES = [page for page in RELEASED_PAGES if programs(page) not in CURRE
 
 
 @pytest.mark.parametrize(
-    "page", PAGES + OUTDATED_PAGES, ids=lambda path: f"{path.parent.name}/{path.name}"
+    "page",
+    [*PAGES, *(pytest.param(page, marks=pytest.mark.long) for page in OUTDATED_PAGES)],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_page(page):
-    text = page.read_text(encoding="utf-8")
     names = {"__name__": "__main__"}
-    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", text):
-        assert (page.parent / target).exists(), target
     for block in programs(page):
         skip_without_frameworks(block)
         exec(compile(block, page.name, "exec"), names)
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """Return the names that GitHub gives to the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_and_anchor_resolves():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+        for path in re.findall(r"`(examples/[\w/.]*)", prose(page)):
+            assert (slow.ROOT / path).exists(), (page.name, path)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
@@ -76,12 +95,12 @@ def test_ci_runs_the_readmes_test_command():
     assert command[0] in (slow.ROOT / ".ci" / "run").read_text().splitlines()
 
 
-def test_the_reference_names_everything_public():
-    text = (slow.ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    modules = qq, qq.models, qq.geometry, qq.learn, qq.classical
-    assert [
-        name for module in modules for name in module.__all__ if not re.search(f"`{name}[`(]", text)
-    ] == []
+def test_the_reference_is_current():
+    script = runpy.run_path(str(slow.ROOT / "docs" / "make_reference.py"))
+    committed = script["PAGE"].read_text(encoding="utf-8")
+    assert committed.splitlines() == script["reference"]().splitlines(), (
+        "run python docs/make_reference.py"
+    )
 
 
 def test_every_public_function_documents_its_arguments():
