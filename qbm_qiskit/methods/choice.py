@@ -189,7 +189,14 @@ class Choice:
             tolerance = goal.series_tolerance
         if self._offers[name].seconds > seconds:
             return False
-        return self._is_within(self._run(name, seconds), tolerance)
+        outcome = self._run(name, seconds)
+        if self._is_within(outcome, tolerance):
+            return True
+        # A series that has the digits which a coarse solver promises makes better use of its time.
+        if fallback.is_coarse and self._is_within(outcome, goal.sampling_tolerance):
+            outcome = self._run(name, min(fallback.expected_seconds, self._left))
+            return self._is_within(outcome, goal.sampling_tolerance)
+        return False
 
     def _first_looks(self, names: list[str]) -> dict[str, float]:
         """Run briefly each solver that a sampler or a series rivals, and return their errors.

@@ -65,6 +65,12 @@ class Climb:
         is_good = error <= self._goal.sampling_tolerance and of_m <= self._goal.series_tolerance
         return is_good and self._ladder.cost(kind, size + 1) > LONG_WAIT
 
+    def _cannot_tell(self, budget: float) -> bool:
+        """Tell whether only a size that is over the budget could show convergence."""
+        ladder = self._ladder
+        wants_more = [Doubt.TOO_FEW_STEPS in each.doubts for each in self._results.values()]
+        return any(wants_more) and ladder.cost(LINKED, _TELLING_SIZE) > budget - ladder.spent
+
     def outcome(self, budget: float) -> Outcome:
         """Return the thermal average by the best expansion that so many seconds in all afford."""
         ladder = self._ladder
@@ -74,6 +80,8 @@ class Climb:
         largest_size = min(self._goal.max_size, MAX_SIZE)
         for size in range(2, min(largest_size, ladder.largest_part) + 1):
             kinds = [kind for kind in kinds if self._try(kind, size, budget)]
+            if size < _TELLING_SIZE and self._cannot_tell(budget):
+                break
             if size >= _TELLING_SIZE and self._results:
                 if self._is_over():
                     break
