@@ -5,15 +5,18 @@ from __future__ import annotations
 import inspect
 import math
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime import checks, failure_reason, single_threaded
 from ...core import QBM, Estimate, Method, ObservableLike, flat_errors, require_model, rms
+from ...files import save
 from ..quantities import SCALAR_COLUMNS, ObservableColumns, Row, mean_cells, scalar_cells
 from ..scanning import curve_of
 
@@ -168,7 +171,21 @@ def _plain_values(name: str, values: Any) -> list[Any]:
 
 def failed(error: Exception) -> Row:
     """Return the results of a point that has none."""
-    return {"reason": failure_reason(error)}
+    return {"reason": failure_reason(error) + _way_to_paid_shots(error)}
+
+
+def _way_to_paid_shots(error: Any) -> str:
+    """Save the plan of a measurement that failed after submitting, which a row cannot hold."""
+    if not hasattr(error, "plan"):
+        return ""
+    ids = [str(job.job_id()) for job in error.jobs if hasattr(job, "job_id")]
+    jobs = f"its submitted jobs are [{', '.join(ids)}]"
+    path = Path(f"plan-{uuid.uuid4().hex[:8]}.npz").resolve()
+    try:
+        save(path, error.plan)
+    except OSError as refusal:
+        return f"; {jobs}, and its plan could not be saved: {refusal}"
+    return f"; {jobs}, and its plan is saved in {path}"
 
 
 class Work(NamedTuple):

@@ -156,6 +156,24 @@ def test_a_failed_job_loses_no_other_and_is_run_again_alone():
     assert backend.jobs == len(plan.jobs) + 1
 
 
+def test_a_sweeps_failed_point_names_its_jobs_and_saves_their_plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    submitted = {}
+
+    class Refusing(Vendor):
+        def run(self, circuits, **options):
+            if len(submitted) == 2:
+                raise OSError("the queue broke")
+            job = super().run(circuits, **options)
+            submitted[f"job-{len(submitted)}"] = job
+            return MagicMock(**{"job_id.return_value": f"job-{len(submitted) - 1}"})
+
+    (row,) = qq.sweep(PAIR, {"beta": PAIR.beta}, qq.Measured(Refusing(), shots=1000), workers=1)
+    assert "the queue broke; its submitted jobs are [job-0, job-1]" in row["reason"]
+    plan = qq.load(row["reason"].split("saved in ")[1])
+    assert_near_truth(plan.run(Vendor(), submitted.values()), PAIR, 0.01)
+
+
 class Flaky(Vendor):
     """Its fourth submission fails, or the first fetch of its second job does, once."""
 
