@@ -24,6 +24,13 @@ HOOKS = {
     *("observe", "scan", "scans_exactly", "starting_from", "responder", "slopes", "covariances"),
     *("offer", "presets", "require_applicable", "result", "results", "measurement", "cells"),
 }
+# Members that serve the package alone, and plots that only raise an error.
+INTERNAL = {
+    *("Options.read", "OrderMoments.from_row", "QBM.mean_terms"),
+    *("GibbsCircuit.angles", "GibbsCircuit.magnetization_noise", "GibbsCircuit.num_frames"),
+    *("GibbsCircuit.templates", "GibbsCircuit.thermodynamics"),
+    *("Correlations.plot", "OrderParameter.plot", "ReducedState.plot"),
+}
 
 
 def adapter(name: str) -> dict[str, Any]:
@@ -68,6 +75,7 @@ def methods(kind: type) -> Iterator[tuple[str, Any]]:
         for base in filter(is_ours, reversed(kind.__mro__))
         for name, member in vars(base).items()
         if name == "__call__" or not (name.startswith("_") or name in HOOKS)
+        if f"{kind.__name__}.{name}" not in INTERNAL
     }
     for name, member in sorted(members.items()):
         member = getattr(member, "__func__", member)

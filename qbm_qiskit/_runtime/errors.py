@@ -27,7 +27,10 @@ class ConvergenceError(Refusal, RuntimeError):
     """A method did not reach an answer that it can trust.
 
     Attributes:
-        last_iterate: Where it stopped. For a method, the magnetisations, shape (n, 3).
+        cause: Why, which is the first part of the message.
+        advice: What to try instead, which is the rest of the message.
+        last_iterate: Where it stopped, if that is known. For a method it is the magnetisations,
+            shape (n, 3), and for `learn.from_bitstrings` the fit.
     """
 
     def __init__(self, cause: str = "", last_iterate: Any = None, *, advice: str = "") -> None:
@@ -36,13 +39,22 @@ class ConvergenceError(Refusal, RuntimeError):
 
 
 class TooLargeError(Refusal, RuntimeError):
-    """A job would not fit in memory or in its work budget. Raised before the work starts."""
+    """A job would not fit in memory or in its work budget. Raised before the work starts.
+
+    Attributes:
+        cause: Why, which is the first part of the message.
+        advice: What to try instead, which is the rest of the message.
+    """
 
 
 class UnsupportedError(Refusal, ValueError):
     """A method or function does not apply to this model or observable.
 
-    The message names the obstacle, such as a term on three qubits, and a method that does apply.
+    It is a kind of `ValueError`.
+
+    Attributes:
+        cause: The obstacle, such as a term on three qubits. It is the first part of the message.
+        advice: What to try instead, such as another method. It is the rest of the message.
     """
 
 

@@ -37,8 +37,8 @@ def thermal_circuits(
     Each is for one drawn bit string, so an average over them has an error of up to 1 / sqrt(count).
     They are shallow, and so have a bias too. Their `metadata` has the "preparation", and the
     "predicted_bias" of m and the edge correlations, as an RMS. Longer strings may be further off.
-    Where the circuits' own expansion cannot vouch for a small bias, it is their distance from the
-    values of `Auto`.
+    Unless the cluster expansion behind the circuits shows that bias to be small, it is found as
+    their distance from the values of `Auto`.
 
     Args:
         model: Whose state to prepare.

@@ -90,8 +90,8 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             allows 300 steps if exact.
         learning_rate: Adam's step size, which falls to zero over the second half.
         batch_size: The rows in an update, and the number of persistent chains (at least 16).
-        l2: Adds this times sum components^2 / 2 to the loss. The default falls with the rows per
-            feature.
+        l2: Adds this times sum components^2 / 2 to the loss. The default shrinks as the rows
+            outnumber the features, and is 0.01 larger for "tap".
 
     Attributes:
         components_: The weights, shape (n_components, n_features).

@@ -74,7 +74,8 @@ class Estimate:
         is_truncated: Whether the values are the first terms of a series.
         log_partition_is_bound: Whether `log_partition` is a lower bound on the true one.
         noiseless_magnetization: For a measurement, what its circuits would give without noise.
-        shots: For a measurement, its raw bits.
+        shots: For a measurement, its raw bits in `outcomes` and their axes in `bases`, both of
+            shape (settings, shots, n). A qubit reads out as `readout_gain` * Z + `readout_shift`.
         notes: What a reader of these numbers should know, such as why one is withheld.
         method: The method's name.
         seconds: The wall time that it took.

@@ -163,7 +163,7 @@ class QBM:
 
     @property
     def layout(self) -> Layout:
-        """The order of `parameters`."""
+        """Which Pauli string each entry of `parameters` belongs to."""
         return Layout(self.edges, self._long_terms.strings)
 
     @property

@@ -35,7 +35,8 @@ class ThermalMap:
         beta: The inverse temperature: a number, a `Parameter` or an expression.
         method: A method or its name. The default is `Auto()`.
         tolerance: A derivative is refused if it may be off by more than this share of the largest
-            response. A sampler's is also taken if its noise is what its `error` asks for.
+            response. That of a sampling method is also accepted if its noise is no more than the
+            method's own `error` allows.
 
     Attributes:
         parameters: Those of H and beta, in the order of `QuantumCircuit.parameters`.

@@ -48,7 +48,7 @@ def m_projection(model: QBM, edges: ArrayLike | None = None) -> QBM:
 
     Args:
         model: What to project. Its terms may have any length.
-        edges: The graph of tau. The default is none, which gives a product state.
+        edges: The graph of tau. By default it has no edges, which gives a product state.
 
     Raises:
         TooLargeError: `Exact` cannot solve the model, or tau has edges and over 14 qubits.
@@ -68,7 +68,7 @@ def e_projection(model: QBM, edges: ArrayLike | None = None, *, seed: int | None
 
     Args:
         model: What to project. Its terms may have any length.
-        edges: The graph of tau. The default is none, which gives mean field.
+        edges: The graph of tau. By default it has no edges, which gives mean field.
         seed: Seeds the starts.
 
     Raises:

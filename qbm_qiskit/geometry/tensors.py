@@ -149,17 +149,21 @@ def _centered_products(b: Array) -> tuple[Array, Eigenbasis]:
 
 
 def plefka_tensors(magnetization: ArrayLike, edges: ArrayLike) -> tuple[Array, Array]:
-    """Return g_IJ and h_IJK, with G2 = g w w / 2 and G3 = h w w w / 6 for w = `w.ravel()`.
+    """Return the tensors (g, t) of the second and third orders of Plefka's free energy G.
 
-    They are the BKM metric and third cumulant of (s - m)(t - m) in the product state, as in Yapage
-    and Nagaoka, "Information Geometry of Mean Field Approximation for Quantum Boltzmann Machines".
+        G = G_mean_field + g w w / 2 + t w w w / 6 + ...
+
+    Each index runs over the 9E couplings of `w.ravel()`. g is the BKM metric, and t the third
+    cumulant, of the operators (sigma_i - m_i)(sigma_j - m_j) in the product state. See Yapage and
+    Nagaoka, "Information Geometry of Mean Field Approximation for Quantum Boltzmann Machines",
+    where t is called h.
 
     Args:
         magnetization: The product state, shape (n, 3).
         edges: The graph. The indices follow it as given.
 
     Raises:
-        TooLargeError: h would not fit in memory.
+        TooLargeError: t would not fit in memory.
     """
     b = product_fields(magnetization)
     pairs = distinct_edges(edges, len(b))

@@ -54,9 +54,11 @@ def from_bitstrings(
         inputs: The columns to condition on. It then trains P(the other columns | these).
         terms: What to train on all the qubits, in place of `edges`, `transverse` and `quantum`, as
             in `from_expectations`.
-        objective: "likelihood" is the true one, and alone means "all". "bound" is the
-            Golden-Thompson bound, which is the likelihood with "hidden". "embedding" is Kappen's
-            fit to the pure state with the amplitudes sqrt(frequency), and adds XX and YY couplings.
+        objective: What to maximise. By default it is the likelihood. Naming "likelihood" also makes
+            `transverse` default to "all" at any size. "bound" is the Golden-Thompson bound. It
+            needs hidden qubits and sets `transverse` to "hidden", where it equals the likelihood.
+            "embedding" is Kappen's fit to the pure state with the amplitudes sqrt(frequency). It
+            adds XX and YY couplings, and takes no hidden qubits, `inputs` or `algorithm`.
         quantum: False trains Z terms only: the classical Boltzmann machine.
         algorithm: "exact" sums over all states, and "sampled" follows persistent chains on
             minibatches. The default is exact where that is quick.

@@ -25,8 +25,12 @@ class Options:
         optimizer: "lbfgs", "adam", or "natural" for the natural gradient. The default is Adam for a
             noisy method or for minibatches, Newton's method with `Auto`, and otherwise L-BFGS.
         l1: The strength of the L1 penalty, which sets weak coefficients to zero.
-        l2: The strength of the L2 penalty. The default depends on the data, and is at least what
-            keeps the model finite.
+        l2: The strength of the L2 penalty. The default is 0 for expectations and states, and for
+            shots it is 1 / sqrt(the shots that measure the term). For bit strings it is 1e-5 in
+            exact training, 1e-4 for the embedding, and c / rows for minibatches. There c is 0.1
+            for a field and 3 for a coupling to a hidden qubit, and for a coupling of two visible
+            qubits it is the larger of their numbers of such couplings. If no finite model fits the
+            data, the default is raised until no coefficient passes 25.
         max_steps: The most steps. The default is 1,000, or 150 for Adam and 40 for Newton's
             method. With minibatches it is 30, and a step is 100 updates.
         tolerance: Training has converged when no entry of the gradient is above this.
@@ -35,7 +39,7 @@ class Options:
         fixed: A part of K that is not trained: an operator, which is -beta times an energy, or the
             K of a model or a fit. Its Paulis are left out of the default terms. Terms that you
             name are trained on top of it.
-        initial: A model or a fit to start from, in place of the closed-form start. Each of its
+        initial: A model or a fit to start from, in place of a guess from the data. Each of its
             terms must be trained or fixed.
         callback: Called with the step, the model and the loss. Returning True stops the training.
         seed: Seeds the start and a noisy method.

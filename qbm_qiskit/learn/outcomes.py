@@ -119,7 +119,7 @@ def sample(
     """Draw measurement outcomes from a model's thermal state.
 
     By default they are exact and independent up to 14 qubits. Beyond, they come from annealed
-    Markov chains or from a tensor network.
+    Markov chains, a tensor network or quantum Monte Carlo.
 
     Args:
         model: A model or a fit.
@@ -128,7 +128,7 @@ def sample(
             shape (shots, n).
         given: The bits seen on some qubits, by qubit, to condition on.
         method: What draws them, with its options: `Exact`, `TensorNetwork`, `MonteCarlo`, or your
-            own with a `sample(model, shots, bases)`. "auto" is the default choice.
+            own with a `sample(model, shots, bases)`. By default it is chosen for the model.
         seed: Seeds the draws. The default is the seed of a `method` object, or else fresh entropy.
 
     Returns:

@@ -44,18 +44,20 @@ _EXACT = Exact(budget=np.inf)
 class Auto(ScanningMethod):
     """The most trustworthy method that fits the budget, chosen for each connected part.
 
-    A part is solved exactly where that is affordable. An expansion is taken on its own word only
-    where it is seen to converge and correlations are short. Otherwise it goes to a tensor
-    network or to sampling, or is refused. `details` has
-    `chosen`, `why` and `tried`.
+    A part is solved exactly where that is affordable, or else by an expansion if that is seen to
+    converge. Otherwise it goes to a tensor network, to sampling or to `Cavity`, or is refused. In
+    `details`, `chosen` and `why` give the choice, and `tried` what came of each method that ran.
 
     Args:
         tolerance: The error to aim for in every magnetisation and correlation, and in the energy.
             By default an expansion or a network aims for 1e-4, and sampling for 1.5e-3.
-        budget: The predicted seconds to spend.
-        max_error: An RMS error above this, in any of the three, raises `ConvergenceError`.
+        budget: The predicted seconds to spend. If they run out, the estimate states the error that
+            was reached.
+        max_error: An RMS error above this, in the magnetisations, the correlations or the energy,
+            raises `ConvergenceError`. If it is below `tolerance`, it is also the aim.
         exact: False keeps to the expansions even where the true values are in reach.
-        max_size: The most qubits in a cluster.
+        max_size: The most qubits in a cluster of `Clusters` or `LinkedClusters`. It does not limit
+            `BlockClusters`, whose clusters grow as far as the `budget` allows.
         seed: Seeds every random choice.
     """
 

@@ -77,9 +77,9 @@ def solve(
     Args:
         model: What to solve.
         method: A method or its name. The default is `Auto()`.
-        observables: By name: Qiskit operators of any length, Pauli labels, or such as
-            `OrderParameter` and `Correlations`. A method that measures none itself gives
-            what its estimate holds.
+        observables: A dictionary from names of your choice to Hermitian Qiskit operators, Pauli
+            labels, `OrderParameter`, `Correlations`, `StructureFactor` or `ReducedState`. Some
+            methods give only those that are on sites, on edges or among the model's own terms.
         executor: A `concurrent.futures.Executor` or a Dask `Client`, over which `Exact`,
             `Typicality`, `MonteCarlo` and `BlockClusters` spread their work. The result is that
             of one machine. Work that the executor loses is done here, with a warning.

@@ -186,7 +186,7 @@ def compare(
         executor: As for `solve`.
 
     Returns:
-        A row for each method. One that gives no result has the reason in its place.
+        A `Comparison`, with a row for each method. One that gives no result has a `reason`.
 
     Raises:
         ValueError: `methods` is empty, or holds an unknown name.

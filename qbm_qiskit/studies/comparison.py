@@ -93,7 +93,19 @@ class Row:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The result of `compare`. Index it by a method's name to get that `Row`.
+    """The result of `compare`. Index it by a method's name to get that method's row.
+
+    A row has the method's `name`, and its `estimate` or the `reason` why there is none. Its errors
+    are distances from the reference, and are None where they cannot be computed:
+
+    - `rms_error` and `max_error` are those of the magnetisations.
+    - `correlation_error` is the RMS over all edges and long terms.
+    - `energy_error` is that of the energy.
+    - `observable_errors` has one for each observable by name, as an RMS if it has several numbers.
+    - `error_budget` splits a measurement's `rms_error` into circuit bias, device bias and noise.
+
+    Its `note` explains an error that comes from a broken symmetry. Its `failure` is the exception
+    of a measurement that failed after it had submitted jobs.
 
     Attributes:
         model: What was solved.

@@ -113,7 +113,7 @@ class Scan(Sequence[Estimate | None]):
 
     @property
     def quantities(self) -> tuple[str, ...]:
-        """The energy and other scalars of the whole model, the mean spin, and the observables."""
+        """The names of the computed columns, each of which also has its `<name>_error`."""
         return (*SCALAR_COLUMNS, *MEANS, *self._observable_columns.names)
 
     @cached_property

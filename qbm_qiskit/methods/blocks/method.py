@@ -150,7 +150,7 @@ class BlockClusters(ScanningMethod):
             raise ValueError(f"size must be at most {MAX_QUANTUM_QUBITS}, not {self.size}")
 
     def cost(self, model: QBM) -> float:
-        """Predict the seconds that `solve` takes. Without a `size`, that is the most."""
+        """Predict the seconds that `solve` takes. Without a `size`, this is an upper limit."""
         self.require_applicable(model)
         job = _Job(model, (), Request.read(None, model.num_qubits), self.size)
         if self.size is not None:

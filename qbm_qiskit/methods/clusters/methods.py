@@ -73,7 +73,7 @@ class LinkedClusters(_Expansion):
     only if the series was seen to converge, and that covers the distance to the thermal average.
 
     Attributes:
-        size: The most qubits in a cluster. Size 1 is mean field.
+        size: The most qubits in a cluster, up to 12. Size 1 is mean field.
         starts: The starts of the mean-field search, as for `MeanField`.
         seed: Seeds those starts.
         budget: Work that is predicted to take more seconds than this is refused.

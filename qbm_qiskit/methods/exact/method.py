@@ -38,10 +38,10 @@ class Exact(ScanningMethod):
     """The true thermal state, Tr(O exp K) / Tr exp K, one connected part at a time.
 
     It takes terms and observables of any length. `solve` raises `TooLargeError` past 20 coupled
-    qubits. A part of Z terms only may have 31 on any graph. A classical one, in which each qubit
-    has one axis, may have any number if its graph is narrow enough for variable elimination.
-    The work falls by about the number of
-    permutations and spin flips that leave the part unchanged.
+    qubits. A part whose terms are all of X alone, Y alone or Z alone may have 31 on any graph. A
+    classical part, in which each qubit has one axis, may have any number if its treewidth is at
+    most 24. The work falls by about the number of permutations and spin flips that leave the part
+    unchanged.
 
     Args:
         algorithm: "chebyshev" or "diagonalization" overrides the choice by predicted cost, in

@@ -164,7 +164,7 @@ class Measured(BuiltInMethod):
         return max(widths, default=2 * n if self._kind == "bath" else n)
 
     def cost(self, model: QBM) -> float:
-        """Predict the seconds that `solve` takes on a simulated device, short of deep circuits."""
+        """Predict the seconds that `solve` takes on a simulated device, for shallow circuits."""
         self._width(model)
         exact = or_refusal(Exact().cost, model)
         seconds = min(np.inf if isinstance(exact, Refusal) else exact, self.classical_budget / 2)

@@ -68,7 +68,7 @@ def susceptibility(
     Args:
         model: What to solve.
         method: A method or its name.
-        sites: The qubits to push on. The default is all.
+        sites: The qubits on which the field acts. The default is all.
         return_error: Whether to return the array and its error. That is None for `MeanField` and
             `Plefka`, which give their own linear response.
 

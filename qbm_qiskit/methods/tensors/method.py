@@ -51,12 +51,13 @@ class TensorNetwork(ScanningMethod):
     """exp(K / 2) as a tensor network, for any couplings on a narrow graph or a warm lattice.
 
     It is cooled several times, with a rising bond dimension and a shrinking time step. The errors
-    are the last change, and what the loops of the graph leave in doubt.
+    come from the change between the last two coolings, and from summing the graph's loops.
 
     Args:
         error: It refines until every magnetisation and correlation has a smaller error, and any
-            observable one below three times this. The default is 1e-4. `details["reached"]` says
-            if it did.
+            observable one below three times this. `details["reached"]` says if it did. The
+            default is 1e-4. If none of `error`, `bond` and `budget` is given, a wide lattice also
+            stops at an RMS error of 1.5e-3 once the next cooling would be slow.
         bond: The largest bond dimension to use. By default only the budget limits it.
         shape: "chain" lines the qubits up, and takes rings, strips, power laws and terms of any
             length. "graph" follows the couplings, and suits chains, trees and wide lattices. By

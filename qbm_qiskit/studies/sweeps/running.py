@@ -37,7 +37,7 @@ def sweep(
         model: A model, or a function that takes the grid's parameters, and `seed` if it is random.
         grid: The values of each parameter. A "beta" that the function does not take sets the
             temperature of what it returns.
-        methods: As for `compare`.
+        methods: One method or name, a list of them, or a mapping from your own labels to them.
         observables: As for `solve`. Each gets columns for its results and their errors.
         seeds: The seeds, or how many. Each goes to the function and to the methods.
         out: A CSV that takes each result as it comes. A rerun does only what it lacks.

@@ -43,11 +43,11 @@ class SweepTable:
     Attributes:
         parameters: The names of the grid's parameters.
         rows: Dictionaries of the parameters, `seed`, `method`, `num_qubits`, the quantities,
-            `seconds`, the `reason` for a failure, and the package's `version`.
-            The quantities are the mean magnetisations
-            `mean_x`, `mean_y` and `mean_z`; `q`, the mean of <Z_i>^2; `energy`, `entropy`,
-            `log_partition` and `heat_capacity`, each with its `<name>_error`; and the RMS of the
-            estimate's own errors, in `error`, `standard_error` and `correlation_error`.
+            `seconds`, the `reason` for a failure, and the package's `version`. Of the quantities,
+            `mean_x`, `mean_y` and `mean_z` are the mean magnetisations, and `q` is the mean of
+            <Z_i>^2. `energy`, `entropy`, `log_partition` and `heat_capacity` each have their
+            `<name>_error`. `error`, `standard_error` and `correlation_error` are the RMS of the
+            errors that the estimate states.
         observed: The further columns of the observables. Each also has its `<name>_error`.
         arrays: Those of them that make up each array. `table[name]` stacks the whole arrays.
     """

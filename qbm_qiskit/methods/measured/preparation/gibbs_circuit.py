@@ -176,7 +176,8 @@ class GibbsCircuit:
     def relative_entropy(self) -> float:
         """Return D(this state || true state), which needs a model that `Exact` can solve.
 
-        Where a coin restores a symmetry, this is an upper bound, high by at most ln 2.
+        Where a random choice restores a symmetry, this is an upper bound, which is high by at most
+        the entropy of that choice.
         """
         truth = Exact().solve(self.model).log_partition
         assert truth is not None
