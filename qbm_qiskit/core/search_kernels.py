@@ -74,9 +74,13 @@ def best_subset(singles: Array, pairs: Array, to_beat: float, steps: int, best: 
     Marks in `best` any set that gives more than `to_beat`, and tells whether the search was whole.
     """
     n = len(singles)
-    hopes = np.array([np.maximum(pairs[k, k + 1 :], 0).sum() for k in range(n)])
+    # Plain loops compile in a fraction of the time that array expressions take.
+    hopes = np.zeros(n)
     gains = np.empty((n + 1, n))
-    gains[0] = singles
+    for first in range(n):
+        gains[0, first] = singles[first]
+        for later in range(first + 1, n):
+            hopes[first] += max(pairs[first, later], 0)
     totals = np.zeros(n + 1)
     members = np.zeros(n + 1, np.int64)
     depth = 0
