@@ -12,13 +12,13 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy import sparse
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit._numerics import aligned_zeros
 from qbm_qiskit.core import pauli_sum_of
 from qbm_qiskit.methods.exact import kernels
-from qbm_qiskit.methods.meanfield.landscape import block_matrix
 from qbm_qiskit.methods.typicality.matrix_free import MatrixFree
 
 import peers
@@ -180,13 +180,25 @@ def lattice(side: int) -> qq.QBM:
     )
 
 
+def block_matrix(model: qq.QBM) -> sparse.bsr_array:
+    """Return the symmetric 3n x 3n matrix of the couplings."""
+    rows, columns = model.edges.T.ravel(), model.edges[:, ::-1].T.ravel()
+    order = np.argsort(rows, kind="stable")
+    place = np.argsort(order).reshape(2, -1)
+    blocks = np.empty((len(order), 3, 3))
+    blocks[place[0]], blocks[place[1]] = model.w, model.w.swapaxes(1, 2)
+    starts = np.append(0, np.cumsum(np.bincount(rows, minlength=model.num_qubits)))
+    arrays = blocks, columns[order].astype(np.int32), starts.astype(np.int32)
+    return sparse.bsr_array(arrays, shape=(model.h.size,) * 2, blocksize=(3, 3))
+
+
 def on_lattice(side: int, method: str) -> tuple[float, float, float]:
     """Return the seconds, the same in BSR products, and the residual."""
     model = lattice(side)
     estimate = qq.solve(model, method)
     seconds, residual = estimate.seconds, estimate.details["residual"]
     del estimate
-    matrix = block_matrix(model.edges, model.w, model.num_qubits)
+    matrix = block_matrix(model)
     return seconds, seconds / best_time(partial(matrix.dot, model.h.ravel()))[0], residual
 
 

@@ -92,7 +92,15 @@ from .parts import (
     join,
     linked_pairs,
 )
-from .product_state import POLARIZED, SATURATED, SMALLEST_L, ProductState, row_dot
+from .product_state import (
+    POLARIZED,
+    SATURATED,
+    SMALLEST_L,
+    ProductState,
+    frame_along,
+    in_pieces,
+    row_dot,
+)
 from .request import ObservableLike, Request, as_observable
 from .result import CAPACITY, ENERGY, ENTROPY, PSI, Result, Results, Values
 from .reversals import Reversals

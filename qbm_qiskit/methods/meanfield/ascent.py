@@ -7,14 +7,14 @@ plain mean-field update. SciPy's L-BFGS takes no such metric, and stalls as spin
 
 from __future__ import annotations
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, minres
 
-from ..._numerics import add_multiple, lanczos
+from ..._numerics import lanczos
 from ..._runtime import Array, ConvergenceError, largest, progress
+from ...core import in_pieces
 from .landscape import LARGE, Landscape, Point
 
 UNSTABLE = -1e-6
@@ -31,11 +31,56 @@ class Solution(NamedTuple):
     stability: float = np.nan
 
 
-class _Step(NamedTuple):
-    b: Array
-    m: Array
-    fall: Array
-    curvature: float
+class _History:
+    """The last steps of a climb, in the compact form of L-BFGS (doi:10.1007/BF01582063).
+
+    Each has a row for its change in b, its change in m, and the fall of the residual. The two loops
+    of L-BFGS solve a triangular system of the products of the last two, whose inverse is kept.
+    """
+
+    def __init__(self, size: int) -> None:
+        length = 12 if size < LARGE else 2
+        self._b, self._m, self._falls = np.empty((3, length, size))
+        self._curvatures = np.empty(length)
+        self._inverse = np.zeros((length, length))
+        self.steps = 0
+
+    def add(self, before: Point, after: Point) -> None:
+        """Replace the oldest step, or forget them all if psi does not curve down along this one."""
+        row = self.steps % len(self._b)
+        self.steps += 1
+        b, m, fall = (each[row].reshape(-1, 3) for each in (self._b, self._m, self._falls))
+
+        def fill(rows: slice) -> None:
+            np.subtract(after.state.b[rows], before.state.b[rows], out=b[rows])
+            np.subtract(after.state.m[rows], before.state.m[rows], out=m[rows])
+            np.subtract(before.residual[rows], after.residual[rows], out=fall[rows])
+
+        in_pieces(fill, len(b))
+        products = self._m[: self.steps] @ self._falls[row]
+        self._curvatures[row] = curvature = products[row]
+        if not curvature > 1e-30:
+            self.steps = 0
+            return
+        inverse = self._inverse[: self.steps, : self.steps]
+        inverse[row] = inverse[:, row] = 0
+        inverse[:, row] = inverse @ products / -curvature
+        inverse[row, row] = 1 / curvature
+
+    def direction(self, landscape: Landscape, point: Point) -> Array:
+        """Return the next step in b."""
+        known = slice(self.steps)
+        inverse = self._inverse[known, known]
+        weights = inverse @ (self._m[known] @ point.residual.ravel())
+        direction: Array = (-weights @ self._falls[known]).reshape(-1, 3)
+        direction += point.residual
+        if point.damping is not None:
+            direction = point.state.scaled(direction, point.damping)
+        if self.steps:
+            change = landscape.susceptibility(point.state, direction).ravel()
+            weights = (self._curvatures[known] * weights - self._falls[known] @ change) @ inverse
+            direction += (weights @ self._b[known]).reshape(-1, 3)
+        return direction
 
 
 def _residual(landscape: Landscape, point: Point) -> float:
@@ -45,7 +90,8 @@ def _residual(landscape: Landscape, point: Point) -> float:
 def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int) -> Solution:
     """Climb from the fields `b` until an undamped update would move no m by over `tolerance`."""
     point = landscape.at(b)
-    history: deque[_Step] = deque(maxlen=12 if b.size < LARGE else 2)
+    history = _History(b.size)
+    farthest = largest(point.residual)
     crawling = 0
     for iteration in progress(iter(range(max_iterations + 1)), "iterating"):
         landscape.abandon_if_hopeless(point, iteration)
@@ -53,51 +99,31 @@ def climb(landscape: Landscape, b: Array, tolerance: float, max_iterations: int)
         # m hides the field of a saturated spin, so that has to have settled too.
         loose = max(1e-6, tolerance)
         strongest = state.a.max()
-        if largest(point.residual) <= loose * (1 + strongest):
+        if farthest <= loose * (1 + strongest):
             residual = _residual(landscape, point)
-            settled = largest(point.residual / (1 + state.a[:, None])) <= loose
-            if settled and residual <= tolerance + min(1e-15 * strongest, 1e-7):
+            if (
+                residual <= tolerance + min(1e-15 * strongest, 1e-7)
+                and state.relative_size(point.residual) <= loose
+            ):
                 return Solution(point, residual, iteration)
-        moved = _line_search(landscape, point, _direction(landscape, point, history))
+        moved = _line_search(landscape, point, history.direction(landscape, point))
         if moved is None:
-            if not history:
+            if not history.steps:
                 break
-            history.clear()
+            history.steps = 0
             continue
         # Steps that gain nothing and barely shorten a long residual would go on for ever.
-        is_far = largest(moved.residual) > max(1, 0.99 * largest(point.residual))
+        before, farthest = farthest, largest(moved.residual)
+        is_far = farthest > max(1, 0.99 * before)
         crawling = crawling + 1 if is_far and moved.value <= point.value else 0
         if crawling > _PATIENCE:
             break
-        change = moved.state.m - state.m
-        fall = point.residual - moved.residual
-        curvature = float(np.vdot(change, fall))
-        if curvature > 1e-30:
-            history.append(_Step(moved.state.b - state.b, change, fall, curvature))
-        else:
-            history.clear()
+        history.add(point, moved)
         point = moved
     raise ConvergenceError(
         f"no fixed point after {iteration} iterations (residual {_residual(landscape, point):.1e})",
         point.state.m,
     )
-
-
-def _direction(landscape: Landscape, point: Point, history: deque[_Step]) -> Array:
-    direction = point.residual.copy()
-    weights = []
-    for step in reversed(history):
-        weights.append(np.vdot(step.m, direction) / step.curvature)
-        add_multiple(direction, -weights[-1], step.fall)
-    if point.damping is not None:
-        direction = point.state.scaled(direction, point.damping)
-    if history:
-        change = landscape.susceptibility(point.state, direction)
-        for step, weight in zip(history, reversed(weights), strict=True):
-            weight = weight - np.vdot(step.fall, change) / step.curvature
-            add_multiple(change, weight, step.m)
-            add_multiple(direction, weight, step.b)
-    return direction
 
 
 def _line_search(landscape: Landscape, point: Point, direction: Array) -> Point | None:

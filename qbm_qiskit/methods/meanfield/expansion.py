@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,15 @@ import numpy as np
 from ..._numerics import slices
 from ..._runtime import Array, ConvergenceError, threaded_map
 from ...core import QBM, SATURATED, SMALLEST_L, ProductState, row_dot
-from .edge_terms import EdgeSlopes, edge_terms, site_table
+from .cubic_terms import third_order, with_curvature
+from .edge_terms import local_reaction, second_order, site_terms, tilts
 from .landscape import LARGE, Landscape, Point
 from .overlap_terms import Overlaps
 from .triangle_terms import Triangles
 
 _CHUNK = 16384
+# With fewer edges, NumPy has finished before Numba is loaded.
+_MANY_EDGES = 4096
 _SMALL_FIELD = 5e-4
 # Per qubit. Above this the magnetisations of random models still beat those of mean field.
 LOWEST_ENTROPY = -0.25
@@ -50,9 +52,9 @@ class Expansion:
     """The terms of G beyond mean field, up to `order`, for fixed couplings on edges."""
 
     def __init__(self, edges: Array, w: Array, num_qubits: int, order: int) -> None:
-        self._ends = np.ascontiguousarray(edges.T)
+        self._edges = edges
+        self._w = w
         self._order = order
-        self._w = np.ascontiguousarray(w.transpose(1, 2, 0))
         self._triangles = Triangles(edges, num_qubits) if order == 3 else None
 
     def at(self, state: ProductState, correlations: bool = False) -> Correction:
@@ -69,43 +71,54 @@ class Expansion:
         return Correction(*((4 * (p + q) - (r + s)) / 6 for p, q, r, s in zip(*parts, strict=True)))
 
     def _away_from_zero(self, state: ProductState, correlations: bool) -> Correction:
-        sites = site_table(state)
-        frames = np.moveaxis(state.frames(), 0, -1)
-        count = self._ends.shape[1]
+        if correlations or self._order == 3 or len(self._edges) < _MANY_EDGES:
+            return self._in_arrays(state, correlations)
+        from .edge_kernels import second_order_sums
+
+        value, reaction, steep = second_order_sums(self._edges, self._w, state)
+        return Correction(value, -value, reaction, steep, np.zeros((0, 3, 3)), np.zeros(0))
+
+    def _in_arrays(self, state: ProductState, correlations: bool) -> Correction:
+        sites = np.array(site_terms(state.a, state.t, state.odds))
+        if self._order == 3:
+            sites = with_curvature(sites)
+        frames = state.frames().transpose(1, 2, 0)
+        ends = self._edges.T
+        count = len(self._edges)
         by_w = np.empty((count if correlations else 0, 3, 3))
         slopes = np.empty((4, 2, count))
 
         def rotated(rows: slice) -> tuple[Array, Array, Array]:
-            left, right = (frames.take(end, axis=2) for end in self._ends[:, rows])
-            half = np.einsum("sue,uve->sve", left, self._w[:, :, rows])
+            left, right = (frames.take(end, axis=2) for end in ends[:, rows])
+            half = np.einsum("sue,uve->sve", left, self._w[rows].transpose(1, 2, 0).copy())
             return np.einsum("sve,tve->ste", half, right), left, right
 
         loops = self._triangles.terms(rotated(slice(None))[0], sites) if self._triangles else None
 
         def evaluate(rows: slice) -> Array:
             w, left, right = rotated(rows)
-            parts = edge_terms(w, sites.take(self._ends[:, rows], axis=1), self._order)
+            at_ends = sites.take(ends[:, rows], axis=1)
+            parts = [np.array(part) for part in second_order(w, at_ends[:6, 0], at_ends[:6, 1])]
+            # G_k is w.dG_k/dw / k.
+            second = np.vdot(w, parts[0])
+            if self._order == 3:
+                parts = list(map(np.add, parts, third_order(w, at_ends)))
             if loops is not None:
-                parts.append(EdgeSlopes(*(array[..., rows] for array in loops)))
-            totals = (reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
-            slope, slopes[2, :, rows], slopes[3, :, rows] = totals
-            # Tilting a field only rotates its couplings, so dG/dw gives the torque on it.
-            for end, (c, v) in enumerate([(slope, w), (slope.swapaxes(0, 1), w.swapaxes(0, 1))]):
-                slopes[:2, end, rows] = (c[2] * v[:2] - c[:2] * v[2]).sum(axis=1)
+                parts = [part + more[..., rows] for part, more in zip(parts, loops, strict=True)]
+            slope, slopes[2, :, rows], slopes[3, :, rows] = parts
+            slopes[:2, 0, rows] = tilts(w, slope)
+            slopes[:2, 1, rows] = tilts(w.swapaxes(0, 1), slope.swapaxes(0, 1))
             if correlations:
-                by_w[rows] = np.einsum(
-                    "sve,vte->est", np.einsum("use,uve->sve", left, slope), right
-                )
-            return np.array([np.vdot(w, parts[0].by_w), np.vdot(w, slope)])
+                half = np.einsum("use,uve->sve", left, slope)
+                by_w[rows] = np.einsum("sve,vte->ste", half, right).transpose(2, 0, 1)
+            return np.array([second, np.vdot(w, slope)])
 
         second, both = sum(threaded_map(evaluate, slices(count, _CHUNK)), np.zeros(2))
         value = second / 2 + (both - second) / 3
-        x, y, by_t, by_a = (
-            np.bincount(self._ends.ravel(), s.ravel(), len(state.a)) for s in slopes
-        )
-        steep = by_a / np.maximum(state.L, SMALLEST_L)
-        local = np.array([x / state.t, y / state.t, by_t + steep])
-        reaction = np.einsum("si,sti->it", local, frames)
+        owners = ends.ravel()
+        x, y, by_t, by_a = (np.bincount(owners, s.ravel(), len(state.a)) for s in slopes)
+        local, steep = local_reaction((x, y), by_t, by_a, sites)
+        reaction = np.einsum("si,sti->it", np.array(local), frames)
         return Correction(value, value - both, reaction, steep, by_w, np.zeros(0))
 
 
@@ -139,9 +152,9 @@ def coupled_components(model: QBM) -> Array:
     marks = np.zeros(model.h.shape, dtype=bool)
     marks.flat[model.long_terms.strings.letters] = True
     used = model.w != 0
-    for axis in range(3):
-        marks[model.edges[used[:, axis].any(axis=1), 0], axis] = True
-        marks[model.edges[used[:, :, axis].any(axis=1), 1], axis] = True
+    for end, (x, y, z) in zip(model.edges.T, (used.T, used.transpose(1, 2, 0)), strict=True):
+        for axis in range(3):
+            marks[end[x[axis] | y[axis] | z[axis]], axis] = True
     return marks
 
 
@@ -154,7 +167,7 @@ class PlefkaLandscape(Landscape):
     def __init__(self, mean_field: Landscape, order: int) -> None:
         model: QBM = mean_field.model
         self.model = model
-        self.matrix = mean_field.matrix
+        self.matrices = mean_field.matrices
         self.long = mean_field.long
         self.expansion = (
             LongExpansion(model)
@@ -179,12 +192,14 @@ class PlefkaLandscape(Landscape):
         plain = super().at(b)
         state = plain.state
         correction = self.expansion.at(state)
-        residual = plain.residual + self.reaction(state, correction)
+        reaction = self.reaction(state, correction)
+        residual = plain.residual
+        residual += reaction
         damping = self.damping(state, correction, residual)
-        entropy = correction.entropy - np.vdot(
-            self.model.h, self.magnetization(state, correction) - state.m
-        )
-        return Point(state, plain.value + correction.value, residual, damping, float(entropy))
+        entropy = correction.entropy
+        if (m := self.magnetization(state, correction)) is not state.m:
+            entropy -= float(np.vdot(self.model.h, m - state.m))
+        return Point(state, plain.value + correction.value, residual, reaction, damping, entropy)
 
     def series_ratio(self, state: ProductState, threshold: float) -> float:
         """Return the mean over coupled components of sum_j (chi^1/2 W chi^1/2)_ij^2.
@@ -210,22 +225,30 @@ class PlefkaLandscape(Landscape):
 
     def damping(self, state: ProductState, correction: Correction, residual: Array) -> Array:
         """Take Newton steps where the reaction is exponential in a, and do not jump past there."""
-        fall = -row_dot(residual, state.direction)
-        room = state.a - SATURATED + 0.5
-        entering = np.minimum(1, room / np.maximum(fall, 0.5))
-        return np.where(state.a > SATURATED, entering, 1 / (1 + 2 * np.abs(correction.steep_part)))
+        factors: Array = 1 / (1 + 2 * np.abs(correction.steep_part))
+        if len(saturated := np.flatnonzero(state.a > SATURATED)):
+            a = state.a[saturated]
+            fall = -row_dot(residual[saturated], state.b[saturated]) / a
+            factors[saturated] = np.minimum(1, (a - SATURATED + 0.5) / np.maximum(fall, 0.5))
+        return factors
 
     def feedback(self, point: Point, change: Array) -> Array:
         step = self.susceptibility(point.state, change, -1)
-        scale = 1 / max(np.abs(step / (1 + point.state.a[:, None])).max(), 1e-100)
+        scale = 1 / max(point.state.relative_size(step), 1e-100)
 
-        def slope(size: float) -> Array:
-            return self.at(point.state.b + size * step).residual + size * step
+        def moved(size: float) -> tuple[Array, Array | float]:
+            state = ProductState(point.state.b + size * step)
+            return state.m, self.reaction(state, self.expansion.at(state))
 
         # A one-sided difference is half the work, and ample for a large model's rough figure.
-        if step.size >= LARGE:
-            return np.asarray((slope(1e-6 * scale) - point.residual) / (1e-6 * scale))
-        return np.asarray((slope(1e-4 * scale) - slope(-1e-4 * scale)) / (2e-4 * scale))
+        ahead, behind = (1e-6 * scale, 0) if step.size >= LARGE else (1e-4 * scale, -1e-4 * scale)
+        m, reaction = moved(ahead)
+        m_behind, reaction_behind = moved(behind) if behind else (point.state.m, point.reaction)
+        fields = super().feedback(point, m - m_behind)
+        fields += reaction
+        fields -= reaction_behind
+        fields /= ahead - behind
+        return fields
 
 
 class CoupledLandscape(PlefkaLandscape):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..._runtime import Array
+from ..._runtime import Array, threaded_map
 from ...core import QBM, ProductState
 from .long_fields import LongFields
 
@@ -16,32 +18,25 @@ from .long_fields import LongFields
 LARGE = 100_000
 
 
-def block_matrix(edges: Array, blocks: Array, num_qubits: int) -> sparse.bsr_array:
-    """Return the symmetric 3n x 3n matrix with `blocks[e]` at (i, j) = edges[e]."""
-    rows = edges.T.ravel()
-    columns = edges[:, ::-1].T.ravel()
-    order = np.argsort(rows, kind="stable")
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    data = np.empty((len(order), 3, 3))
-    data[place[: len(edges)]] = blocks
-    data[place[len(edges) :]] = blocks.transpose(0, 2, 1)
-    starts = np.append(0, np.cumsum(np.bincount(rows, minlength=num_qubits)))
-    arrays = data, columns[order].astype(np.int32), starts.astype(np.int32)
-    return sparse.bsr_array(arrays, shape=(3 * num_qubits, 3 * num_qubits), blocksize=(3, 3))
-
-
-def coupling_matrix(model: QBM) -> Any:
-    """Return the coupling matrix W, in whichever storage multiplies fastest."""
+def coupling_matrices(model: QBM) -> list[Any]:
+    """Return matrices that add up to W, in whichever storage multiplies fastest."""
     n = model.num_qubits
-    if 2 * np.count_nonzero(model.w) > model.w.size or n <= 30:
-        matrix = block_matrix(model.edges, model.w, n)
-        return matrix.toarray() if n <= 30 or 6 * len(model.edges) > n * n else matrix
+    shape = 3 * n, 3 * n
+    i, j = model.edges.T
+    is_full = 2 * np.count_nonzero(model.w != 0) > model.w.size
+    if n <= 30 or (is_full and 6 * len(i) > n * n):
+        matrix = np.zeros((n, 3, n, 3))
+        matrix[i, :, j] = model.w
+        matrix[j, :, i] = model.w.swapaxes(1, 2)
+        return [matrix.reshape(shape)]
+    if is_full:
+        starts = np.append(0, np.cumsum(np.bincount(i, minlength=n)))
+        upper = sparse.bsr_array((model.w, j.astype(np.int32), starts.astype(np.int32)), shape)
+        # Each half of a large one is worth a thread, and the upper needs no memory beyond w.
+        return [upper, upper.T] if len(i) > LARGE else [upper + upper.T]
     edge, s, t = np.nonzero(model.w)
-    rows = 3 * model.edges[edge, 0] + s
-    columns = 3 * model.edges[edge, 1] + t
-    upper = sparse.csr_array((model.w[edge, s, t], (rows, columns)), shape=(3 * n, 3 * n))
-    return (upper + upper.T).tocsr()
+    upper = sparse.csr_array((model.w[edge, s, t], (3 * i[edge] + s, 3 * j[edge] + t)), shape)
+    return [upper + upper.T]
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,7 @@ class Point:
         state: The local fields b and what follows from them.
         value: psi, without the offset.
         residual: The slope dpsi/dm, which is also the undamped update of b.
+        reaction: What the terms beyond mean field add to the residual.
         damping: A safe factor for the part of an update along b, where 1 is not safe.
         entropy_change: What the terms beyond mean field add to the entropy.
     """
@@ -59,6 +55,7 @@ class Point:
     state: ProductState
     value: float
     residual: Array
+    reaction: Array | float = 0.0
     damping: Array | None = None
     entropy_change: float = 0.0
 
@@ -73,13 +70,14 @@ class Landscape:
 
     def __init__(self, model: QBM) -> None:
         self.model = model
-        self.matrix = coupling_matrix(model)
+        self.matrices = coupling_matrices(model)
         self.long = LongFields(model.long_terms) if model.long_terms else None
 
     def pair_fields(self, m: Array) -> Array:
         """Return W m."""
-        fields: Array = (self.matrix @ m.ravel()).reshape(-1, 3)
-        return fields
+        vector = m.ravel()
+        fields: Array = reduce(iadd, threaded_map(lambda part: part @ vector, self.matrices))
+        return fields.reshape(-1, 3)
 
     def fields_from(self, m: Array) -> Array:
         """Return the field that the other qubits exert on each."""

@@ -93,6 +93,7 @@ class Overlaps:
         self._letters = self._strings.letters
         self._coefficients = model.parameters
         self._locality = model.locality
+        self._longest = int(self._strings.weights.max())
         incidence = _incidence(self._strings)
         by_qubit = incidence.T.tocsr()
         first_long = len(self._strings) - len(model.long_terms)
@@ -111,7 +112,7 @@ class Overlaps:
 
     def slopes(self, state: ProductState, every_parameter: bool) -> OverlapSlopes:
         """Differentiate. Parameters that are zero are left out, unless `every_parameter`."""
-        from . import kernels
+        from . import overlap_kernels
 
         gaps, weights = _time_rule(self._locality * float(state.a.max()))
         sites = state.m.ravel(), state.direction.ravel(), state.L, _curves(state, gaps), weights
@@ -119,8 +120,8 @@ class Overlaps:
         def work(pairs: Array) -> Array:
             total = np.zeros(len(self._strings) + 8 * len(state.a))
             by_parameter, by_site = np.split(total, [len(self._strings)])
-            terms = self._strings.boundaries, self._letters, self._coefficients
-            kernels.add_pairs(pairs, *terms, *sites, by_parameter, by_site.reshape(-1, 8))
+            terms = self._longest, self._strings.boundaries, self._letters, self._coefficients
+            overlap_kernels.add_pairs(pairs, *terms, *sites, by_parameter, by_site.reshape(-1, 8))
             return total
 
         lists = [self._active_pairs, self._idle_pairs] if every_parameter else [self._active_pairs]

@@ -41,7 +41,7 @@ from ...core import (
     with_series_error,
 )
 from . import search
-from .ascent import Solution, settle
+from .ascent import Solution, climb, settle
 from .expansion import LOWEST_ENTROPY, CoupledLandscape, PlefkaLandscape, too_cold
 from .landscape import Landscape
 from .loops import long_loops
@@ -151,14 +151,21 @@ class Plefka(Iterated):
         kind = PlefkaLandscape if self.constrain == "all" else CoupledLandscape
         return kind(plain, int(self.order))
 
+    def _best_mean_field(self, plain: Landscape) -> Solution:
+        rough = max(self.tolerance, 1e-3), self.max_iterations
+        if (start := search.concave_start(plain, *rough)) is not None:
+            # There is neither a saddle to check for, nor another branch to tell this one from.
+            return climb(plain, start[0], *rough)
+        limits = max(self.tolerance, 1e-6), self.max_iterations
+        return search.best_of_starts(plain, self.starts, self.seed, *limits)
+
     def fixed_point(self, model: QBM) -> tuple[PlefkaLandscape, Solution]:
         plain = mean_field_landscape(model)
         landscape = self._landscape(plain)
         if self.initial is not None:
             b = landscape.fields_for(self._initial_magnetization(model))
         else:
-            m = self._mean_field(plain, max(self.tolerance, 1e-6)).point.state.m
-            b = plain.fields_for(m)
+            b = plain.fields_for(self._best_mean_field(plain).point.state.m)
         return landscape, settle(
             landscape, b, self.tolerance, min(self.max_iterations, _MOST_ITERATIONS)
         )

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..._numerics import in_cache, lanczos
-from ..._runtime import Array, ConvergenceError, progress
-from ...core import QBM, ProductState, find_edges, part_labels, row_dot
+from ..._numerics import lanczos
+from ..._runtime import Array, ConvergenceError, largest, progress
+from ...core import QBM, ProductState, find_edges, in_pieces, part_labels, row_dot
 from .ascent import Solution, climb, settle
 from .landscape import LARGE, Landscape
 from .long_fields import satisfying_directions
 
 SAME_SOLUTION = 1e-3
+_gauss_rule = cache(np.polynomial.legendre.leggauss)
 
 
 def default_starts(model: QBM) -> int:
@@ -27,8 +28,13 @@ def default_starts(model: QBM) -> int:
     return int(np.clip(200_000 // size, 6 if model.long_terms else 3, 20))
 
 
-def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -> Solution | None:
-    """Return the solution if the couplings' Hessian stays below 1, which makes psi_MF concave."""
+def concave_start(
+    landscape: Landscape, tolerance: float, max_iterations: int
+) -> tuple[Array, int] | None:
+    """Return fields to climb from, and the steps to them, if psi_MF has only one maximum.
+
+    It is concave if the couplings' Hessian stays below 1.
+    """
     limit = 1.0 if landscape.long is None else 1 - landscape.long.largest_curvature()
 
     def decided(found: lanczos.Extremes) -> bool:
@@ -39,11 +45,18 @@ def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -
     found = lanczos.extremes(landscape.pair_fields, start, decided, 40)
     if found.highest + 2 * found.highest_residual >= limit:
         return None
-    b = landscape.model.h
-    coasted = 0
-    if b.size >= LARGE:
-        curvatures = limit - found.highest, 2 - limit - found.lowest
-        b, coasted = _heavy_ball(landscape, *curvatures, tolerance, max_iterations)
+    if start.size < LARGE:
+        return landscape.model.h, 0
+    softest = limit - found.highest - found.highest_residual
+    stiffest = 2 - limit - found.lowest + found.lowest_residual
+    return _heavy_ball(landscape, softest, stiffest, tolerance, max_iterations)
+
+
+def only_solution(landscape: Landscape, tolerance: float, max_iterations: int) -> Solution | None:
+    """Return the solution if there is only one."""
+    if (start := concave_start(landscape, tolerance, max_iterations)) is None:
+        return None
+    b, coasted = start
     solution = settle(landscape, b, tolerance, max_iterations)
     return solution._replace(iterations=solution.iterations + coasted)
 
@@ -58,19 +71,27 @@ def _heavy_ball(
     momentum = ((high - low) / (high + low)) ** 2
     h = landscape.model.h
     b = h.copy()
+    m = ProductState(b).m
     velocity = np.zeros(h.shape)
+
+    def advance(fields: Array, rows: slice) -> float:
+        residual = fields[rows]
+        residual += h[rows]
+        residual -= b[rows]
+        size = largest(residual)
+        residual *= step
+        velocity[rows] *= momentum
+        velocity[rows] += residual
+        b[rows] += velocity[rows]
+        m[rows] = ProductState(b[rows]).m
+        return size
+
     residuals = [math.inf] * 6
     for _ in progress(iter(range(max_iterations)), "iterating"):
-        fields = landscape.fields_from(ProductState(b).m)
-        largest = 0.0
-        for rows in in_cache(len(b)):
-            residual = fields[rows] + h[rows] - b[rows]
-            largest = max(largest, np.abs(residual).max())
-            velocity[rows] = momentum * velocity[rows] + step * residual
-            b[rows] += velocity[rows]
-        if largest < tolerance or largest > 0.5 * residuals[-6]:
+        farthest = max(in_pieces(partial(advance, landscape.fields_from(m)), len(b)))
+        if farthest < tolerance or farthest > 0.5 * residuals[-6]:
             break
-        residuals.append(largest)
+        residuals.append(farthest)
     return b, len(residuals) - 5
 
 
@@ -159,7 +180,7 @@ def site_gains(landscape: Landscape, first: ProductState, second: ProductState) 
     """Share out among the qubits what psi_MF gains from the first state to the second."""
     change = second.m - first.m
     # Along the straight way the fields are polynomials, which this rule integrates exactly.
-    nodes, weights = np.polynomial.legendre.leggauss(max(1, (landscape.model.locality + 1) // 2))
+    nodes, weights = _gauss_rule(max(1, (landscape.model.locality + 1) // 2))
     gains: Array = second.entropies - first.entropies + row_dot(change, landscape.model.h)
     for node, weight in zip(nodes, weights, strict=True):
         fields = landscape.fields_from(first.m + (1 + node) / 2 * change)
@@ -172,6 +193,8 @@ def _best_of_both(landscape: Landscape, first: ProductState, second: ProductStat
     model = landscape.model
     change = second.m - first.m
     differs = row_dot(change, change) > SAME_SOLUTION**2
+    if not differs.any():
+        return first
     links = differs[model.edges].all(axis=1) & model.w.any(axis=(1, 2))
     factors = model.long_terms.strings.factors(differs.astype(int))[0].links()
     long_links = factors[differs[factors[:, 0]]]
@@ -191,6 +214,17 @@ def best_solution(
     """Return the stable solution with the largest psi that the starts lead to."""
     if (only := only_solution(landscape, tolerance, max_iterations)) is not None:
         return only
+    return best_of_starts(landscape, starts, seed, tolerance, max_iterations)
+
+
+def best_of_starts(
+    landscape: Landscape,
+    starts: int | None,
+    seed: int | None,
+    tolerance: float,
+    max_iterations: int,
+) -> Solution:
+    """Do as `best_solution`, where there may be several."""
     candidates = rough_minima(landscape, starts, seed, max_iterations)
     best = reduce(partial(_best_of_both, landscape), candidates)
     return settle(landscape, best.b, tolerance, max_iterations)

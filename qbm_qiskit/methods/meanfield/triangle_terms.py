@@ -8,8 +8,8 @@ about 3 sqrt(a) frequencies.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -54,6 +54,10 @@ class Triangles:
         self.is_dense = num_wedges > num_qubits**3 / 200
         self.corners = self._sides = np.zeros((0, 3), dtype=np.int64)
         if self.is_dense:
+            # Where each coupling stands in the whole matrix, above and below the diagonal.
+            rows, columns = 3 * edges.T[:, None] + np.arange(3)[:, None]
+            pairs = rows[:, None], columns[None]
+            self._places = np.array([3 * num_qubits * s + t for s, t in (pairs, pairs[::-1])])
             return
         if num_wedges > _MAX_WEDGES:
             raise TooLargeError(
@@ -70,18 +74,20 @@ class Triangles:
     def __bool__(self) -> bool:
         return bool(self.is_dense or len(self.corners))
 
-    def _detours(self, w: Array, chi: Array) -> Array:
-        """Return the sum over k of W_ik chi_k W_kj for each edge, at omega and at -omega."""
+    def _dense_detours(self, w: Array) -> Callable[[Array], Array]:
         n = self._num_qubits
-        i, j = self._edges.T
-        if self.is_dense:
-            matrix = np.zeros((n, 3, n, 3))
-            matrix[i, :, j] = w.transpose(2, 0, 1)
-            matrix[j, :, i] = w.T
+        matrix = np.zeros((3 * n, 3 * n))
+        matrix.ravel()[self._places] = w
+
+        def detours(chi: Array) -> Array:
             scaled = chi.transpose(2, 0, 1) @ matrix.reshape(n, 3, -1)
-            paths = (matrix.reshape(3 * n, -1) @ scaled.reshape(3 * n, -1)).reshape(n, 3, n, 3)
-            return np.array([paths[i, :, j].transpose(1, 2, 0), paths[j, :, i].T])
-        total = np.zeros((2, 3, 3, len(i)))
+            paths: Array = matrix @ scaled.reshape(matrix.shape)
+            return paths.take(self._places)
+
+        return detours
+
+    def _listed_detours(self, w: Array, chi: Array) -> Array:
+        total = np.zeros((2, *w.shape))
         for rows in slices(len(self.corners), 2**14):
             sides = self._sides[rows].T
             corners = self.corners[rows].T
@@ -97,39 +103,41 @@ class Triangles:
         return total
 
     def terms(self, w: Array, sites: Array) -> EdgeSlopes:
-        """Return the derivatives, as `edge_terms` does, from the whole `site_table`."""
+        """Return the derivatives, as `third_order` does, from the terms of all sites.
+
+        The detours of an edge are the sum over k of W_ik chi_k W_kj, at omega and at -omega.
+        """
+        detours = self._dense_detours(w) if self.is_dense else partial(self._listed_detours, w)
         by_w = np.zeros_like(w)
-        by_t = np.zeros((2, w.shape[-1]))
-        by_a = np.zeros((2, w.shape[-1]))
+        by_field = np.zeros((2, 2, w.shape[-1]))
         i, j = self._edges.T
-        for weight, *tables in _susceptibilities(sites, dynamic=bool(w[:2, :2].any())):
-            for axis, paths in enumerate(self._detours(w, tables[0])):
-                # The second pass is at -omega, where each matrix is transposed.
-                chi, chi_by_t, chi_by_a = (table.swapaxes(0, axis) for table in tables)
-                left = _product(chi.take(i, axis=2), paths)
-                right = _product(paths, chi.take(j, axis=2))
-                by_w += weight * _product(left, chi.take(j, axis=2))
-                cofactors = _product(w, right.swapaxes(0, 1)), _product(left.swapaxes(0, 1), w)
-                for total, slope in ((by_t, chi_by_t), (by_a, chi_by_a)):
-                    for end, site in enumerate((i, j)):
-                        change = np.einsum("ste,ste->e", slope.take(site, axis=2), cofactors[end])
-                        total[end] += weight / 2 * change
-        return EdgeSlopes(by_w, by_t, by_a)
+        for weight, chi, slopes in _susceptibilities(sites, dynamic=bool(w[:2, :2].any())):
+            forward, backward = detours(chi)
+            chi_i, chi_j = chi.take(i, axis=2), chi.take(j, axis=2)
+            onward = _product(forward, chi_j)
+            # At -omega each chi is transposed. That is the same loop, walked from its other end.
+            back = _product(chi_i.swapaxes(0, 1), backward)
+            by_w += weight * (_product(chi_i, onward) + _product(back, chi_j.swapaxes(0, 1)))
+            cofactors = _product(w, onward.swapaxes(0, 1)), _product(w.swapaxes(0, 1), back)
+            for end, site in enumerate((i, j)):
+                changes = np.einsum("kste,ste->ke", slopes.take(site, axis=3), cofactors[end])
+                by_field[:, end] += weight * changes
+        return EdgeSlopes(by_w, *by_field)
 
 
-def _susceptibilities(sites: Array, dynamic: bool) -> Iterator[tuple[float, Array, Array, Array]]:
-    """Yield a weight, and chi(omega) with its derivatives by t and by a, for omega >= 0."""
-    a, t, L, T, dT, _ = sites
-    zero = np.zeros_like(a)
-
-    def matrix(even: Array, odd: Array, along: Array) -> Array:
-        return np.array([[even, odd, zero], [-odd, even, zero], [zero, zero, along]])
-
-    yield 0.5, matrix(T, zero, L), matrix(zero, zero, -2 * t), matrix(dT, zero, zero)
+def _susceptibilities(sites: Array, dynamic: bool) -> Iterator[tuple[float, Array, Array]]:
+    """Yield a weight, chi(omega), and its derivatives by t and by a, for omega >= 0."""
+    a, t, _, L, T, dT, _ = sites
+    tables = np.zeros((3, 3, 3, len(a)))
+    tables[:, 0, 0] = tables[:, 1, 1] = T, np.zeros_like(a), dT
+    tables[:2, 2, 2] = L, -2 * t
+    yield 0.5, tables[0], tables[1:]
     if dynamic:
         count = min(math.ceil(2.8 * math.sqrt(a.max()) + 2.5), _MAX_FREQUENCIES)
         for x, weight in zip(*matsubara_rule(count), strict=True):
             pole = 1 / (a - 1j * x)
-            parts = t * pole, pole, -t * pole**2
-            chi, by_t, by_a = (matrix(part.real, part.imag, zero) for part in parts)
-            yield weight, chi, by_t, by_a
+            parts = np.array([t * pole, pole, -t * pole**2])
+            tables = np.zeros(tables.shape)
+            tables[:, 0, 0] = tables[:, 1, 1] = parts.real
+            tables[:, 0, 1], tables[:, 1, 0] = parts.imag, -parts.imag
+            yield weight, tables[0], tables[1:]

@@ -70,3 +70,14 @@ def test_the_frequency_rule_sums_coth(a, count):
     assert 1 / a + np.sum(2 * weights * a / (a**2 + x**2)) == pytest.approx(
         1 / np.tanh(a), rel=1e-12
     )
+
+
+def test_the_compiled_pass_agrees_with_numpy(monkeypatch):
+    monkeypatch.setattr("qbm_qiskit.methods.meanfield.edge_kernels._EDGES_PER_TASK", 1000)
+    model, rng = models.random_generic(models.complete(99), seed=0), np.random.default_rng(0)
+    b = rng.normal(size=model.h.shape) * 10 ** rng.uniform(-2, 1.5, (99, 1))
+    b[0], b[1], b[2], b[3] = 0, [0, 0, -1], [0, 0, 400], -b[4]
+    expansion = Expansion(model.edges, model.w, 99, 2)
+    compiled, plain = (expansion.at(ProductState(b), correlations) for correlations in (0, 1))
+    for name in ("value", "entropy", "reaction", "steep_part"):
+        assert_allclose(getattr(compiled, name), getattr(plain, name), rtol=1e-10, atol=1e-12)

@@ -63,6 +63,7 @@ def _connected_part(
 @compiled
 def add_pairs(
     pairs: Array,
+    longest: int,
     boundaries: Array,
     letters: Array,
     coefficients: Array,
@@ -76,17 +77,21 @@ def add_pairs(
 ) -> None:
     """Add the derivatives of G2 from these pairs of terms.
 
-    `m` and `direction` are flat, `along` is L, and `curves[qubit, node]` is f, g and their slopes
-    by a. A row of `by_site` has the derivatives by m, by the direction, by L and by a.
+    No term has over `longest` letters. `m` and `direction` are flat, `along` is L, and
+    `curves[qubit, node]` is f, g and their slopes by a. A row of `by_site` has the derivatives by
+    m, by the direction, by L and by a.
     """
-    longest = np.diff(boundaries).max()
     shared = np.empty((longest, 2), dtype=np.int64)
     rest = np.empty(2 * longest, dtype=np.int64)
     prefixes = np.empty(2 * longest)
     means = np.empty(longest)
     before = np.empty((longest, 3), dtype=np.complex128)
-    covariances, by_covariance, by_mean = np.empty((3, longest), dtype=np.complex128)
-    for p, q in pairs:
+    covariances = np.empty(longest, dtype=np.complex128)
+    by_covariance = np.empty(longest, dtype=np.complex128)
+    by_mean = np.empty(longest, dtype=np.complex128)
+    # Unpacking a row of an array is slower, both to compile and to run, than indexing it.
+    for pair in range(len(pairs)):
+        p, q = pairs[pair, 0], pairs[pair, 1]
         count, singles = _merge(
             letters[boundaries[p] : boundaries[p + 1]],
             letters[boundaries[q] : boundaries[q + 1]],
@@ -105,8 +110,8 @@ def add_pairs(
         integral = 0.0
         for node in range(len(weights)):
             for k in range(count):
-                s, t = shared[k]
-                f, g = curves[s // 3, node, :2]
+                s, t = shared[k, 0], shared[k, 1]
+                f, g = curves[s // 3, node, 0], curves[s // 3, node, 1]
                 parallel = direction[s] * direction[t]
                 if s == t:
                     covariances[k] = along[s // 3] * parallel + f * (1 - parallel)
@@ -119,9 +124,10 @@ def add_pairs(
             if scale == 0:
                 continue
             for k in range(count):
-                s, t = shared[k]
+                s, t = shared[k, 0], shared[k, 1]
                 site = s // 3
-                f, g, f_slope, g_slope = curves[site, node]
+                f, g = curves[site, node, 0], curves[site, node, 1]
+                f_slope, g_slope = curves[site, node, 2], curves[site, node, 3]
                 parallel = direction[s] * direction[t]
                 real = scale * by_covariance[k].real
                 by_site[site, s % 3] += scale * by_mean[k].real * m[t]
