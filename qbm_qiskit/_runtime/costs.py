@@ -114,7 +114,7 @@ def block_product_seconds(num_qubits: int, pairs: float) -> float:
 
 def mean_field_seconds(parameters: int) -> float:
     """Predict one mean-field solution."""
-    return 2e-3 + 2.5e-7 * parameters
+    return 1.5e-3 + 2e-7 * parameters
 
 
 def climbing_step_seconds(parameters: int) -> float:
@@ -131,7 +131,8 @@ def cavity_step_seconds(num_qubits: int, modes: int, samples: int) -> float:
 def plefka_seconds(num_qubits: int, num_edges: int, order: int, wedges: float) -> float:
     """Predict a solution on the two-qubit terms. `wedges` counts the triangles to be tested."""
     triangles = min(3e-8 * float(num_qubits) ** 3, 1e-6 * wedges) if order == 3 else 0.0
-    return 35 * (triangles + 2.5e-7 * (2 * order - 3) * num_edges + 1.5e-7 * num_qubits)
+    on_edges = (5e-8 if order == 2 else 6e-7) * num_edges
+    return 35 * (triangles + on_edges + 1.2e-7 * num_qubits)
 
 
 def overlap_seconds(pairs: float, shared_qubits: float) -> float:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -88,7 +88,8 @@ def _on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> It
     with single_threaded_blas():
         pool = ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(stop,))
         try:
-            for future in run_ahead(partial(pool.submit, function), items, 2 * workers + 1):
+            futures = run_ahead(lambda item: pool.submit(function, item), items, 2 * workers + 1)
+            for future in futures:
                 yield future.result()
         finally:
             stop.set()
