@@ -5,7 +5,6 @@ With `--out docs` it rewrites the tables and the picture of docs/performance.md.
 
 from __future__ import annotations
 
-import re
 import time
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,7 @@ from qbm_qiskit.methods.exact import kernels
 from qbm_qiskit.methods.typicality.matrix_free import MatrixFree
 
 import peers
-from timing import best_time, free_fermions, in_fresh_process, parser, rms, table
+from timing import best_time, free_fermions, in_fresh_process, parser, publish, rms, table
 
 FAMILIES = {
     "generic chain": lambda n: models.random_generic(models.chain(n), seed=1),
@@ -261,13 +260,9 @@ def main() -> None:
     arguments.add_argument("--only", nargs="+", choices=sections, default=list(sections))
     options = arguments.parse_args()
     for name in options.only:
-        text, page = sections[name](options.quick, options.out), options.out / "performance.md"
-        if page.exists() and not options.quick:
-            old = page.read_text(encoding="utf-8")
-            page.write_text(
-                re.sub(f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1{text}\n\2", old),
-                encoding="utf-8",
-            )
+        text = sections[name](options.quick, options.out)
+        if not options.quick:
+            publish(options.out / "performance.md", name, text)
 
 
 if __name__ == "__main__":

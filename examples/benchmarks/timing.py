@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import resource
 import time
 from collections.abc import Callable, Sequence
@@ -58,6 +59,15 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     text = "\n".join(f"| {' | '.join(line)} |" for line in cells)
     print(text, end="\n\n", flush=True)
     return text
+
+
+def publish(page: Path, name: str, text: str) -> None:
+    """Put the text between `<!-- name -->` and `<!-- end -->` on the page, if that exists."""
+    if page.exists():
+        markers = re.compile(f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)")
+        old = page.read_text(encoding="utf-8")
+        new = markers.sub(lambda found: f"{found[1]}{text}\n{found[2]}", old)
+        page.write_text(new, encoding="utf-8")
 
 
 def free_fermions(coupling: Any, transverse: Any, beta: float) -> tuple[Any, Any]:
