@@ -13,6 +13,7 @@ from itertools import pairwise
 
 from qiskit.quantum_info import SparseObservable
 
+from .caching import cached_per_file
 from .tokens import number_in, plain
 from .written_terms import WrittenTerm, operator_of
 
@@ -65,6 +66,7 @@ def _is_numeric(text: str) -> bool:
     return bool(is_wrapped or _NUMERIC.fullmatch(undated)) or number_in(text) is not None
 
 
+@cached_per_file
 def whole_number(text: str) -> int | None:
     """Read a count or an index, also as 1.0e+00."""
     value = number_in(text)

@@ -10,9 +10,9 @@ A whole line is read like the inside of a bracket.
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
+from .caching import cached_per_file
 from .tokens import MAX_DEPTH, Line, cell_of, factors_of, value_of
 from .written_terms import WrittenTerm
 
@@ -78,7 +78,7 @@ def _reduced(parts: list[Parsed], start: int) -> Parsed:
     return Parsed("?", parts[furthest].start, [])
 
 
-@lru_cache(maxsize=256)
+@cached_per_file
 def parse(kinds: str) -> Parsed:
     """Read a line from its kinds alone, so that lines of one shape need only one reading."""
     levels: list[list[Parsed]] = [[]]

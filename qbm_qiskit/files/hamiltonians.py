@@ -13,9 +13,9 @@ from qiskit.quantum_info import SparseObservable
 
 from .._runtime import checks
 from .atomic import PathLike
+from .caching import one_file
 from .edges import FORMATS, agreed_format
 from .extras import Extras
-from .grammar import parse
 from .hdf5_form import hdf5_text
 from .json_form import read_json
 from .number_lists import declared_domain, read_number_list
@@ -62,13 +62,12 @@ def read_hamiltonian(
     checks.choice("format", format, (None, *FORMATS))
     extras = Extras([ignore] if isinstance(ignore, str) else map(str, ignore))
     try:
-        return extras.operator(_terms(path, key, format, extras))
+        with one_file():
+            return extras.operator(_terms(path, key, format, extras))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
-    finally:
-        parse.cache_clear()  # It may hold a sum as large as the file.
 
 
 def _terms(

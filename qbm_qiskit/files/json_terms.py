@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any
 
@@ -31,6 +32,8 @@ def _factor(value: Any) -> str | None:
 
 def _text(value: Any) -> str:
     """Write a value as the cell of a table, in which no comma is decimal."""
+    if isinstance(value, float) and math.isfinite(value):
+        return repr(value)
     if not isinstance(value, list):
         return value.strip().replace(",", ", ") if isinstance(value, str) else json.dumps(value)
     if all(factors := list(map(_factor, value))):

@@ -31,7 +31,7 @@ def _cells(line: Line) -> list[str]:
     if line.kinds == "n":
         return line.tokens[0].split(",")
     if line.kinds.strip("nm,"):
-        return cells_of(line.text)
+        return cells_of(line)
     return [token for token, kind in zip(line.tokens, line.kinds, strict=True) if kind != ","]
 
 
@@ -70,7 +70,7 @@ def read_number_list(text: str, format: str, extras: Extras) -> list[WrittenTerm
     rows = list(map(_cells, lines))
     if header := _QBSOLV.search(text):
         counts = [int(header[1]), int(header[2]) + int(header[3])]
-    elif titles and sum(map(bool, map(END_NAME.fullmatch, cells_of(titles[-1].text)))) > 1:
+    elif titles and sum(map(bool, map(END_NAME.fullmatch, cells_of(titles[-1])))) > 1:
         counts = []  # Under its headings, a short first row has lost a cell.
     elif counts := _counts(lines[0], rows):
         del lines[0], rows[0]

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from .caching import cached_per_file
 from .extras import Extras, whole_number
 from .grammar import parse, term_of
 from .tokens import cell_of, number_in
@@ -16,9 +17,11 @@ Record = list[tuple[str, str]]
 _COEFFICIENT_NAME = re.compile(r"(?:coef(?:f|ficient)?|weight|value)s?", re.I)
 PART_NAME = re.compile(r"(?:\w+?[ _])?(re|im)(?:al|ag|aginary)?(?:[ _(]\w+\)?)?", re.I)
 QUBITS_NAME = re.compile(r"(?:qubit|site|wire|target|indice)s?", re.I)
+_COMPLEX_PAIR = re.compile(r"\[([^,]*), ([^,]*)\]")
 _CELL_KINDS = {"L": "o", "F": "o", "T": "t", "?": "w"}
 
 
+@cached_per_file
 def cell_kind(text: str) -> str:
     """Return n for a number, o for an operator, t for a term, s for several, and else w."""
     kinds = cell_of(text).kinds
@@ -29,13 +32,16 @@ def cell_kind(text: str) -> str:
 
 def take(record: Record, is_wanted: Callable[[str, str], object]) -> str | None:
     """Remove the first cell whose name and text are wanted, and return its text."""
-    place = next((place for place, cell in enumerate(record) if is_wanted(*cell)), None)
-    return None if place is None else record.pop(place)[1]
+    for place, (name, text) in enumerate(record):
+        if is_wanted(name, text):
+            del record[place]
+            return text
+    return None
 
 
 def number_of(where: str, text: str | None) -> complex:
     """Read a number, or JSON's [real, imaginary]."""
-    parts = re.fullmatch(r"\[([^,]*), ([^,]*)\]", text or "")
+    parts = _COMPLEX_PAIR.fullmatch(text or "")
     value = number_in(f"({parts[1]}+{parts[2]}j)" if parts else text or "")
     if value is None:
         problem = f"{text!r:.60} is not a finite number" if text else "is missing"
@@ -47,13 +53,19 @@ def names_a_coefficient(name: str) -> bool:
     return bool(_COEFFICIENT_NAME.fullmatch(name) or PART_NAME.fullmatch(name))
 
 
+@cached_per_file
+def _parts_of_the_coefficient(names: tuple[str, ...]) -> tuple[set[str], str | None]:
+    """Return the names that its real part may have, and that of its imaginary part."""
+    parts = {part[1].lower(): name for name in names if (part := PART_NAME.fullmatch(name))}
+    real = {name for name in names if name == parts.get("re") or _COEFFICIENT_NAME.fullmatch(name)}
+    return real, parts.get("im")
+
+
 def _coefficient(where: str, record: Record) -> complex:
     """Take the coefficient, or its real and imaginary parts."""
-    parts = {part[1].lower(): name for name, _ in record if (part := PART_NAME.fullmatch(name))}
-    real = take(
-        record, lambda name, _: name == parts.get("re") or _COEFFICIENT_NAME.fullmatch(name)
-    )
-    imaginary = take(record, lambda name, _: name == parts.get("im"))
+    real_names, imaginary_name = _parts_of_the_coefficient(tuple([name for name, _ in record]))
+    real = take(record, lambda name, _: name in real_names)
+    imaginary = take(record, lambda name, _: name == imaginary_name)
     return number_of(where, real) + (0 if imaginary is None else 1j * number_of(where, imaginary))
 
 
@@ -69,7 +81,7 @@ def pauli_term(where: str, record: Record) -> WrittenTerm:
     line = cell_of(operators[0][1])
     term = term_of(where, line, parse(line.kinds).terms[0])
     if parse(line.kinds).kind != "T":
-        term = term._replace(coefficient=_coefficient(where, record))
+        term = WrittenTerm(where, _coefficient(where, record), term.letters, term.qubits)
     if listed is None:
         return term
     qubits = [whole_number(text) for text in re.findall(r"[^][(),\s]+", listed)]

@@ -6,6 +6,7 @@ import csv
 import re
 from itertools import groupby
 
+from .caching import cached_per_file
 from .extras import Extras, is_harmless, may_need_qubits, whole_number
 from .records import QUBITS_NAME, Record, cell_kind, names_a_coefficient, pauli_term, read_records
 from .tokens import Line, cell_of
@@ -16,16 +17,19 @@ _ROW = re.compile(r"(?=.*n)[nw]*+o[nw]*+|[nw]*+t[nw]*+")
 _ROW_WITHOUT_SEPARATORS = re.compile(r"(?:n?w)?(?:n*+on++|n++o)w?")
 
 
-def _separator(text: str) -> str | None:
+def _separator(line: Line) -> str | None:
     """Return the first separator outside quotation marks."""
-    line = cell_of(re.sub('"[^"]*"', "_", text))
-    marks = (token for token, kind in zip(line.tokens, line.kinds, strict=True) if kind in ",=")
-    return next(marks, None)
+    if '"' in line.text or line.text != line.text.strip():
+        line = cell_of(re.sub('"[^"]*"', "_", line.text))
+    place = line.kinds.replace("=", ",").find(",")
+    return line.tokens[place] if place >= 0 else None
 
 
-def cells_of(text: str) -> list[str]:
+@cached_per_file
+def cells_of(line: Line) -> list[str]:
     """Part a line at its separator, or if it has none, at the spaces outside its operator."""
-    if separator := _separator(text):
+    text = line.text
+    if separator := _separator(line):
         rows = csv.reader([text.replace("\n", " ")], delimiter=separator, skipinitialspace=True)
         return [cell.strip() for cell in next(rows)]
     cells: list[str] = []
@@ -37,8 +41,8 @@ def cells_of(text: str) -> list[str]:
 
 def is_row(line: Line) -> bool:
     """Tell whether a line's cells hold one Pauli term."""
-    kinds = "".join(map(cell_kind, cells_of(line.text)))
-    if _separator(line.text):
+    kinds = "".join(map(cell_kind, cells_of(line)))
+    if _separator(line):
         return bool(_ROW.fullmatch(kinds)) and "\n" not in line.text
     is_arithmetic = re.search(r"(?<!w)[-+]|[-+](?!w)|\*(?!F)", line.kinds)
     return bool(_ROW_WITHOUT_SEPARATORS.fullmatch(kinds)) and not is_arithmetic
@@ -46,13 +50,13 @@ def is_row(line: Line) -> bool:
 
 def headings_of(titles: list[Line], first: Line, rows: list[list[str]]) -> list[str]:
     """Return the cells of the nearest title that is parted like the rows."""
-    separator = _separator(first.text)
+    separator = _separator(first)
     for title in reversed(titles):
-        headings = cells_of(title.text)
+        headings = cells_of(title)
         # pandas prints no heading above its row numbers.
         if title.text.startswith(" ") and len(headings) == len(rows[0]) - 1:
-            headings.insert(0, "")
-        is_alike = _separator(title.text) == separator or first.kinds == "n"
+            headings = ["", *headings]
+        is_alike = _separator(title) == separator or first.kinds == "n"
         if (
             is_alike
             and re.search("[wL]", title.kinds)
@@ -93,13 +97,13 @@ def records_of(
 
 def read_table(titles: list[Line], lines: list[Line], extras: Extras) -> list[WrittenTerm]:
     """Read rows that have further cells beside their Pauli term."""
-    rows = [cells_of(line.text) for line in lines]
+    rows = [cells_of(line) for line in lines]
     headings = headings_of(titles, lines[0], rows)
     for line, row in zip(lines, rows, strict=True):
         # Between mere spaces a word may be a factor, and a missing cell is not seen.
         has_word = not headings and "w" in map(cell_kind, row[len(rows) > 1 :])
         has_comma = not headings and "," in line.text
-        if (has_word or has_comma or len(row) != len(rows[0])) and not _separator(line.text):
+        if (has_word or has_comma or len(row) != len(rows[0])) and not _separator(line):
             culprit = lines[0] if len(row) < len(rows[0]) else line
             raise culprit.refusal("put separators between a table's cells, or # before a title")
     names = column_names(headings, rows)

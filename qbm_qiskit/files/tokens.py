@@ -12,8 +12,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
+
+from .caching import cached_per_file
 
 MAX_DEPTH = 32
 # A comma is decimal only if no other one stands at either end of the number.
@@ -46,8 +47,11 @@ _TOKENS = (
     *((mark, re.escape(mark)) for mark in "+-)[]{}"),
     ("w", r"""\w++|[^\s"']"""),
 )
-_TOKEN = re.compile("(?! )(?:" + "|".join(f"({pattern})" for _, pattern in _TOKENS) + ")")
+# An empty group after each pattern tells which one matched, and costs nothing in those that fail.
+_TOKEN = re.compile("(?! )(?:" + "|".join(f"(?:{pattern})()" for _, pattern in _TOKENS) + ")")
 _KIND_OF_GROUP = {group: kind for group, (kind, _) in enumerate(_TOKENS, 1)}
+_NO_PAULI = re.compile("Pauli|dentity|wires|[^IXYZixyz]")
+_DIGITS = re.compile(r"\d+")
 _BRACKET = re.compile(r"[][(){}]")
 _PLAIN_MARKS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}₀₁₂₃₄₅₆₇₈₉", "--0123456789")
 _PLAIN_MARKS |= {0xFEE0 + code: code for code in range(0x21, 0x7F)}  # Full-width forms
@@ -90,7 +94,7 @@ class Line(NamedTuple):
 
 def plain(text: str) -> str:
     """Write minus signs, subscripts and full-width forms as ASCII."""
-    return text.translate(_PLAIN_MARKS)
+    return text if text.isascii() else text.translate(_PLAIN_MARKS)
 
 
 def lines_of(text: str) -> Iterator[Line]:
@@ -122,12 +126,13 @@ def value_of(token: str) -> complex:
         return complex(digits.translate(str.maketrans("id,", "je.", "m")))
 
 
-@lru_cache(maxsize=64)
+@cached_per_file
 def cell_of(text: str) -> Line:
     """Cut up a table's cell, or a value in JSON."""
     return Line.of(plain(text).strip())
 
 
+@cached_per_file
 def number_in(text: str) -> complex | None:
     """Return the value of a text that is one number."""
     cell = cell_of(text)
@@ -136,8 +141,8 @@ def number_in(text: str) -> complex | None:
 
 def factors_of(token: str) -> tuple[str, list[int]]:
     """Return the letters and the qubits of a token of factors."""
-    letters = "".join(re.findall("[IXYZ]", re.sub("Pauli|dentity|wires", "", token).upper()))
-    qubits = [int(digits[:20]) for digits in re.findall(r"\d+", token)]
+    letters = _NO_PAULI.sub("", token).upper()
+    qubits = [int(digits[:20]) for digits in _DIGITS.findall(token)]
     # PennyLane writes a constant as I([0, 1, 2]).
     return "I" * len(qubits) if letters == "I" else letters, qubits
 
