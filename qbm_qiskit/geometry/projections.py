@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from numpy.typing import ArrayLike
-from scipy import optimize
 
 from .._runtime import Array, ConvergenceError, checks, largest
 from ..core import (
@@ -108,12 +108,12 @@ def e_projection(model: QBM, edges: ArrayLike | None = None, *, seed: int | None
         for m in (*solutions, 0 * model.h)
     ]
     descend = partial(
-        optimize.minimize, free_energy, jac=True, method="BFGS", options={"gtol": 1e-7}
+        scipy.optimize.minimize, free_energy, jac=True, method="BFGS", options={"gtol": 1e-7}
     )
     best = min(map(descend, starts), key=lambda result: result.fun)
     # The free energy's rounding stops that early. Its slope goes on to full precision.
     options = {"fatol": 1e-12, "ftol": 0, "maxfev": 60}
-    polished = optimize.root(natural_slope, best.x, method="df-sane", options=options).x
+    polished = scipy.optimize.root(natural_slope, best.x, method="df-sane", options=options).x
 
     def defect(values: Array) -> float:
         value, slope = free_energy(values)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 
 from .._numerics import Adam
 from .._runtime import Array, ConvergenceError
@@ -89,7 +89,7 @@ def lbfgs(
         accepted = last
         record(*accepted)
 
-    result = minimize(
+    result = scipy.optimize.minimize(
         loss,
         np.append(np.maximum(start, 0), np.maximum(-start, 0)) if l1 else start,
         jac=True,

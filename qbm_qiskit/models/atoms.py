@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from .._runtime import checks, largest, require_memory
 from ..core import QBM, BinaryModel
@@ -51,7 +51,7 @@ def rydberg(
 
     # The margin keeps a cutoff such as sqrt(2) from losing its own pairs to rounding.
     reach = checks.positive("cutoff", cutoff) * (1 + 1e-12)
-    tree = KDTree(points)
+    tree = scipy.spatial.KDTree(points)
     pairs = tree.count_neighbors(tree, reach) / 2
     require_memory(400.0 * pairs, f"an array of {n} atoms", "give a `cutoff`")
     edges = tree.query_pairs(reach, output_type="ndarray")

@@ -12,7 +12,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, linalg, special
+import scipy  # Its submodules then load on first use, which keeps the package's import short.
+from scipy import linalg, special
 
 from ..._numerics import slices
 from ..._runtime import Array, threaded_map
@@ -49,7 +50,9 @@ class Spins(NamedTuple):
 def _transform(modes: int) -> Array:
     """Return the weights that take a smooth function at the slices' ends to its transform."""
     count = _SLICES_PER_MODE * modes
-    spline = interpolate.make_interp_spline(np.linspace(0, 1, count + 1), np.eye(count + 1), 5)
+    spline = scipy.interpolate.make_interp_spline(
+        np.linspace(0, 1, count + 1), np.eye(count + 1), 5
+    )
     nodes, weights = np.polynomial.legendre.leggauss(6)
     times = ((np.arange(count)[:, None] + (1 + nodes) / 2) / count).ravel()
     waves = np.exp(2j * np.pi * np.outer(np.arange(modes + 1), times))
