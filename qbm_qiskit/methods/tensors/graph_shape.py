@@ -284,16 +284,20 @@ class GraphShape:
         """Apply the bonds' terms, which have these spectra, in so many steps."""
         values, eigenvectors = spectra
         turns = list(self._schedule(steps))
+        strong = set(self._strong)
         loss = Loss()
         for turn, (layer, share) in enumerate(progress(turns, f"bond {bond}"), 1):
             chosen = self._layers[layer]
             gates = _gates(values[chosen], eigenvectors[chosen], share)
             loss = loss.plus(apply_layer(network, self._layer_edges[layer], gates, bond, cutoff))
+            changed = self._layer_edges[layer]
             if turn % (len(turns) // steps or 1) == 0 and turn < len(turns) - 1:
                 for edges in self._layer_edges:
                     regauge_layer(network, edges)
+                changed = self._edges
             if turn >= len(self._layers):
-                is_single = (network.weights[edge][1:2].sum() < cutoff for edge in self._strong)
+                watched = strong.intersection(self._edges if turn == len(self._layers) else changed)
+                is_single = (network.weights[edge][1:2].sum() < cutoff for edge in watched)
                 loss = loss.plus(Loss(has_frozen=any(is_single)))
         return loss
 
