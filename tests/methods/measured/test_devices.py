@@ -12,7 +12,7 @@ from qiskit_ibm_runtime.fake_provider import FakeBoston, FakeManilaV2, FakeTorin
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
-from qbm_qiskit.methods.measured.hardware import Device, place
+from qbm_qiskit.methods.measured.hardware import Device, Noise, place
 from qbm_qiskit.methods.measured.preparation import bond_strengths, strongest_paths
 from qbm_qiskit.methods.measured.simulation.channels import Wiring
 from qbm_qiskit.methods.measured.simulation.network import Network
@@ -31,6 +31,23 @@ def ecr_line(error):
     return backend
 
 
+@pytest.mark.parametrize(
+    "backend",
+    [FakeManilaV2(), ecr_line(1e-5), ecr_line(0.1), ecr_line(1)],
+    ids=["manila", "relaxing", "depolarising", "dead"],
+)
+def test_calibrated_noise_is_aers(backend):
+    if isinstance(backend, FakeManilaV2):
+        aers = Noise(NoiseModel.from_backend_properties(backend.properties()))
+    else:
+        aers = Noise(NoiseModel.from_backend(backend))
+    ours = Device(backend).noise
+    for gate in backend.target.keys() & {"cx", "ecr", "rz", "sx", "x"}:
+        for qubits in backend.target[gate]:
+            assert_allclose(ours.after(gate, qubits), aers.after(gate, qubits), atol=1e-9)
+    assert_allclose(ours.readout(2), aers.readout(2))
+
+
 @pytest.mark.parametrize("backend", [FakeManilaV2(), ecr_line(0.1)], ids=["manila", "ecr"])
 @pytest.mark.parametrize("preparation", ["typical", "unitary"])
 def test_the_contraction_is_aers_density_matrix(backend, preparation):
@@ -38,7 +55,7 @@ def test_the_contraction_is_aers_density_matrix(backend, preparation):
     plan = qq.Measured(backend, layers=1, preparation=preparation, shots=100).plan(model)
     circuit, angles, _ = plan.pubs[0]
     wiring = Wiring(circuit)
-    noise = Device(backend).noise(wiring.qubits)
+    noise = Device(backend).noise
     cone = wiring.cone(np.array([1, 3]))
     chances = Network(
         cone, noise, dict(zip(parameter_places(circuit), angles[7], strict=True))
@@ -50,7 +67,7 @@ def test_the_contraction_is_aers_density_matrix(backend, preparation):
     bound.save_density_matrix(cone.read[::-1])
     simulator = AerSimulator(method="density_matrix", noise_model=backend.options.noise_model)
     state = DensityMatrix(simulator.run(bound).result().data()["density_matrix"])
-    confusion = np.kron(*map(Device(backend).noise(wiring.qubits).readout, cone.read))
+    confusion = np.kron(*map(Device(backend).noise.readout, cone.read))
     assert_allclose(chances.ravel(), state.probabilities() @ confusion, atol=1e-8)
 
 

@@ -17,6 +17,7 @@ from qiskit.transpiler import CouplingMap, Target
 
 from ...._runtime import TooLargeError, UnsupportedError
 from ....core import part_labels
+from .calibration import CalibratedNoise
 from .limits import JobLimits
 from .noise import Noise, Qubits, is_noise_model
 
@@ -75,7 +76,6 @@ class Device:
         own_noise = noise or getattr(self.backend.options, "noise_model", None)
         self._has_own_noise = is_noise_model(own_noise)
         self._noise = Noise(own_noise if self._has_own_noise else None)
-        self._noisy_qubits: set[int] = set()
 
         # A bare simulator's target lists every gate, noisy or not, and no real number of qubits.
         self._target: Target | None = self.backend.target
@@ -281,10 +281,8 @@ class Device:
         moves = dict(zip(sources, goals, strict=True))
         return list(rustworkx.graph_token_swapper(graph, moves, seed=0))
 
-    def noise(self, qubits: set[int]) -> Noise:
-        """Return the noise with which a backend runs these qubits, by its calibration."""
-        is_fixed = self._has_own_noise or self._is_aer or self._target is None
-        if not is_fixed and not qubits <= self._noisy_qubits:
-            self._noisy_qubits |= qubits
-            self._noise = Noise.of_backend(self.backend, self._noisy_qubits)
-        return self._noise
+    @cached_property
+    def noise(self) -> Noise:
+        """That with which a backend runs, by its calibration unless it has a noise model."""
+        is_given = self._has_own_noise or self._is_aer or self._target is None
+        return self._noise if is_given else CalibratedNoise(self.backend)

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import sys
-import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from qiskit.providers import BackendV2
 from qiskit.quantum_info import PTM
-from qiskit.transpiler import Target
 
 from ...._runtime import Array, UnsupportedError
 
@@ -38,29 +34,6 @@ class Noise:
         self._model = model or NoiseModel()
         self._transfers: dict[int, Array] = {}
         self.gates: set[str] = set(self._model.noise_instructions)
-
-    @classmethod
-    def of_backend(cls, backend: BackendV2, qubits: set[int]) -> Noise:
-        """Return what a fake backend's `run` applies to these qubits. All would take seconds."""
-        from qiskit_aer.noise import NoiseModel, device
-
-        # IBM's properties hold asymmetric readout errors, which its target has averaged.
-        if (properties := getattr(backend, "properties", lambda: None)()) is not None:
-            properties = copy.copy(properties)
-            properties.gates = [gate for gate in properties.gates if qubits.issuperset(gate.qubits)]
-            source: dict[str, Any] = {"properties": properties}
-            relaxation = True
-        else:
-            source = {"target": _restricted(backend.target, qubits)}
-            relaxation = bool(backend.target.qubit_properties)
-        model = NoiseModel()
-        for place, error in device.basic_device_readout_errors(**source):
-            model.add_readout_error(error, place)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            errors = device.basic_device_gate_errors(**source, thermal_relaxation=relaxation)
-        for name, place, error in errors:
-            model.add_quantum_error(error, name, place)
-        return cls(model)
 
     def places(self, gate: str) -> list[Qubits]:
         """Return the qubits to which a gate's noise is confined, or none if it is not."""
@@ -90,16 +63,3 @@ class Noise:
             raise UnsupportedError("readout errors on several qubits at once cannot be simulated")
         error = local.get((qubit,), self._model._default_readout_error)
         return np.eye(2) if error is None else np.asarray(error.probabilities)
-
-
-def _restricted(whole: Target, qubits: set[int]) -> Target:
-    part = Target(num_qubits=whole.num_qubits, qubit_properties=whole.qubit_properties)
-    for name, places in whole.items():
-        kept = {
-            place: properties
-            for place, properties in places.items()
-            if place and properties is not None and (name == "measure" or qubits.issuperset(place))
-        }
-        if kept and name not in ("delay", "id", "reset"):
-            part.add_instruction(whole.operation_from_name(name), kept, name=name)
-    return part

@@ -8,7 +8,7 @@ nearest to those that are read, and a few hundred stand for all.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from qiskit import QuantumCircuit
 from scipy.sparse import csgraph
 
 from ...._numerics import ragged_arange, slices
-from ...._runtime import Array, TooLargeError, costs
+from ...._runtime import Array, TooLargeError, costs, threaded_map
 from ....core import adjacency, bit_rows, coupled_edges
 from ..experiment import Experiment
 from ..hardware import Device, Noise
@@ -77,9 +77,9 @@ class Chances:
         self.by_cones = uses_cones(self._gibbs.model, light_cones)
         self._wirings: dict[int, tuple[QuantumCircuit, Wiring]] = {}
         self._known_examples: dict[int, _Examples] = {}
-        self._known_chances: dict[tuple[int, int], Array] = {}
+        self._known_chances: dict[tuple[Hashable, ...], Array] = {}
         wirings = list(map(self._wiring, experiment.templates.by_scale[0]))
-        self._noise = device.noise({qubit for wiring in wirings for qubit in wiring.qubits})
+        self._noise = device.noise
         self.parts = list(small_parts(experiment)) if self.by_cones else [whole(experiment)]
         largest = max(wirings, key=len)
         self.seconds = sum(self._seconds(part, largest, len(wirings)) for part in self.parts)
@@ -219,6 +219,16 @@ class Chances:
         """Return those of a part at each noise scale, shape (settings, classes, outcomes)."""
         return [self._of_mixture(circuits, number) for circuits in experiment.templates.by_scale]
 
+    def prepared(self, experiment: Experiment) -> Iterator[int]:
+        """Yield the number of each part once its chances are known, working ahead on all cores."""
+
+        def prepare(number: int) -> int:
+            self.by_scale(experiment, number)
+            return number
+
+        self._examples_of(0)  # This draws the strings that all parts share.
+        return threaded_map(prepare, range(len(self.parts)), "light cones")
+
     def of_calibration(self, experiment: Experiment, part: Part) -> list[Array]:
         """Return those of a part in each calibration circuit, shape (1, outcomes)."""
         templates = experiment.templates
@@ -226,9 +236,13 @@ class Chances:
         for circuit, angles in zip(
             templates.calibration, templates.calibration_angles, strict=True
         ):
-            cone = self._wiring(circuit).cone(part.qubits)
-            values = {place: angles[place] for place in cone.parameters}
-            chances.append(np.maximum(Network(cone, self._noise, values).chances()[0], 0))
+            key = id(circuit), angles.tobytes(), part.qubits.tobytes()
+            if key not in self._known_chances:
+                cone = self._wiring(circuit).cone(part.qubits)
+                values = {place: angles[place] for place in cone.parameters}
+                network = Network(cone, self._noise, values)
+                self._known_chances[key] = np.maximum(network.chances()[0], 0)
+            chances.append(self._known_chances[key])
         return chances
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -40,11 +40,16 @@ class Step(NamedTuple):
         shares = np.ones(1)
         for constant, slopes in self.angles:
             angle = np.asarray(constant + sum(slope * values[k] for k, slope in slopes.items()))
-            cosines = np.cos(angle[..., None] - _NODES)
-            kernel = (4 * cosines**2 + 2 * cosines - 1) / len(_NODES)
-            shares = shares[..., None] * kernel[..., None, :]
+            shares = shares[..., None] * _harmonics(angle)[..., None, :]
             shares = shares.reshape(*shares.shape[:-2], -1)
-        return np.tensordot(shares, _transfers_at_nodes(self.name, len(self.angles)), 1)
+        parts = _harmonic_transfers(self.name, len(self.angles))
+        flat = shares.reshape(-1, len(parts)) @ parts.reshape(len(parts), -1)
+        return np.asarray(flat.reshape(*shares.shape[:-1], *parts.shape[1:]))
+
+
+def _harmonics(angle: Array) -> Array:
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.stack([np.ones_like(cos), cos, sin, cos * cos, cos * sin], axis=-1)
 
 
 def _transfer(name: str, angles: tuple[float, ...]) -> Array:
@@ -58,8 +63,11 @@ _fixed_transfer = lru_cache(maxsize=2**14)(_transfer)
 
 
 @cache
-def _transfers_at_nodes(name: str, angles: int) -> Array:
-    return np.array([_transfer(name, nodes) for nodes in product(_NODES, repeat=angles)])
+def _harmonic_transfers(name: str, angles: int) -> Array:
+    """Return the matrix that goes with each product of the angles' `_harmonics`."""
+    at_nodes = np.array([_transfer(name, nodes) for nodes in product(_NODES, repeat=angles)])
+    unmixing = reduce(np.kron, [np.linalg.inv(_harmonics(_NODES))] * angles)
+    return np.tensordot(unmixing, at_nodes, 1)
 
 
 def _angle(value: ParameterExpression | float) -> _Angle:
@@ -105,11 +113,6 @@ class Wiring:
 
     def __len__(self) -> int:
         return len(self._steps)
-
-    @property
-    def qubits(self) -> set[int]:
-        """The physical qubits that are used."""
-        return {*self._last, *self._sources.values()}
 
     def cone(self, bits: Array) -> Cone:
         """Return the light cone of these classical bits."""
