@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,11 +74,12 @@ class Chooser:
     mitigation: str | None
     bench: Bench
     _choices: list[Choice] = field(default_factory=list)
+    _harms: dict[Shallow, float] = field(default_factory=dict)
 
     def among_shallow(self, circuits: ShallowCircuits) -> Choice:
         """Try typical states, and then deeper unitaries while those may gain something."""
         predicted: Iterable[Predicted] = circuits.typical()
-        unitaries: Iterable[GibbsCircuit] = circuits.unitaries()
+        trained: list[GibbsCircuit] = []
         goal = self.truth
         if goal is None:
             # A converged expansion stands in for the truth, or else the deepest unitary.
@@ -87,15 +89,19 @@ class Chooser:
                 plainest = min(predicted, key=lambda each: len(each.states.bonds))
                 goal = self._listed(self.model.layout.join(*plainest.corrected))
             else:
-                unitaries = list(unitaries)
-                goal = self._listed(noiseless_means(unitaries[-1]))
+                trained = list(circuits.unitaries())
+                goal = self._listed(noiseless_means(trained[-1]))
+        is_warm = False
         for typical in predicted:
+            is_warm = typical.has_converged
             self._try_shallow(typical.states, goal)
             if self._is_good_enough():
                 return self._best()
-        for unitary in unitaries:
-            harm = self._try_shallow(unitary, goal)
-            if self._is_good_enough() or harm > self._least_rank:
+        if is_warm and self._loss_of_cutting(circuits.unlinked_edges(), goal) > self._least_rank:
+            return self._best()
+        for unitary in trained or circuits.unitaries(partial(self._is_too_deep, goal=goal)):
+            self._try_shallow(unitary, goal)
+            if self._is_good_enough() or self._harms.get(unitary, 0.0) > self._least_rank:
                 break
         return self._best()
 
@@ -133,16 +139,35 @@ class Chooser:
         floor = math.hypot(rms(best.distance.noise), _NEGLIGIBLE_BIAS)
         return best.distance.size <= _GOOD_ENOUGH * floor
 
-    def _try_shallow(self, gibbs: Shallow, goal: Quantities) -> float:
-        """Rehearse circuits that may win, and return the least harm that the device does them."""
+    def _loss_of_cutting(self, edges: Array, goal: Quantities) -> float:
+        """Return how far the goal moves if the two ends of each of these edges are independent."""
+        m, correlations, long = self.model.layout.split(goal.values[0].copy())
+        first, second = m[self.model.edges[edges].T]
+        correlations[edges] = first[:, :, None] * second[:, None, :]
+        return self._distance(
+            self._listed(self.model.layout.join(m, correlations, long)), goal
+        ).size
+
+    def _try_shallow(self, gibbs: Shallow, goal: Quantities) -> None:
+        """Rehearse circuits that may win."""
+        if self._distance(self._listed(noiseless_means(gibbs)), goal).size <= self._least_rank:
+            self._rehearse(gibbs, goal)
+
+    def _is_too_deep(self, gibbs: GibbsCircuit, seconds: float, goal: Quantities) -> bool:
+        """Tell whether the noise alone rules these gates out, if that takes fewer seconds."""
+        if gibbs not in self._harms:
+            self._rehearse(gibbs, goal, seconds)
+        return self._harms.get(gibbs, 0.0) > self._least_rank
+
+    def _rehearse(self, gibbs: Shallow, goal: Quantities, seconds: float = math.inf) -> None:
+        """Add the circuits' choices, and note the least harm that the device does them."""
         means = noiseless_means(gibbs)
-        ideal = self._listed(means)
-        if self._distance(ideal, goal).size > self._least_rank:
-            return 0.0
         experiment_with = self.bench.compiled(gibbs)
         simulation = or_refusal(self.bench.simulated, experiment_with(None))
-        rehearsals = self._try(experiment_with, simulation, means, goal)
-        return min((self._distance(each, ideal).size for each in rehearsals), default=0.0)
+        if isinstance(simulation, Refusal) or simulation.chances.seconds <= seconds:
+            rehearsals = self._try(experiment_with, simulation, means, goal)
+            harms = (self._distance(each, self._listed(means)).size for each in rehearsals)
+            self._harms[gibbs] = min(harms, default=0.0)
 
     def _mitigations(self, gibbs: Preparation) -> Iterator[str | None]:
         if self.mitigation != "auto":
@@ -167,8 +192,7 @@ class Chooser:
                 first = found[0]
                 if first.values[0] @ ideal < _LEAST_SURVIVING * ideal @ ideal:
                     break
-                least_noise = _NOISE_OF_ZNE * rms(self._distance(first, goal).noise)
-                if mitigation == "zne" and least_noise > self._least_rank:
+                if mitigation == "zne" and self._best_of_zne(first, ideal, goal) > self._least_rank:
                     break
             try:
                 experiment = experiment_with(mitigation)
@@ -190,6 +214,12 @@ class Chooser:
             distance = self._distance(rehearsal, goal)
             self._choices.append(Choice(experiment, simulation, rehearsal, distance))
         return found
+
+    def _best_of_zne(self, plain: Quantities, ideal: Array, goal: Quantities) -> float:
+        """Return the rank of a flawless extrapolation, with one more margin for its circuits."""
+        noise = _NOISE_OF_ZNE * rms(self._distance(plain, goal).noise)
+        bias = self._distance(self._listed(ideal), goal).size
+        return math.hypot(noise, bias) * _MARGIN**3
 
     def _best(self) -> Choice:
         """Return the best choice, with what is known of its errors."""

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...._runtime import Array, Refusal, TooLargeError
+from ...._runtime import Array, Refusal, or_refusal
 from ....core import QBM
 from .gibbs_circuit import GibbsCircuit
 from .symmetrizing import symmetrized
@@ -81,25 +81,42 @@ class ShallowCircuits:
             if self.kind == "typical":
                 raise
 
-    def unitaries(self) -> Iterator[GibbsCircuit]:
-        """Yield deeper circuits while training them is quick and gains something."""
+    @cached_property
+    def _trainer(self) -> Trainer:
+        return free_trainer(self.model, self.couplers("unitary"))
+
+    def unlinked_edges(self) -> Array:
+        """Return the edges that a unitary gives neither a gate nor a dependence of their bits."""
+        if self.kind == "typical" or self._trainer.table:
+            return np.zeros(0, dtype=int)
+        links = set(map(frozenset, self._trainer.layer))
+        return np.flatnonzero([frozenset(edge) not in links for edge in self.model.edges.tolist()])
+
+    def unitaries(
+        self, is_too_deep: Callable[[GibbsCircuit, float], bool] = lambda *_: False
+    ) -> Iterator[GibbsCircuit]:
+        """Yield deeper circuits while training them is quick and gains something.
+
+        `is_too_deep` is asked of each one with gates, with the seconds that the next would take.
+        """
         if self.kind == "typical":
             return
-        trainer = free_trainer(self.model, self.couplers("unitary"))
+        trainer = self._trainer
         if self.layers is not None:
             yield symmetrized(trainer.train(self.layers, STARTS, self.seed))
             return
         bound = -np.inf
-        for gibbs in trainer.circuits(STARTS, self.seed):
-            yield symmetrized(gibbs)
+        for gibbs in map(symmetrized, trainer.circuits(STARTS, self.seed)):
+            yield gibbs
             is_settled = gibbs.log_partition - bound < _SETTLED_GAIN * self.model.num_qubits
             # A long term gains nothing until the light cone spans it.
             is_settled &= 2 * gibbs.layers >= self.model.locality
             if is_settled or gibbs.layers == _MAX_LAYERS or not trainer.layer:
                 return
-            try:
-                if gibbs.layers and trainer.cost(gibbs.layers + 1, STARTS) > _TRAINING_SECONDS:
+            if gibbs.layers:
+                seconds = or_refusal(trainer.cost, gibbs.layers + 1, STARTS)
+                if isinstance(seconds, Refusal) or seconds > _TRAINING_SECONDS:
                     return
-            except TooLargeError:
-                return
+                if is_too_deep(gibbs, seconds):
+                    return
             bound = gibbs.log_partition
