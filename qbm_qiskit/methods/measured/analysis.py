@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator
 
 from ..._numerics import group_starts, jackknife_error, jackknife_means, slices
 from ..._runtime import Array, ConvergenceError
@@ -29,19 +30,31 @@ class Sample(NamedTuple):
 
     Attributes:
         bits: Shape (shots, qubits).
-        cells: The weight of each shot in its cell, shape (cells, shots).
-        mixing: The weight of each cell in each group. Without it, each cell is a group.
+        groups: The weight of each shot in each group, shape (groups, shots). It may be sparse.
+        sizes: The weight of each group.
+        weights: Each shot's share of the mean.
     """
 
     bits: Array
-    cells: sparse.csr_array
-    mixing: Array | None = None
+    groups: Any
+    sizes: Array
+    weights: Array
 
     @classmethod
-    def of(cls, bits: Array, cell: Array, weights: Array, num_cells: int) -> Sample:
-        """Take each shot's cell and weight."""
-        places = cell, np.arange(len(bits))
-        return cls(bits, sparse.csr_array((weights, places), shape=(num_cells, len(bits))))
+    def weighted(cls, bits: Array, groups: Any) -> Sample:
+        """Take the weight of each shot in each group."""
+        sizes = groups @ np.ones(len(bits))
+        return cls(bits, groups, sizes, np.ones(len(sizes)) @ groups / sizes.sum())
+
+    @classmethod
+    def of(cls, bits: Array, group: Array, weights: Array, num_groups: int) -> Sample:
+        """Take each shot's group and weight."""
+        places = group, np.arange(len(bits))
+        return cls.weighted(bits, sparse.csr_array((weights, places), (num_groups, len(bits))))
+
+    def mixed(self, mixing: Array) -> Sample:
+        """Form new groups, given the weight of each old one in each."""
+        return self.weighted(self.bits, aslinearoperator(mixing) @ aslinearoperator(self.groups))
 
     @classmethod
     def expected(
@@ -51,32 +64,25 @@ class Sample(NamedTuple):
         scatter = rng.standard_normal((num_groups, len(chances)))
         scatter = (scatter - scatter.mean(axis=0)) * np.sqrt(chances * num_groups / shots)
         bits = bit_rows(len(chances).bit_length() - 1)
-        return cls(bits, sparse.eye_array(len(chances), format="csr"), chances + scatter)
+        return cls.weighted(bits, chances + scatter)
 
     @classmethod
     def in_order(cls, bits: Array, num_groups: int) -> Sample:
         """Cut shots of equal weight into groups of neighbours."""
         bounds = np.append(group_starts(len(bits), num_groups), len(bits))
-        return cls(bits, sparse.csr_array((np.ones(len(bits)), np.arange(len(bits)), bounds)))
+        groups = sparse.csr_array((np.ones(len(bits)), np.arange(len(bits)), bounds))
+        return cls.weighted(bits, groups)
 
-    @property
-    def num_groups(self) -> int:
-        """How many the jackknife leaves out in turn."""
-        return int((self.cells if self.mixing is None else self.mixing).shape[0])
-
-    @property
-    def weights(self) -> Array:
-        """Each shot's share of the mean."""
-        of_cells = np.ones(self.num_groups) if self.mixing is None else self.mixing.sum(axis=0)
-        weights = of_cells @ self.cells
-        return np.asarray(weights / weights.sum())
+    @classmethod
+    def counted(cls, outcomes: Array, width: int, num_groups: int) -> Sample:
+        """Do as `in_order` for shots of few qubits, with one row for all of the same outcome."""
+        groups = np.arange(len(outcomes)) * num_groups // len(outcomes)
+        counts = np.bincount(groups << width | outcomes, minlength=num_groups << width)
+        return cls.weighted(bit_rows(width), counts.reshape(num_groups, -1).astype(float))
 
     def jackknife(self, values: Array) -> Array:
         """Return the jackknife rows of the mean of values of shape (shots, count)."""
-        sums, sizes = self.cells @ values, self.cells.sum(axis=1)
-        if self.mixing is not None:
-            sums, sizes = self.mixing @ sums, self.mixing @ sizes
-        return jackknife_means(sums, sizes)
+        return jackknife_means(self.groups @ values, self.sizes)
 
 
 class Reading(NamedTuple):
@@ -114,7 +120,7 @@ class Analysis:
     def __init__(self, reading: Reading, rescale: bool) -> None:
         self._reading = reading
         self._rescale = rescale and bool(reading.calibration)
-        shape = reading.samples[0][0].num_groups + 1, len(reading.qubits)
+        shape = len(reading.samples[0][0].sizes) + 1, len(reading.qubits)
         self.gain = np.ones(shape)
         self.shift = np.zeros(shape)
         if reading.calibration:
@@ -143,8 +149,8 @@ class Analysis:
         """Return the rows of the products over columns of shape (weight, strings)."""
         rows = []
         for batch in slices(letters.shape[1], max(1, _BATCH_ENTRIES // len(sample.bits))):
-            columns, factors = np.unique(letters[:, batch], return_inverse=True)
-            statistic = partial(_product, factors=factors.reshape(len(letters), -1))
+            columns = np.flatnonzero(np.bincount(letters[:, batch].ravel()))
+            statistic = partial(_product, factors=columns.searchsorted(letters[:, batch]))
             rows.append(self._rows(sample, columns, statistic))
         return np.concatenate(rows, axis=1)
 

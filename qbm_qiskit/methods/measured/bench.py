@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
 
-from ..._runtime import Array, progress, require_budget
+from ..._runtime import Array, require_budget, threaded_map
 from ...core import QBM, Request
 from .experiment import Experiment
 from .hardware import Device, place
@@ -141,7 +141,9 @@ class Bench:
         """Return the string of each shot, shape (n, settings, shots)."""
         if distribution not in self._drawn:
             draws = np.empty((self.model.num_qubits, len(self.bases), self.shots), np.uint8)
-            for setting in progress(range(len(self.bases)), "drawing bit strings"):
-                draws[:, setting] = distribution.sample(self.shots, self.rng).T
+            sample = partial(distribution.sample, self.shots)
+            drawn = threaded_map(sample, self.rng.spawn(len(self.bases)), "drawing bit strings")
+            for setting, bits in enumerate(drawn):
+                draws[:, setting] = bits.T
             self._drawn[distribution] = draws
         return self._drawn[distribution]

@@ -191,7 +191,7 @@ class Schedule:
         if self.features is None:
             return Sample.of(bits, groups[owners // versions], np.ones(len(bits)), num_groups)
         sample = Sample.of(bits, owners // versions, 1 / counts[owners], strings)
-        return sample._replace(mixing=self.features.group_weights(self.bits[setting], groups))
+        return sample.mixed(self.features.group_weights(self.bits[setting], groups))
 
     def _fair_shots(self, settings: list[list[Array]]) -> Array:
         """Return as many shots of each setting as are a sample of the state without weights."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 
+import numpy as np
 import rustworkx
 
+from ...._runtime import Array
 from .device import Device
 
 _Layout = tuple[int, ...]
@@ -37,15 +38,25 @@ class _Costs:
         strongest = max(bonds.values(), default=1.0)
         for (i, j), strength in bonds.items():
             self.of_missing[i][j] = self.of_missing[j][i] = strength / strongest
+        # The same as arrays. The spare last qubit, which is of no use, pads the rows of `near`.
+        self.spare = max(live) + 1
+        self.on_qubits = np.full(self.spare + 1, np.inf)
+        self.on_qubits[live] = list(self.of_qubit.values())
+        degree = max(1, *map(len, self.steps.values()))
+        self.near = np.full((self.spare + 1, degree), self.spare)
+        self._on_couplers = np.full(self.near.shape, np.inf)
+        for qubit, steps in self.steps.items():
+            self.near[qubit, : len(steps)] = list(steps)
+            self._on_couplers[qubit, : len(steps)] = list(steps.values())
 
-    def of_bond(self, i: int, j: int, here: int, there: int) -> float:
-        missing = self.of_missing[i][j]
-        return min(self.steps[here].get(there, missing), missing)
+    def of_bond(self, i: int, j: int, here: Array, there: Array) -> Array:
+        steps = np.where(self.near[here] == there[:, None], self._on_couplers[here], np.inf)
+        return np.asarray(steps.min(axis=1, initial=self.of_missing[i][j]))
 
-    def of_layout(self, layout: _Layout) -> float:
+    def of_layouts(self, layouts: Array) -> Array:
         bonds = ((i, j) for i, near in enumerate(self.of_missing) for j in near if i < j)
-        on_bonds = sum(self.of_bond(i, j, layout[i], layout[j]) for i, j in bonds)
-        return on_bonds + sum(self.of_qubit[qubit] for qubit in layout)
+        on_bonds = sum(self.of_bond(i, j, layouts[:, i], layouts[:, j]) for i, j in bonds)
+        return np.asarray(on_bonds + self.on_qubits[layouts].sum(axis=1))
 
 
 def _graph(near: Mapping[int, Mapping[int, float]]) -> rustworkx.PyGraph[int, None]:
@@ -84,27 +95,36 @@ def _beam_search(costs: _Costs, order: list[int]) -> _Layout:
     """Place one qubit after another, keeping the cheapest partial layouts."""
     rank = {qubit: place for place, qubit in enumerate(order)}
     last_use = [max(map(rank.__getitem__, costs.of_missing[q]), default=0) for q in order]
-    degree = max(1, *map(len, costs.steps.values()))
-    width = min(_BEAM_WIDTH, _BEAM_STEPS // (len(order) * degree) + 1)
-    beam: list[tuple[float, int, _Layout]] = [(0.0, 0, ())]
+    width = min(_BEAM_WIDTH, _BEAM_STEPS // (len(order) * costs.near.shape[1]) + 1)
+    live = np.array(list(costs.of_qubit))
+    # A set of qubits is known by the sum of their random marks.
+    marks = np.random.default_rng(0).integers(2**63, size=costs.spare + 1, dtype=np.uint64) | 1
+    totals, sets = np.zeros(1), np.zeros(1, dtype=np.uint64)
+    layouts = np.zeros((1, len(order)), dtype=np.int32)
+    is_free = np.isfinite(costs.on_qubits)[None]
     for place, qubit in enumerate(order):
-        placed = [(other, rank[other]) for other in costs.of_missing[qubit] if rank[other] < place]
-        open_ends = [earlier for earlier in range(place + 1) if last_use[earlier] > place]
+        placed = [other for other in costs.of_missing[qubit] if rank[other] < place]
+        beside = costs.near[layouts[:, placed]].reshape(len(layouts), -1)
+        jumping = min(len(layouts), _JUMPING_STATES)
+        rows = np.append(np.indices((jumping, len(live)))[0], np.indices(beside.shape)[0])
+        there = np.append(np.tile(live, jumping), beside)
+        rows, there = np.array([rows, there])[:, is_free[rows, there]]
+        totals = totals[rows] + costs.on_qubits[there]
+        for other in placed:
+            totals += costs.of_bond(qubit, other, there, layouts[rows, other])
+        sets = sets[rows] + marks[there]
         # Layouts that use the same qubits and have the same open ends have the same future.
-        grown: dict[tuple[int, ...], tuple[float, int, _Layout]] = {}
-        for number, (cost, used, layout) in enumerate(beam):
-            beside = {there for _, earlier in placed for there in costs.steps[layout[earlier]]}
-            for there in costs.of_qubit if number < _JUMPING_STATES else beside:
-                if used >> there & 1:
-                    continue
-                total = cost + costs.of_qubit[there]
-                total += sum(costs.of_bond(qubit, q, there, layout[k]) for q, k in placed)
-                state = total, used | 1 << there, (*layout, there)
-                key = state[1], *(state[2][end] for end in open_ends)
-                if key not in grown or total < grown[key][0]:
-                    grown[key] = state
-        beam = heapq.nsmallest(width, grown.values())
-    return tuple(beam[0][2][rank[qubit]] for qubit in range(len(order)))
+        futures = sets
+        for end in (end for end in range(place + 1) if last_use[end] > place):
+            ends = there if end == place else layouts[rows, order[end]]
+            futures = marks[-1] * futures + marks[ends]
+        by_cost = np.argsort(totals, kind="stable")
+        kept = by_cost[np.sort(np.unique(futures[by_cost], return_index=True)[1])[:width]]
+        totals, sets = totals[kept], sets[kept]
+        layouts, is_free = layouts[rows[kept]], is_free[rows[kept]]
+        layouts[:, qubit] = there[kept]
+        is_free[np.arange(len(kept)), there[kept]] = False
+    return tuple(layouts[0].tolist())
 
 
 def place(device: Device, bonds: _Bonds, paths: Sequence[Sequence[int]]) -> list[int]:
@@ -120,4 +140,4 @@ def place(device: Device, bonds: _Bonds, paths: Sequence[Sequence[int]]) -> list
     if device.couplers is None:
         return list(costs.of_qubit)[:n]
     layouts = [*_exact_fits(costs), _beam_search(costs, _walk(costs, paths))]
-    return list(min(layouts, key=costs.of_layout))
+    return list(layouts[costs.of_layouts(np.array(layouts)).argmin()])

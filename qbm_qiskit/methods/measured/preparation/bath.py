@@ -9,6 +9,7 @@ A takes X, Y and Z in turn, and the envelope is applied as a few kicks between T
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -17,7 +18,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.quantum_info import Pauli
-from scipy import linalg, special
+from scipy import special
 
 from ...._runtime import Array
 from ....core import AXES, PAULIS, QBM, local_scale
@@ -58,10 +59,14 @@ class Cycle(NamedTuple):
         return np.asarray(self.coupling * special.softmax(-(widths**2) / 2))
 
 
-def _evolution(exponent: Array, time: float) -> Array:
-    """Return exp(-i H t), given K = -H."""
+def _evolving(exponent: Array) -> Callable[[Array | float], Array]:
+    """Return exp(-i H t) as a function of t, given K = -H."""
     levels, vectors = np.linalg.eigh(exponent)
-    return np.asarray(vectors * np.exp(1j * time * levels) @ vectors.conj().T)
+    return lambda time: vectors * np.exp(1j * time * levels) @ vectors.conj().T
+
+
+def _evolution(exponent: Array, time: float) -> Array:
+    return _evolving(exponent)(time)
 
 
 def _on_pair(coupling: Array) -> Array:
@@ -133,9 +138,21 @@ class _Pair:
             edge = np.linalg.norm(model.w, axis=(1, 2)).argmax()
             ends = model.edges[edge]
             coupling = model.w[edge] / np.linalg.norm(model.w[edge])
-        self._bond = _on_pair(coupling * np.sqrt(2 * strengths @ strengths / model.num_qubits))
-        self._fields = _on_both(*np.tensordot(model.h[ends], PAULIS, 1))
+        bond = _on_pair(coupling * np.sqrt(2 * strengths @ strengths / model.num_qubits))
+        fields = _on_both(*np.tensordot(model.h[ends], PAULIS, 1))
         self._strings = pauli_strings(2)
+        self._start = self._thermal(fields)
+        self._goal = self._thermal(fields + bond)
+        self._fields = _evolving(fields)
+        self._bond = _evolving(bond)
+        self._bath = _evolving(_on_both(PAULIS[2], PAULIS[2]) / 2)
+        y, one = PAULIS[1], np.eye(2)
+        self._kicks = [
+            _evolving(
+                -reduce(np.kron, [y, one, pauli, one]) - reduce(np.kron, [one, y, one, pauli])
+            )
+            for pauli in PAULIS
+        ]
 
     def _thermal(self, exponent: Array) -> Array:
         """Return the means of the 16 Pauli strings."""
@@ -145,17 +162,12 @@ class _Pair:
 
     def _transfers(self, cycle: Cycle) -> list[Array]:
         """Return the Pauli transfer matrix of a cycle along each axis."""
-        bath = _evolution(_on_both(PAULIS[2], PAULIS[2]) * cycle.gap / 2, cycle.step)
-        half = _evolution(self._fields, cycle.step / 2)
-        step = np.kron(bath, half @ _evolution(self._bond, cycle.step) @ half)
-        ends = np.eye(2), PAULIS[1]
+        half = self._fields(cycle.step / 2)
+        step = np.kron(self._bath(cycle.gap * cycle.step), half @ self._bond(cycle.step) @ half)
+        angles = cycle.angles[:, None, None]
         transfers = []
-        for pauli in PAULIS:
-            first = reduce(np.kron, [*ends[::-1], pauli, np.eye(2)])
-            second = reduce(np.kron, [*ends, np.eye(2), pauli])
-            levels, vectors = linalg.eigh(first + second)
-            kicks = vectors * np.exp(-1j * cycle.angles[:, None, None] * levels) @ vectors.conj().T
-            whole = reduce(lambda done, kick: kick @ step @ done, kicks)
+        for kicks in self._kicks:
+            whole = reduce(lambda done, kick: kick @ step @ done, kicks(angles))
             kraus = whole[:, :4].reshape(4, 1, 4, 4)
             images = (kraus @ self._strings @ kraus.conj().mT).sum(axis=0)
             transfers.append(np.einsum("aij,bji->ab", self._strings, images).real / 4)
@@ -166,10 +178,10 @@ class _Pair:
         half_kept = np.exp(-loss * cycle.kicks / 2 * np.array([0, 1, 1, 1]))
         kept = np.kron(half_kept, half_kept)
         transfers = [kept[:, None] * each * kept for each in self._transfers(cycle)]
-        states = [self._thermal(self._fields)]
+        states = [self._start]
         for number in range(counts.max()):
             states.append(transfers[number % 3] @ states[-1])
-        gaps = np.array(states)[counts] - self._thermal(self._fields + self._bond)
+        gaps = np.array(states)[counts] - self._goal
         squares = gaps.reshape(-1, 4, 4) ** 2
         of_spins = (squares[:, 0, 1:] + squares[:, 1:, 0]).mean(axis=1) / 2
         return np.asarray(np.sqrt((of_spins + squares[:, 1:, 1:].mean(axis=(1, 2))) / 2))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -76,6 +77,10 @@ class HeatBath:
         spread = np.sqrt((cold.var(axis=1) + hot.var(axis=1)) / hot.shape[1])
         return bool((np.abs(cold.mean(axis=1) - hot.mean(axis=1)) <= 3 * spread + 1e-9).all())
 
+    @cached_property
+    def _flip_gain(self) -> TableSum:
+        return self.log_weight.flip_gain()
+
     def _sweep(
         self,
         states: Array,
@@ -87,10 +92,13 @@ class HeatBath:
         from .table_kernels import redraw_bits
 
         pulls = np.zeros(len(states)) if fields is None else 2 * fields
-        thresholds = (rng.logistic(size=states.shape) + pulls[:, None]) / coldness
-        redraw_bits(states, thresholds, *self.log_odds.arrays)
+        # NumPy's own logistic numbers take several times as long.
+        uniform = rng.random(states.shape)
+        with np.errstate(divide="ignore"):
+            thresholds = (np.log(uniform / (1 - uniform)) + pulls[:, None]) / coldness
+        redraw_bits(states, thresholds, *self.log_odds.merged.arrays)
         # Flipping all the bits at once joins the two phases of a magnet.
-        gains = coldness * (self.log_weight.at(1 - states)[0] - self.log_weight.at(states)[0])
+        gains = coldness * self._flip_gain.at(states)[0]
         if fields is not None:
             gains += pulls @ (2.0 * states - 1)
         states ^= gains > rng.logistic(size=len(gains))
@@ -107,7 +115,7 @@ class HeatBath:
 
     def log_weights(self, spins: Array, fractions: Sequence[float]) -> Array:
         """Return each fraction of each chain's log weight."""
-        return np.outer(fractions, self.log_weight.at(spins < 0)[0])
+        return np.outer(fractions, self.log_weight.merged.at(spins < 0)[0])
 
     def sweep(
         self,

@@ -19,10 +19,11 @@ def flip_angles(flips: Array) -> tuple[Array, Array]:
 
 def tilt_rotations(tilts: Array) -> Array:
     """Return each tilt as a rotation of Bloch vectors, shape (..., 3, 3)."""
-    x = np.cos(np.angle(tilts))
-    y = np.sin(np.angle(tilts))
-    cos = np.cos(2 * np.abs(tilts))
-    sin = np.sin(2 * np.abs(tilts))
+    sizes = np.abs(tilts)
+    turns = np.where(sizes, tilts / np.maximum(sizes, np.finfo(float).tiny), 1)
+    x, y = turns.real, turns.imag
+    cos = np.cos(2 * sizes)
+    sin = np.sin(2 * sizes)
     shear = (cos - 1) * x * y
     rows = [
         [1 + (cos - 1) * x * x, shear, sin * x],
@@ -35,7 +36,7 @@ def tilt_rotations(tilts: Array) -> Array:
 def bit_signs(bits: Array) -> Array:
     """Return the factors by which X^bit multiplies a Bloch vector, shape (..., 3)."""
     spins = 1 - 2.0 * bits
-    return np.stack([np.ones_like(spins), spins, spins], axis=-1)
+    return np.moveaxis(np.array([np.ones_like(spins), spins, spins]), 0, -1)
 
 
 def flipped_vectors(flips: Array, bonds: Array, num_qubits: int) -> Array:
@@ -76,8 +77,10 @@ def dense_moments(
     return (rotations @ sites[..., None])[..., 0], first @ correlations @ second.swapaxes(-1, -2)
 
 
-def tree_moments(rotations: Array, flips: Array, gated: Array, edges: Array) -> tuple[Array, Array]:
-    """Do as `dense_moments`, for flips on the edges numbered `gated`, with no state vector.
+def tree_means(
+    rotations: Array, flips: Array, gated: Array, edges: Array, weights: Array
+) -> tuple[Array, Array]:
+    """Average `dense_moments` over strings with no state vector, for flips on the edges `gated`.
 
     Parity keeps each qubit diagonal, so a later flip only dephases it about the flip's axis. That
     is exact where no light cone closes a loop.
@@ -85,28 +88,28 @@ def tree_moments(rotations: Array, flips: Array, gated: Array, edges: Array) -> 
     angles, azimuths = flip_angles(flips)
     cos = np.cos(angles)
     lengths = np.ones(rotations.shape[:2])
-    lengths_before = np.empty((len(gated), 2, rotations.shape[1]))
+    lengths_before = np.empty((len(gated), 2, 1, len(weights)))
     for gate, ends in enumerate(edges[gated]):
-        lengths_before[gate] = lengths[ends]
+        lengths_before[gate, :, 0] = lengths[ends]
         lengths[ends] *= cos[gate]
 
-    # The images, after all later gates, of each qubit's X, Y and Z.
-    x, y, z = np.moveaxis(rotations, -1, 0).copy()
-    correlations = np.empty((len(edges), rotations.shape[1], 3, 3))
+    # The images, after all later gates, of each qubit's X, Y and Z, with the strings last.
+    x, y, z = rotations.transpose(3, 0, 2, 1).copy()
+    correlations = np.empty((len(edges), 3, 3))
     for gate in reversed(range(len(gated))):
         ends = edges[gated[gate]]
-        c = np.cos(azimuths[gate])[:, None]
-        s = np.sin(azimuths[gate])[:, None]
+        c, s = np.cos(azimuths[gate]), np.sin(azimuths[gate])
         along = c * x[ends] + s * y[ends]
         across = c * y[ends] - s * x[ends]
-        before = lengths_before[gate, :, :, None]
-        raised = -np.sin(angles[gate])[:, None] * before * across
-        first, second = np.stack([raised, along, before * z[ends]], axis=-1)
-        correlations[gated[gate]] = first @ second[..., [1, 0, 2]].swapaxes(1, 2)
-        across *= cos[gate, :, None]
+        raised = -np.sin(angles[gate]) * weights * lengths_before[gate] * across
+        upright = lengths_before[gate] * z[ends]
+        correlations[gated[gate]] = (
+            raised[0] @ along[1].T + along[0] @ raised[1].T + upright[0] * weights @ upright[1].T
+        )
+        across *= cos[gate]
         x[ends] = c * along - s * across
         y[ends] = s * along + c * across
-        z[ends] *= cos[gate, :, None]
+        z[ends] *= cos[gate]
     bare = np.setdiff1d(np.arange(len(edges)), gated)
-    correlations[bare] = z[edges[bare, 0], :, :, None] * z[edges[bare, 1], :, None, :]
-    return z, correlations
+    correlations[bare] = z[edges[bare, 0]] * weights @ z[edges[bare, 1]].mT
+    return z @ weights, correlations

@@ -28,15 +28,17 @@ def _add_terms(
     places = np.empty(size, dtype=np.uint8)
     for term in range(terms[0], terms[1]):
         places[:] = 0
-        for slot in range(sites.shape[1]):
-            if sites[term, slot] >= 0:
-                row = bits[sites[term, slot], start : start + size]
+        for slot in range(sites.shape[1] - 1, -1, -1):
+            site = sites[term, slot]
+            if site >= 0:
+                # Bytes that only add stay bytes, and unsigned indices need no check for a sign.
                 for string in range(size):
-                    places[string] |= row[string] << slot
-        own = table[offsets[term] :]
+                    bit = bits[site, np.uint64(start + string)]
+                    places[string] = 2 * places[string] + bit
+        offset = np.uint64(offsets[term])
         count = counts[term]
         for string in range(size):
-            total[string] += count * own[places[string]]
+            total[string] += count * table[offset + places[string]]
 
 
 @compiled

@@ -18,6 +18,7 @@ from ...._runtime import (
     costs,
     or_refusal,
     single_threaded_blas,
+    threaded_map,
 )
 from ....core import (
     QBM,
@@ -33,7 +34,7 @@ from ...meanfield import MeanField
 from .cluster_tables import LARGEST_CLUSTER, ClusterTables
 from .distributions import LARGEST_TABLE, Table
 from .heat_bath import HeatBath
-from .pair_flips import bit_signs, dense_moments, tilt_rotations, tree_moments
+from .pair_flips import bit_signs, dense_moments, tilt_rotations, tree_means
 from .typical_states import TypicalStates
 
 _SECONDS_FOR_TABLES = 12.0
@@ -129,19 +130,19 @@ class _Level:
     def moments(self, bits: Array, weights: Array, edges: Array, gated: Array) -> Moments:
         """Average the noiseless circuits of these strings, on `edges` that start with the bonds."""
         dense = len(bits) <= _DENSE_UP_TO
-        total = Moments(np.zeros((len(bits), 3)), np.zeros((len(edges), 3, 3)))
-        width = 2 ** len(bits) * len(bits) if dense else len(bits) + len(edges)
-        for batch in slices(len(weights), max(1, _BATCH_ENTRIES // width)):
+
+        def means(batch: slice) -> tuple[Array, ...]:
             own = bits[:, batch]
             rotations = bit_signs(own)[..., None] * tilt_rotations(self.tilts.at(own))
             flips = self.flips.at(own, gated)
-            if dense:
-                values = dense_moments(rotations, flips, edges[gated], edges)
-            else:
-                values = tree_moments(rotations, flips, gated, edges)
-            for part, value in zip(total, values, strict=True):
-                part += np.tensordot(value, weights[batch], (1, 0))
-        return total
+            if not dense:
+                return tree_means(rotations, flips, gated, edges, weights[batch])
+            each = dense_moments(rotations, flips, edges[gated], edges)
+            return tuple(np.tensordot(part, weights[batch], (1, 0)) for part in each)
+
+        width = 2 ** len(bits) * len(bits) if dense else len(bits) + len(edges)
+        batches = threaded_map(means, slices(len(weights), max(1, _BATCH_ENTRIES // width)))
+        return Moments(*(np.sum(parts, axis=0) for parts in zip(*batches, strict=True)))
 
     def change_from(self, smaller: _Level) -> _Change:
         """Return how far the values lie from those of smaller clusters, on the same strings."""

@@ -42,32 +42,54 @@ class Work(NamedTuple):
     path: Sequence[tuple[int, ...]]
 
 
+class _Product(NamedTuple):
+    """Gates as `fixed @ varying`, so that those with no parameters meet no batch one by one."""
+
+    fixed: Array | None = None
+    varying: Array | None = None
+
+    def then(self, gate: Array) -> _Product:
+        if self.fixed is not None:
+            gate = (gate.reshape(-1, gate.shape[-1]) @ self.fixed).reshape(*gate.shape[:-1], -1)
+        if gate.ndim == 2:
+            return _Product(gate, self.varying)
+        return _Product(None, gate if self.varying is None else gate @ self.varying)
+
+    @property
+    def matrix(self) -> Array:
+        factors = [factor for factor in self if factor is not None]
+        return reduce(np.matmul, factors) if factors else np.eye(4)
+
+
 class _Block:
     """Neighbouring gates on one pair of qubits, as one matrix with the first qubit as low digit."""
 
-    def __init__(self, qubits: tuple[int, ...], inputs: Sequence[Hashable]) -> None:
+    def __init__(self, qubits: tuple[int, ...], legs: _Legs) -> None:
         self.qubits = qubits
-        self.inputs = inputs
-        self.matrix = np.eye(16)
+        self.legs = legs
+        self._gates = _Product()
+        self._input_sizes: tuple[int, ...] = ()
 
-    def apply(self, gate: Array, qubits: tuple[int, ...], before: Sequence[Array]) -> None:
-        """Append a matrix on each of the qubits, and then a gate on both."""
-        low, high = before
+    def apply(self, gate: Array, qubits: tuple[int, ...], before: Mapping[int, _Product]) -> None:
+        """Append the gates that wait on each of the qubits, and then a gate on both."""
+        low, high = (before[qubit].matrix for qubit in self.qubits)
+        self._input_sizes = self._input_sizes or (high.shape[-1], low.shape[-1])
         both = high[..., :, None, :, None] * low[..., None, :, None, :]
-        step = gate @ both.reshape(*both.shape[:-4], 16, 16)
         if qubits != self.qubits:
             swapped = np.arange(16).reshape(4, 4).T.ravel()
-            step = step[..., swapped[:, None], swapped]
-        self.matrix = step @ self.matrix
+            gate = gate[..., swapped[:, None], swapped]
+        self._gates = self._gates.then(both.reshape(*both.shape[:-4], 16, -1)).then(gate)
+
+    def tensor(self) -> _Tensor:
+        matrix = self._gates.matrix
+        return _batched(matrix.reshape(*matrix.shape[:-2], 4, 4, *self._input_sizes), self.legs)
 
 
 def _batched(values: Array, legs: _Legs) -> _Tensor:
-    """Name the two leading axes of an array that has them, and drop those of length 1."""
-    if values.ndim == len(legs):
-        return _Tensor(values, legs)
-    named = zip((_STRING, _SETTING), values.shape, strict=False)
+    """Name the two leading axes of an array that has them, and drop all axes of length 1."""
+    named = zip((_STRING, _SETTING, *legs)[-values.ndim :], values.shape, strict=True)
     kept = {name: length for name, length in named if length > 1}
-    return _Tensor(values.reshape(*kept.values(), *values.shape[2:]), (*kept, *legs))
+    return _Tensor(values.reshape(list(kept.values())), tuple(kept))
 
 
 class Network:
@@ -90,41 +112,36 @@ class Network:
         names = count()
         leg: dict[int, Hashable] = {qubit: next(names) for qubit in cone.qubits}
         mixed = mixture[0] if mixture else []
-        self._tensors = [_Tensor(mixture[1], tuple(("bit", q) for q in mixed))] if mixture else []
-        for qubit in cone.qubits:
-            if qubit in mixed:
-                self._tensors.append(_Tensor(_BASIS_STATES, (leg[qubit], ("bit", qubit))))
-            else:
-                self._tensors.append(_Tensor(_BASIS_STATES[:, 0], (leg[qubit],)))
-
-        waiting = dict.fromkeys(cone.qubits, np.eye(4))
+        self._tensors = [_Tensor(mixture[1], tuple(leg[q] for q in mixed))] if mixture else []
+        # A qubit's first gates are applied to its start, which keeps their matrices narrow.
+        waiting = {q: _Product(_BASIS_STATES[:, : 1 + (q in mixed)]) for q in cone.qubits}
         last: dict[int, _Block] = {}
         blocks = []
         for step in cone.steps:
-            gate = noise.after(step.name, step.qubits) @ step.transfer(values)
+            gate = step.transfer(values)
+            error = noise.after(step.name, step.qubits)
             if len(step.qubits) == 1:
-                waiting[step.qubits[0]] = gate @ waiting[step.qubits[0]]
+                waiting[step.qubits[0]] = waiting[step.qubits[0]].then(gate).then(error)
                 continue
             first, second = step.qubits
             if first not in last or last[first] is not last.get(second):
-                last[first] = last[second] = _Block(step.qubits, [leg[second], leg[first]])
+                inputs = leg[second], leg[first]
                 leg |= {first: next(names), second: next(names)}
-                blocks.append((last[first], (leg[second], leg[first])))
-            last[first].apply(gate, step.qubits, [waiting[first], waiting[second]])
-            waiting[first] = waiting[second] = np.eye(4)
-        for block, outputs in blocks:
-            matrix = block.matrix.reshape(*block.matrix.shape[:-2], 4, 4, 4, 4)
-            self._tensors.append(_batched(matrix, (*outputs, *block.inputs)))
-
-        traced = [qubit for qubit in cone.qubits if qubit not in cone.read]
-        self._tensors += [_Tensor(np.eye(4)[0], (leg[qubit],)) for qubit in traced]
+                blocks.append(_Block(step.qubits, (leg[second], leg[first], *inputs)))
+                last[first] = last[second] = blocks[-1]
+            last[first].apply(error @ gate, step.qubits, waiting)
+            waiting[first] = waiting[second] = _Product()
+        self._tensors += [block.tensor() for block in blocks]
         self._is_deep = len(blocks) > _DEEP * len(cone.qubits)
+
+        for qubit in cone.qubits:
+            if qubit not in cone.read:
+                self._tensors.append(_batched(waiting[qubit].matrix[..., 0, :], (leg[qubit],)))
         self._outcomes = tuple(("outcome", number) for number in range(len(cone.read)))
         for qubit, outcome in zip(cone.read, self._outcomes, strict=True):
-            effects = (
-                noise.readout(qubit).T @ _BASIS_STATES.T / 2 @ noise.after("measure", (qubit,))
-            )
-            self._tensors.append(_batched(effects @ waiting[qubit], (outcome, leg[qubit])))
+            effects = noise.readout(qubit).T @ _BASIS_STATES.T / 2
+            reading = waiting[qubit].then(effects @ noise.after("measure", (qubit,)))
+            self._tensors.append(_batched(reading.matrix, (outcome, leg[qubit])))
 
     def __len__(self) -> int:
         return len(self._tensors)

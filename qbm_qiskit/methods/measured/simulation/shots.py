@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from ...._numerics import JACKKNIFE_GROUPS
-from ...._runtime import Array, TooLargeError, progress, single_threaded_blas
+from ...._runtime import Array, TooLargeError, single_threaded_blas
 from ....core import Result, bit_rows
 from ..analysis import Reading, Sample
 from ..experiment import Experiment
@@ -49,20 +49,23 @@ class Simulation:
         by_scale = self.chances.by_scale(experiment, number)
         one_class = np.zeros(experiment.shots, dtype=int)
         classes = self.chances.classes(number)
-        samples = [
-            [_shots(*each, rng) for each in zip(chances, classes, strict=True)]
-            for chances in by_scale
-        ]
-        calibration = [
-            _shots(c, one_class, rng) for c in self.chances.of_calibration(experiment, part)
-        ]
+
+        def sample(chances: Array, classes: Array) -> Sample:
+            outcomes = _outcomes(chances, classes, rng)
+            groups = min(JACKKNIFE_GROUPS, len(outcomes))
+            if self.chances.by_cones:
+                return Sample.counted(outcomes, len(part.qubits), groups)
+            return Sample.in_order(bit_rows(len(part.qubits)).astype(np.uint8)[outcomes], groups)
+
+        samples = [list(map(sample, chances, classes)) for chances in by_scale]
+        calibration = [sample(c, one_class) for c in self.chances.of_calibration(experiment, part)]
         bases = experiment.bases[part.settings][:, part.qubits]
         return Reading(part.qubits, bases, samples, calibration)
 
     def _from_parts(self, experiment: Experiment, reading: Callable[[int], Reading]) -> Result:
         with single_threaded_blas():
-            parts = enumerate(progress(self.chances.parts, "light cones"))
-            return experiment.from_parts((part.strings, reading(k)) for k, part in parts)
+            ready = self.chances.prepared(experiment)
+            return experiment.from_parts((self.chances.parts[k].strings, reading(k)) for k in ready)
 
     def rehearsal(self, experiment: Experiment) -> Result:
         """Return what endless shots would give, with the noise of the experiment's own shots."""
@@ -102,11 +105,14 @@ def require_readable(longest: int) -> None:
         )
 
 
-def _shots(chances: Array, classes: Array, rng: np.random.Generator) -> Sample:
+def _outcomes(chances: Array, classes: Array, rng: np.random.Generator) -> Array:
     """Draw an outcome for each shot, from the row of `chances` that its class names."""
+    size = chances.shape[1]
     bounds = np.cumsum(chances, axis=1)
-    bounds = bounds / bounds[:, -1:] + np.arange(len(chances))[:, None]
-    places = np.searchsorted(bounds.ravel(), classes + rng.random(len(classes)), "right")
-    width = chances.shape[1].bit_length() - 1
-    bits = bit_rows(width).astype(np.uint8).take(places % chances.shape[1], axis=0)
-    return Sample.in_order(bits, min(JACKKNIFE_GROUPS, len(bits)))
+    bounds = (bounds / bounds[:, -1:]).ravel()
+    marks = rng.random(len(classes))
+    # All shots bisect their rows together, a bit at a time.
+    places = classes * size
+    while size := size // 2:
+        places += size * (marks >= bounds[size - 1 :].take(places))
+    return np.asarray(places & chances.shape[1] - 1)
