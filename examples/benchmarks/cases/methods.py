@@ -81,7 +81,7 @@ def aer(length: int, inputs: Inputs) -> Race:
 
 @case("`Typicality`", "chain of {}", 6, 10, 15)
 def typicality(length: int, inputs: Inputs) -> Race:
-    model, error = inputs.chain(length), 0.01
+    model, error = inputs.chain(length, 0.5), 0.02
     others = {}
     if inputs.has("quspin"):
         sampler = peers.quspin_sampler(model)
