@@ -16,11 +16,10 @@ from ..core import Method, QiskitOperator
 from ..methods import Auto, MethodLike, as_method, solve
 from ..methods.measured import Measured
 from ..methods.montecarlo import MonteCarlo
-from ..methods.response import require_converged
+from ..methods.response import require_converged, suits_an_eigenbasis
 from ..methods.tensors import TensorNetwork
 from ..methods.typicality import Typicality
 from .hamiltonians import Beta, Hamiltonians, checked_beta
-from .states import is_dense
 from .thermal_map import ThermalMap
 
 
@@ -111,7 +110,7 @@ class ThermalEstimator:
     def _result(self, pub: _Pub) -> PubResult:
         method = _aiming_at(self._method, pub.precision)
         both = np.zeros((2, len(pub.values), len(pub.observables)))
-        if pub.rows.size and is_dense(method, pub.hamiltonians.strings.num_qubits):
+        if pub.rows.size and suits_an_eigenbasis(method, pub.hamiltonians.strings.num_qubits):
             both[0] = ThermalMap(pub.H, pub.observables, self._beta, method)(pub.values)
         elif pub.rows.size:
             for row, bound in enumerate(zip(*pub.hamiltonians.at(pub.values), strict=True)):

@@ -14,15 +14,11 @@ from scipy import sparse
 from .._numerics import slices
 from .._runtime import Array, UnsupportedError, progress, require_memory, threaded_map
 from ..core import Method, method_name
-from ..methods import Auto
-from ..methods.exact import Exact, batches
+from ..methods.exact import batches
 from ..methods.montecarlo import MonteCarlo
-from ..methods.response import Response, Solution
+from ..methods.response import Response, Solution, suits_an_eigenbasis
 from .hamiltonians import Batch, Hamiltonians
 from .operators import Operators
-
-# Past this size, three solves by `Exact`'s series are quicker than one eigenbasis.
-_LARGEST_DENSE = 8
 
 
 class Means(NamedTuple):
@@ -50,16 +46,10 @@ class States(Protocol):
 Solver: TypeAlias = Callable[[Batch], States]
 
 
-def is_dense(method: Method, num_qubits: int) -> bool:
-    """Tell whether the method means the true values, and the eigenbasis is the way to them."""
-    is_exact = type(method) is Exact and method.algorithm != "chebyshev"
-    return (is_exact or (type(method) is Auto and method.exact)) and num_qubits <= _LARGEST_DENSE
-
-
 def solver(hamiltonians: Hamiltonians, method: Method, scalars: list[str]) -> Solver:
     """Return what solves a batch. `scalars` are names of an `Estimate`'s fields."""
     strings = hamiltonians.strings
-    if is_dense(method, strings.num_qubits):
+    if suits_an_eigenbasis(method, strings.num_qubits):
         basis = batches.string_basis(strings.pauli_sum())[1:]
         return partial(_Eigenbases, basis, strings.num_qubits, scalars)
     if isinstance(method, MonteCarlo) and not scalars:

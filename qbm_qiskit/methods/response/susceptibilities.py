@@ -12,12 +12,15 @@ from ..._runtime import Array, ConvergenceError, checks, largest, progress, requ
 from ...core import QBM, Responder, Responding, edge_array, product_correlations, require_model
 from ..dispatch import MethodLike, as_method
 from .differences import ALLOWED_SHARE, RESOLUTION
+from .eigenbasis import eigenbasis_responder, suits_an_eigenbasis
 from .solution import Solution
 
 
 def _responder(model: QBM, method: MethodLike) -> tuple[Array, Responder]:
     """Use the method's own equations for the response to a field, if it has any."""
     chosen = as_method(method)
+    if suits_an_eigenbasis(chosen, model.num_qubits):
+        return eigenbasis_responder(model)
     own = chosen.responder(model) if isinstance(chosen, Responding) else None
     if own is not None:
         return own
