@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 from .._numerics import Adam
 from .._runtime import Array, TooLargeError, progress, require_memory, single_threaded_blas
 from ..core import BinaryModel, bit_rows, colors
 from ..methods.exact import Exact
-from .units import bernoulli, distinct_rows, softplus
+from .units import bernoulli, distinct_rows, logistic, softplus
 
 _MOST_COUPLED_HIDDEN = 16
 _BATCH = 128
@@ -64,7 +64,7 @@ class Graph:
                 units = units[units >= self.visible]
             fields = values[units] + (matrix[units] @ x.T).T
             reaction = (x[:, units] - 0.5) * (matrix[units] ** 2 @ (x - x * x).T).T
-            x[:, units] = (x[:, units] + expit(fields - reaction)) / 2
+            x[:, units] = (x[:, units] + logistic(fields - reaction)) / 2
 
     def clamped(self, values: Array, rows: Array, shares: Array) -> tuple[Array, Array]:
         """Sum over the hidden units exactly. Return each row's log-weight, and the mean moments."""
@@ -74,7 +74,7 @@ class Graph:
         hidden_fields = fields[:, self.visible :]
         visible_logs = self.log_weights(values, x)
         if not self.hidden_are_coupled:
-            x[:, self.visible :] = expit(hidden_fields)
+            x[:, self.visible :] = logistic(hidden_fields)
             return visible_logs + softplus(hidden_fields).sum(axis=1), self.moments(x, shares)
         if hidden > _MOST_COUPLED_HIDDEN:
             raise TooLargeError(
@@ -140,7 +140,7 @@ def train_by_pseudolikelihood(
     def loss(values: Array) -> tuple[float, Array]:
         fields = values[:n] + rows @ graph.matrix(values[n:])
         value = shares @ (softplus(fields) - rows * fields).sum(axis=1)
-        residuals = (expit(fields) - rows) * shares[:, None]
+        residuals = (logistic(fields) - rows) * shares[:, None]
         by_weights = graph.pair_sums(residuals, rows) + graph.pair_sums(rows, residuals)
         return value, np.append(residuals.sum(axis=0), by_weights)
 

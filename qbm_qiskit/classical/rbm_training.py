@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit, logsumexp
+from scipy.special import logit, logsumexp
 
 from .._numerics import Adam, slices
 from .._runtime import Array, progress, single_threaded_blas
@@ -21,6 +21,7 @@ from .units import (
     bernoulli,
     distinct_rows,
     is_binary,
+    logistic,
     softplus,
     stored_values,
 )
@@ -38,11 +39,11 @@ class Layers(NamedTuple):
 
     def up(self, v: Matrix) -> Array:
         """Return P(h = 1 | v)."""
-        return np.asarray(expit(v @ self.weights.T + self.hidden))
+        return logistic(v @ self.weights.T + self.hidden)
 
     def down(self, h: Array) -> Array:
         """Return P(v = 1 | h)."""
-        return np.asarray(expit(h @ self.weights + self.visible))
+        return logistic(h @ self.weights + self.visible)
 
     def gibbs(self, v: Matrix, rng: np.random.Generator) -> Array:
         """Draw the hidden layer, and the visible one from it."""
@@ -174,9 +175,9 @@ def _tap_moments(layers: Layers, v: Array) -> tuple[Array, Layers]:
     h = layers.up(v)
     for _ in range(3):
         reaction = (h - 0.5) * ((v - v * v) @ squares.T)
-        h = (h + expit(v @ weights.T + layers.hidden - reaction)) / 2
+        h = (h + logistic(v @ weights.T + layers.hidden - reaction)) / 2
         reaction = (v - 0.5) * ((h - h * h) @ squares)
-        v = (v + expit(h @ weights + layers.visible - reaction)) / 2
+        v = (v + logistic(h @ weights + layers.visible - reaction)) / 2
     pairs = h.T @ v + weights * ((h - h * h).T @ (v - v * v))
     return v, Layers(pairs / len(v), v.mean(axis=0), h.mean(axis=0))
 
@@ -188,11 +189,11 @@ def _binarize(batch: Matrix, rng: np.random.Generator) -> None:
     values[grey] = bernoulli(values[grey], rng)
 
 
-def _capped_step(weights: Array, step: Array, longest: float) -> Array:
-    """Return the step after which no hidden unit's row of weights is longer than `longest`."""
+def _capped_step(weights: Array, step: Array) -> Array:
+    """Return the step after which no hidden unit's row of weights is too long."""
     moved = weights + step
     lengths = np.linalg.norm(moved, axis=1, keepdims=True)
-    return np.asarray(moved / np.maximum(1, lengths / longest) - weights)
+    return np.asarray(moved / np.maximum(1, lengths / _LONGEST_GREY_FILTER) - weights)
 
 
 def train_by_chains(
@@ -213,7 +214,7 @@ def train_by_chains(
     full_batch = batches[0].stop
     v = bernoulli(np.tile(rates, (max(batch_size, 16), 1)), rng)
     activity = np.full(components, 0.5)
-    longest = np.inf if is_binary(X) else _LONGEST_GREY_FILTER
+    is_grey = not is_binary(X)
     # Adam moves every weight alike, so the rate has to fall as more inputs add up in a hidden unit.
     rate /= max(1, math.sqrt(np.sum(rates * (1 - rates)) / 16))
     with single_threaded_blas():
@@ -221,7 +222,8 @@ def train_by_chains(
             order = rng.permutation(X.shape[0])
             for number, rows in enumerate(batches):
                 batch = X[order[rows]]
-                _binarize(batch, rng)
+                if is_grey:
+                    _binarize(batch, rng)
                 count = batch.shape[0]
                 data = layers.moments(batch, np.full(count, 1 / count))
                 if algorithm == "tap":
@@ -246,7 +248,8 @@ def train_by_chains(
                     step_size * optimizer.direction(part)
                     for optimizer, part in zip(optimizers, gradient, strict=True)
                 )
-                weight_step = _capped_step(layers.weights, weight_step, longest)
+                if is_grey:
+                    weight_step = _capped_step(layers.weights, weight_step)
                 layers = Layers(
                     layers.weights + weight_step,
                     layers.visible + visible_step - activity @ weight_step,

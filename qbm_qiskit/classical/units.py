@@ -90,6 +90,12 @@ def generator(random_state: RandomStateLike) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
 
 
+def logistic(x: Array) -> Array:
+    """Return 1 / (1 + e^-x), several times as fast as SciPy's `expit`."""
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-x)))
+
+
 def softplus(x: Array) -> Array:
     """Return ln(1 + e^x)."""
     return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
