@@ -32,6 +32,7 @@ class _Step(NamedTuple):
     slot: int
     width: int
     order: Legs
+    undoing: Legs
     rows: Array
     shape: Legs
 
@@ -66,7 +67,9 @@ def _schedule(support: int, gates: tuple[Legs, ...]) -> tuple[list[_Step], Legs]
                 f"a light cone of {count} qubits is too large", advice="use fewer layers"
             )
         order = (0, *(1 + legs.index(leg) for leg in moved))
-        steps.append(_Step(slot, len(gate), order, rows, tuple(lengths[leg] for leg in moved)))
+        undoing = tuple(np.argsort(order).tolist())
+        shape = tuple(lengths[leg] for leg in moved)
+        steps.append(_Step(slot, len(gate), order, undoing, rows, shape))
         legs = moved
     return steps, (0, *(1 + np.argsort(legs)).tolist())
 
@@ -85,6 +88,8 @@ class Cones:
         self.support = shape[0]
         self._steps, self._final_order = _schedule(*shape)
         self.qubits, self._gates = (np.array(part) for part in zip(*members, strict=True))
+        # The rows that each step takes of all its width's transfer matrices, laid end to end.
+        self._rows = [4**s.width * self._gates[:, s.slot, None] + s.rows for s in self._steps]
         self.work = sum(3000 + len(members) * math.prod(step.shape) for step in self._steps)
         self.terms = np.zeros((len(members), 4**self.support))
         self._tape: list[tuple[Array, Array, Legs]] = []
@@ -94,8 +99,8 @@ class Cones:
         count, width = self.qubits.shape
         tensor = self.terms.reshape(count, *[4] * self.support, *[1] * (width - self.support))
         self._tape = []
-        for step in self._steps:
-            matrix = transfers[step.width - 1][self._gates[:, step.slot, None], step.rows]
+        for step, rows in zip(self._steps, self._rows, strict=True):
+            matrix = transfers[step.width - 1].reshape(-1, 4**step.width).take(rows, axis=0)
             matrix = matrix @ _ON_BITS if step.width == 1 else matrix
             moved = tensor.transpose(step.order)
             flat = moved.reshape(count, -1, len(step.rows))
@@ -107,13 +112,16 @@ class Cones:
         """Add the gradient of the mean diagonal to `by_transfers`; return each string's mean."""
         count, width = self.qubits.shape
         state = probabilities.reshape(count, *[2] * width).transpose(np.argsort(self._final_order))
-        for step, (flat, matrix, shape) in zip(self._steps[::-1], self._tape[::-1], strict=True):
+        taken = zip(self._steps, self._rows, self._tape, strict=True)
+        for step, rows, (flat, matrix, shape) in reversed(list(taken)):
             state = state.reshape(count, -1, matrix.shape[2])
             gradient = flat.swapaxes(1, 2) @ state
             gradient = gradient @ _ON_BITS.T if step.width == 1 else gradient
-            place = self._gates[:, step.slot, None], step.rows
-            np.add.at(by_transfers[step.width - 1], place, gradient)
-            state = (state @ matrix.swapaxes(1, 2)).reshape(shape).transpose(np.argsort(step.order))
+            # `at` is many times as fast with one flat index.
+            size = gradient.shape[2]
+            places = size * rows[..., None] + np.arange(size)
+            np.add.at(by_transfers[step.width - 1].reshape(-1), places.ravel(), gradient.ravel())
+            state = (state @ matrix.swapaxes(1, 2)).reshape(shape).transpose(step.undoing)
         return state.reshape(count, -1)
 
 
