@@ -116,7 +116,7 @@ def plefka2(n: int, inputs: Inputs) -> Race:
     return beside_mean_field(qq.Plefka(2), inputs.generic(models.complete(n), 0.5))
 
 
-@case("`Plefka(3)`", "side {}", 2, 3, 40)
+@case("`Plefka(3)`", "side {}", 2, 3, 20)
 def plefka3(side: int, inputs: Inputs) -> Race:
     return beside_mean_field(qq.Plefka(3), inputs.generic(models.triangular(side, side), 0.5))
 
@@ -170,7 +170,10 @@ def gibbs_sampler(side: int, inputs: Inputs) -> Race:
     edges = models.lattice(side, side)
     h = inputs.rng.normal(0, 0.3, side**2)
     half = sparse.csr_array((inputs.rng.uniform(0, 0.4, len(edges)), edges.T), (len(h), len(h)))
-    model, method = models.boltzmann_machine(h, half.toarray()), qq.GibbsSampler(1000, chains=32)
+    model, method = (
+        models.boltzmann_machine(h, half.toarray()),
+        qq.GibbsSampler(sweeps=1000, chains=32),
+    )
     return Race(
         lambda: method.solve(model).magnetization[:, 2],
         {"NumPy": lambda: plain.gibbs_on_a_square(h, half + half.T, 1000, 32)},
