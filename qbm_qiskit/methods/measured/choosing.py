@@ -187,12 +187,13 @@ class Chooser:
     ) -> list[Quantities]:
         """Add a choice for each mitigation that may win, and return their rehearsals."""
         found: list[Quantities] = []
-        for mitigation in self._mitigations(experiment_with(None).gibbs):
+        gibbs = experiment_with(None).gibbs
+        for mitigation in self._mitigations(gibbs):
             if found:
                 first = found[0]
                 if first.values[0] @ ideal < _LEAST_SURVIVING * ideal @ ideal:
                     break
-                if mitigation == "zne" and self._best_of_zne(first, ideal, goal) > self._least_rank:
+                if mitigation == "zne" and not self._needs_zne(gibbs, first, ideal, goal):
                     break
             try:
                 experiment = experiment_with(mitigation)
@@ -215,11 +216,16 @@ class Chooser:
             self._choices.append(Choice(experiment, simulation, rehearsal, distance))
         return found
 
-    def _best_of_zne(self, plain: Quantities, ideal: Array, goal: Quantities) -> float:
-        """Return the rank of a flawless extrapolation, with one more margin for its circuits."""
+    def _needs_zne(
+        self, gibbs: Preparation, plain: Quantities, ideal: Array, goal: Quantities
+    ) -> bool:
+        """Tell whether a flawless extrapolation would win, by a margin for its further circuits."""
         noise = _NOISE_OF_ZNE * rms(self._distance(plain, goal).noise)
+        if isinstance(gibbs, GibbsCircuit):
+            # What it does for this depth also tells whether a deeper one can win.
+            return noise <= self._least_rank
         bias = self._distance(self._listed(ideal), goal).size
-        return math.hypot(noise, bias) * _MARGIN**3
+        return math.hypot(noise, bias) * _MARGIN**3 <= self._least_rank
 
     def _best(self) -> Choice:
         """Return the best choice, with what is known of its errors."""

@@ -1,5 +1,7 @@
 """Placing circuits on devices, and simulating their noise."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -116,3 +118,19 @@ def test_a_graph_that_fits_gets_a_good_coupler_for_every_edge(graph):
     layout = np.array(place(Device(backend), bonds, strongest_paths(bonds, model.num_qubits)))
     errors = [backend.target["cz"][tuple(pair)].error for pair in layout[model.edges].tolist()]
     assert np.mean(errors) < np.median([p.error for p in backend.target["cz"].values()]) * 1.3
+
+
+def test_the_layout_of_a_graph_that_does_not_fit_is_the_best_of_all():
+    backend = GenericBackendV2(6, coupling_map=models.lattice(2, 3).tolist(), seed=3)
+    device = Device(backend)
+    bonds = bond_strengths(models.random_generic(models.complete(4), seed=0))
+
+    def loss(layout):
+        total = sum(0.2 * device.readout_error(q) + 8 * device.rotation_error(q) for q in layout)
+        for (i, j), strength in bonds.items():
+            error = device.couplers.get((layout[i], layout[j]), np.inf)
+            total += min(4 * error, strength / max(bonds.values()))
+        return total
+
+    best = min(map(loss, permutations(range(6), 4)))
+    assert loss(place(device, bonds, strongest_paths(bonds, 4))) == pytest.approx(best)

@@ -177,3 +177,20 @@ def test_a_circuit_that_holds_one_of_many_modes_is_refused():
     model = models.transverse_ising(edges, patterns[:, edges].prod(axis=2).sum(axis=0), 0.1, 1e-3)
     with pytest.raises(qq.ConvergenceError, match="several modes"):
         qq.train_gibbs_circuit(model, 0, starts=1)
+
+
+@pytest.mark.parametrize("graph", [models.lattice(4, 4), models.complete(5), [(0, 9)]])
+def test_merged_tables_give_the_same_sums(graph):
+    model = models.random_generic(graph, seed=0)
+    tables = ClusterTables.of(model, ClusterFamily(model.edges, model.num_qubits), 4)
+    bits = np.random.default_rng(0).integers(2, size=(model.num_qubits, 50))
+    weight, odds = tables.log_weight(), tables.log_odds()
+    assert odds.merged.at(bits) == pytest.approx(odds.at(bits))
+    assert weight.merged.at(bits) == pytest.approx(weight.at(bits))
+    assert weight.flip_gain().at(bits) == pytest.approx(weight.at(1 - bits) - weight.at(bits))
+
+
+@pytest.mark.long
+def test_a_depth_that_only_extrapolation_makes_worthwhile_is_reached():
+    estimate = qq.Measured().solve(models.xyz(models.chain(4), -1, -1, -1))
+    assert (estimate.details["layers"], estimate.details["mitigation"]) == (3, "zne")
