@@ -34,10 +34,12 @@ class Graph:
 
     def matrix(self, weights: Array) -> Array:
         """Return the symmetric matrix of weights, sparse if the graph is."""
-        upper = sparse.csr_array((weights, self.edges.T), shape=(self.units,) * 2)
-        symmetric = upper + upper.T
-        matrix: Array = symmetric.toarray() if self._dense else symmetric.tocsr()
-        return matrix
+        if self._dense:
+            upper = np.zeros((self.units,) * 2)
+            np.add.at(upper, tuple(self.edges.T), weights)
+        else:
+            upper = sparse.csr_array((weights, self.edges.T), shape=(self.units,) * 2)
+        return upper + upper.T
 
     def pair_sums(self, left: Array, right: Array) -> Array:
         """Return the sum over rows of left_i right_j, for each edge."""

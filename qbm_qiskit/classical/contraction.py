@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import opt_einsum
-from scipy.special import logsumexp
 
 from .._runtime import Array, TooLargeError, require_memory
 
@@ -91,7 +90,7 @@ class Contraction:
             table = table.reshape(*table.shape[: len(kept)], -1)
             if tape is not None:
                 tape.append(table)
-            logs = np.asarray(logsumexp(table, axis=-1)) if summed else table[..., 0]
+            logs = _log_sum(table) if summed else table[..., 0]
             factors.append(Factor(kept, logs))
         return factors[0]
 
@@ -111,6 +110,13 @@ class Contraction:
                 states = np.unravel_index(draw(logs, rng), [self._sizes[v] for v in summed])
                 drawn.update(zip(summed, states, strict=True))
         return drawn
+
+
+def _log_sum(logs: Array) -> Array:
+    """Do as SciPy's `logsumexp` along the last axis, which costs several times as much."""
+    top = logs.max(axis=-1, keepdims=True, initial=np.finfo(float).min)
+    with np.errstate(divide="ignore"):
+        return np.asarray(top[..., 0] + np.log(np.exp(logs - top).sum(axis=-1)))
 
 
 def draw(logs: Array, rng: np.random.Generator) -> Array:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -17,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from .._numerics import Adam, slices
 from .._runtime import Array, checks, progress
 from .rating_biases import Biases
-from .units import RandomStateLike, bernoulli, generator
+from .units import RandomStateLike, bernoulli, generator, logistic
 
 _RATINGS_PER_UPDATE = 50_000
 _CHECK_EVERY = 10
@@ -67,21 +66,19 @@ class _Tastes:
 
     def _contrastive_gradient(self, data: sparse.csr_array) -> Array:
         """Compare some users' ratings with a reconstruction of the same ratings."""
-        hidden = expit(data @ self.weights)
+        hidden = logistic(data @ self.weights)
         drawn = bernoulli(hidden, self._rng) - 0.5
-        user_of_rating = np.repeat(np.arange(data.shape[0]), np.diff(data.indptr))
+        by_rating = drawn.repeat(np.diff(data.indptr), axis=0)
         reconstruction = data.copy()
-        reconstruction.data = np.einsum(
-            "rk,rk->r", drawn[user_of_rating], self.weights[data.indices]
-        )
+        reconstruction.data = np.vecdot(by_rating, self.weights.take(data.indices, axis=0))
         reconstruction.data += self._rng.normal(size=data.nnz)
-        hidden_again = expit(reconstruction @ self.weights)
+        hidden_again = logistic(reconstruction @ self.weights)
         return np.asarray(data.T @ (hidden - 0.5) - reconstruction.T @ (hidden_again - 0.5))
 
     def tastes(self, pairs: Array) -> Array:
         """Return what the hidden units add to the biases."""
         users, user_of_pair = np.unique(pairs[:, 0], return_inverse=True)
-        hidden = expit(self.residuals[users] @ self.weights) - 0.5
+        hidden = logistic(self.residuals[users] @ self.weights) - 0.5
         overlaps = np.einsum("rk,rk->r", hidden[user_of_pair], self.weights[pairs[:, 1]])
         return np.asarray(self.biases.noise * overlaps)
 

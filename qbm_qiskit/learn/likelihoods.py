@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy import special
 
 from .._runtime import Array, UnsupportedError
 from ..geometry import Eigenbasis
@@ -146,7 +145,9 @@ class IsingFamily:
 
     def mask(self, qubits: Array) -> Array:
         """Mark these qubits."""
-        return np.isin(np.arange(self.family.num_qubits), qubits)
+        marks = np.zeros(self.family.num_qubits, dtype=bool)
+        marks[np.asarray(qubits, dtype=int)] = True
+        return marks
 
     @cached_property
     def _is_traced(self) -> Array:
@@ -184,11 +185,12 @@ class IsingFamily:
         def gain(values: Array) -> tuple[float, Array]:
             chains = self.chains(self.machine(values), pinned)
             logs = chains.log_weights(spins).reshape(len(frequencies), -1)
-            totals = special.logsumexp(logs, axis=1, keepdims=True)
-            weights = frequencies[:, None] * np.exp(logs - totals)
-            return float(frequencies @ totals[:, 0]), self.gather(
-                chains.means(spins, weights.ravel())
-            )
+            top = logs.max(axis=1)
+            weights = np.exp(logs - top[:, None])
+            totals = weights.sum(axis=1)
+            weights *= (frequencies / totals)[:, None]
+            means = chains.means(spins, weights.ravel())
+            return float(frequencies @ (top + np.log(totals))), self.gather(means)
 
         return gain
 

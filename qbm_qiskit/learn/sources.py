@@ -77,12 +77,11 @@ def _distribution(rho: Array, axes: Array) -> Array:
 
 def _by_basis(axes: Array) -> Iterator[tuple[Array, Array]]:
     """Yield the shots of each distinct basis, and that basis."""
-    bases, basis_of_shot = np.unique(axes, axis=0, return_inverse=True)
-    order = np.argsort(basis_of_shot.ravel(), kind="stable")
-    ends = np.cumsum(np.bincount(basis_of_shot.ravel()))
-    groups = np.split(order, ends[:-1])
-    for basis, shots in zip(progress(bases, "bases"), groups, strict=True):
-        yield shots, basis
+    order = np.lexsort(axes.T[::-1])
+    ordered = axes[order]
+    changes = 1 + np.flatnonzero((ordered[1:] != ordered[:-1]).any(axis=1))
+    for shots in progress(np.split(order, changes) if len(order) else [], "bases"):
+        yield shots, axes[shots[0]]
 
 
 @dataclass
