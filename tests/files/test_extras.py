@@ -1,5 +1,6 @@
 """What may stand beside the terms, and what the user has to name."""
 
+import gc
 import re
 
 import h5py
@@ -199,3 +200,10 @@ def test_a_first_constant_with_a_decimal_comma_is_not_taken_for_numbered_columns
     assert read(tmp_path, f"0,1\n{TERMS}") == EXPECTED
     with pytest.raises(ValueError, match="line 1"):
         read(tmp_path, "0,1\n- 1 Z0 Z1\n+ 0,5 X0")
+
+
+def test_garbage_is_collected_again_after_a_refusal(tmp_path):
+    (path := tmp_path / "empty.txt").write_text("no terms")
+    with pytest.raises(ValueError, match="no qubit operator"):
+        qq.read_hamiltonian(path)
+    assert gc.isenabled()

@@ -97,3 +97,21 @@ def test_a_sampler_measures_the_susceptibility(method):
     chi, error = qq.susceptibility(model, method, [3], return_error=True)
     assert (np.abs(chi - qq.susceptibility(model, "exact", [3])) < 5 * error + 1e-4).all()
     assert error.max() < 0.02
+
+
+@pytest.mark.parametrize("beta", [0, 1, 30])
+def test_the_exact_susceptibility_is_the_derivative_of_m(beta):
+    model = MODEL.with_beta(beta)
+    push = np.random.default_rng(0).normal(0, 1e-5, (4, 3))
+    ahead, behind = (
+        qq.Exact().solve(qq.QBM(model.h + s * push, model.edges, model.w)).magnetization
+        for s in (1, -1)
+    )
+    chi, error = qq.susceptibility(model, "exact", return_error=True)
+    assert_allclose(np.tensordot(chi, push), (ahead - behind) / 2, atol=1e-13)
+    assert 0 < error.max() < 1e-11
+
+
+def test_a_susceptibility_that_rounding_decides_is_refused():
+    with pytest.raises(qq.ConvergenceError, match="off by"):
+        qq.susceptibility(models.xyz(models.chain(3), beta=1e15), "exact")

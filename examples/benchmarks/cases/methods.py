@@ -79,7 +79,7 @@ def aer(length: int, inputs: Inputs) -> Race:
     return beside_eigh(qq.AerDensityMatrix(), inputs.chain(length), 1e-6)
 
 
-@case("`Typicality`", "chain of {}", 6, 10, 15)
+@case("`Typicality`", "chain of {}", 6, 10, 17)
 def typicality(length: int, inputs: Inputs) -> Race:
     model, error = inputs.chain(length, 0.5), 0.02
     others = {}
@@ -148,7 +148,8 @@ def block_clusters(size: int, inputs: Inputs) -> Race:
 def monte_carlo(side: int, inputs: Inputs) -> Race:
     """The seconds of ALPS are scaled to our error of the energy, and the gap is in errors."""
     model, program, parameters = alps.peers(side)["Heisenberg, beta 2"]
-    method = qq.MonteCarlo(0.05 if inputs.quick else 0.004, seed=inputs.seed(), log_partition=False)
+    error = 0.05 if inputs.quick else 0.004
+    method = qq.MonteCarlo(error=error, seed=inputs.seed(), log_partition=False)
     parameters |= {"L": side, "THERMALIZATION": 500, "SWEEPS": 8192, "SEED": inputs.seed()}
 
     def ours() -> tuple[float, float]:
