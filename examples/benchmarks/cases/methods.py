@@ -148,7 +148,7 @@ def block_clusters(size: int, inputs: Inputs) -> Race:
 def monte_carlo(side: int, inputs: Inputs) -> Race:
     """The seconds of ALPS are scaled to our error of the energy, and the gap is in errors."""
     model, program, parameters = alps.peers(side)["Heisenberg, beta 2"]
-    error = 0.05 if inputs.quick else 0.004
+    error = 0.05 if inputs.quick else 0.008
     method = qq.MonteCarlo(error=error, seed=inputs.seed(), log_partition=False)
     parameters |= {"L": side, "THERMALIZATION": 500, "SWEEPS": 8192, "SEED": inputs.seed()}
 
@@ -169,7 +169,7 @@ def monte_carlo(side: int, inputs: Inputs) -> Race:
 @case("`GibbsSampler`", "side {}", 2, 3, 20)
 def gibbs_sampler(side: int, inputs: Inputs) -> Race:
     edges = models.lattice(side, side)
-    h = inputs.rng.normal(0, 0.3, side**2)
+    h = inputs.rng.uniform(0, 0.3, side**2)
     half = sparse.csr_array((inputs.rng.uniform(0, 0.4, len(edges)), edges.T), (len(h), len(h)))
     model, method = (
         models.boltzmann_machine(h, half.toarray()),

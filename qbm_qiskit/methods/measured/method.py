@@ -179,7 +179,8 @@ class Measured(BuiltInMethod):
         settings = len(measurement_bases(model, Request.read(None, model.num_qubits)))
         readings = len(model.edges) + 1 if uses_cones(model, self.light_cones) else 1
         letters = model.layout.strings.weights.sum() / readings / 3
-        return seconds + readings * (0.1 + costs.shot_seconds((settings + 2) * self.shots, letters))
+        drawing = costs.shot_seconds((settings + 2) * self.shots, letters)
+        return seconds + readings * (0.03 + drawing)
 
     def plan(
         self, model: QBM, observables: Mapping[Any, ObservableLike] | None = None

@@ -103,13 +103,13 @@ def tree_means(
         across = c * y[ends] - s * x[ends]
         raised = -np.sin(angles[gate]) * weights * lengths_before[gate] * across
         upright = lengths_before[gate] * z[ends]
-        correlations[gated[gate]] = (
-            raised[0] @ along[1].T + along[0] @ raised[1].T + upright[0] * weights @ upright[1].T
-        )
+        pairs = (raised[0], along[1]), (along[0], raised[1]), (upright[0] * weights, upright[1])
+        correlations[gated[gate]] = sum(np.vecdot(a[:, None], b) for a, b in pairs)
         across *= cos[gate]
         x[ends] = c * along - s * across
         y[ends] = s * along + c * across
         z[ends] *= cos[gate]
-    bare = np.setdiff1d(np.arange(len(edges)), gated)
-    correlations[bare] = z[edges[bare, 0]] * weights @ z[edges[bare, 1]].mT
+    for edge in np.setdiff1d(np.arange(len(edges)), gated):
+        first, second = edges[edge]
+        correlations[edge] = np.vecdot(z[first, :, None] * weights, z[second])
     return z @ weights, correlations

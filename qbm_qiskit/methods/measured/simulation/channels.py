@@ -66,7 +66,8 @@ _fixed_transfer = lru_cache(maxsize=2**14)(_transfer)
 def _harmonic_transfers(name: str, angles: int) -> Array:
     """Return the matrix that goes with each product of the angles' `_harmonics`."""
     at_nodes = np.array([_transfer(name, nodes) for nodes in product(_NODES, repeat=angles)])
-    unmixing = reduce(np.kron, [np.linalg.inv(_harmonics(_NODES))] * angles)
+    inverses: list[Array] = [np.linalg.inv(_harmonics(_NODES))] * angles
+    unmixing: Array = reduce(np.kron, inverses)
     return np.tensordot(unmixing, at_nodes, 1)
 
 
