@@ -1,5 +1,5 @@
 """Numba, its vector types, and steps that kernels share. Only modules of kernels import this."""
 
-from .compiling import as_int, compiled, inlined
+from .compiling import as_int, compiled, inlined, subroutine
 from .lanes import add_product, filled, flipped, load, negated, store
-from .worldlines import add_pull, cut_line, heat_bath, redraw, write_kinks
+from .worldlines import add_pull, cut_line, exponential, heat_bath, redraw, write_kinks

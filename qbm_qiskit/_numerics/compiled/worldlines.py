@@ -11,17 +11,23 @@ import math
 import numpy as np
 
 from ..._runtime import Array
-from .compiling import inlined
+from .compiling import subroutine
 
 
-@inlined
+@subroutine
+def exponential(rng: np.random.Generator) -> float:
+    """Draw a waiting time at the rate 1. The generator's own method is slow to compile."""
+    return -math.log(1 - rng.random())
+
+
+@subroutine
 def heat_bath(field: float, rng: np.random.Generator) -> int:
     """Draw +1 or -1 with the weights exp(+-field)."""
-    odds = 1.0 if field == 0 else math.exp(min(-2 * field, 700.0))
+    odds = 1.0 if field == 0 else math.exp(-2 * field if field > -350 else 700.0)
     return 1 if rng.random() * (1 + odds) < 1 else -1
 
 
-@inlined
+@subroutine
 def cut_line(
     kinks: Array,
     first: int,
@@ -39,6 +45,8 @@ def cut_line(
     `wait` is the exponential time, at rate 1, to the next cut. Returns the new count and wait.
     """
     cut = wait / rate if wait < rate else 2.0
+    # Each time is drawn a step early, so that no branch has to wait for its logarithm.
+    upcoming = exponential(rng) if wait < rate else 0.0
     for kink in range(first, last + 1):
         end = kinks[kink] if kink < last else 1.0
         while cut < end:
@@ -46,7 +54,8 @@ def cut_line(
                 ends[count] = cut
                 spins[count] = spin
                 count += 1
-            wait += rng.standard_exponential()
+            wait += upcoming
+            upcoming = exponential(rng)
             cut = wait / rate
         ends[count] = end
         spins[count] = spin
@@ -55,7 +64,7 @@ def cut_line(
     return count, wait - rate
 
 
-@inlined
+@subroutine
 def add_pull(
     pull: float, kinks: Array, first: int, last: int, ends: Array, fields: Array, slopes: Array
 ) -> None:
@@ -72,7 +81,7 @@ def add_pull(
         slopes[piece] += 2 * pull
 
 
-@inlined
+@subroutine
 def redraw(
     factor: float,
     slope: float,
@@ -83,10 +92,10 @@ def redraw(
     fields: Array,
     slopes: Array,
     rng: np.random.Generator,
-) -> float:
+) -> None:
     """Draw the pieces' spins in a `factor` of the pulls, whose sum at time 0 is `slope`.
 
-    The piece through time 0 of a pinned line keeps its spin. Returns what the pulls gain.
+    The piece through time 0 of a pinned line keeps its spin.
     """
     before = 0.0
     for piece in range(count):
@@ -96,16 +105,12 @@ def redraw(
     # The last piece runs on into the first.
     if count > 1:
         fields[0] += fields[count - 1]
-    gain = 0.0
     for piece in range(1 if is_pinned else 0, max(count - 1, 1)):
-        drawn = heat_bath(factor * fields[piece], rng)
-        gain += (drawn - spins[piece]) * fields[piece]
-        spins[piece] = drawn
+        spins[piece] = heat_bath(factor * fields[piece], rng)
     spins[count - 1] = spins[0]
-    return gain
 
 
-@inlined
+@subroutine
 def write_kinks(ends: Array, spins: Array, first: int, last: int, times: Array, count: int) -> int:
     """Append the kinks of one line, whose pieces run from `first` up to `last`."""
     if count + last - first - 1 > len(times):
