@@ -15,8 +15,14 @@ import numpy as np
 from ..._runtime import Array
 
 # The columns of a row of tallies, which has one entry for each sweep of a replica.
-ACTION, EVENTS, SCORE_SQUARE, CONTROL, LOOPS, LOOP_STEPS, ARRIVALS = range(7)
-TALLIES = 7
+ACTION, EVENTS, SCORE_SQUARE, ARRIVALS, LOOPS, LOOP_STEPS, UNDONE = range(7)
+# The measured parts of K.
+DIAGONAL, FLIPPING = 7, 8
+# These have mean zero: the excess of diagonal vertices, and of hops, over what was to be expected.
+CONTROL, IMBALANCE = 9, 10
+TALLIES = 11
+# How many values a random float can take. Integers are compared sooner than floats.
+TICKETS = 2.0**53
 # The sums for one order parameter: four powers, and the square of its mean over time.
 ORDER_SUMS = 5
 # Under strong frustration, clusters are built and jumps offered once in so many sweeps.
@@ -42,22 +48,88 @@ class Neighbours(NamedTuple):
 
 
 class IsingArrays(NamedTuple):
-    """A model as the kernels take it. `edges` are the coupled ones, and `measured` lists all.
-
-    `kink_weights` turns a neighbour's kink into its X, times this side's share of the estimate.
-    """
+    """A model's coupled edges, as the updates take it. `cluster_interval` is a power of 2."""
 
     transverse: Array
     longitudinal: Array
     edges: Array
     couplings: Array
     neighbours: Neighbours
-    measured: Neighbours
-    kink_weights: Array
-    capacity: int
-    neighbour_capacity: int
     cluster_interval: int
-    is_frustrated: bool
+
+
+class Lines(NamedTuple):
+    """A model with all of its edges, as the measurement takes it.
+
+    `kink_weights` turns a qubit's kink into its X, times its share of the estimate for that entry.
+    """
+
+    transverse: Array
+    longitudinal: Array
+    neighbours: Neighbours
+    kink_weights: Array
+    has_field: bool
+
+
+class Segments(NamedTuple):
+    """Scratch space. Qubit i has the pieces `starts[i]:starts[i + 1]`, which stop at `ends`."""
+
+    starts: Array
+    ends: Array
+    spins: Array
+    parents: Array
+    fields: Array
+    slopes: Array
+
+
+class Kinks(NamedTuple):
+    """Scratch space: all kinks in the order of time, and the means over time of Z and of ZZ."""
+
+    times: Array
+    sites: Array
+    buckets: Array
+    labels: Array
+    means: Array
+    overlaps: Array
+
+
+class Steps(NamedTuple):
+    """Scratch space for the steps that its neighbours' kinks make in each qubit's field.
+
+    Attributes:
+        lasts: Where each qubit's steps end, and the next one's begin.
+        kinks: Of each step.
+        entries: Of each step, among the neighbours of the qubit that has the kink.
+        jumps: How each kink changes its spin.
+        sites: For each qubit its neighbours' pull at time 0 and on average, and its Z and X.
+        table: Nine numbers for each step of one qubit.
+    """
+
+    lasts: Array
+    kinks: Array
+    entries: Array
+    jumps: Array
+    sites: Array
+    table: Array
+
+
+class Signs(NamedTuple):
+    """Scratch space for the classical model of the lines' signs.
+
+    Attributes:
+        couplings: In the order of the neighbours, or a whole matrix if there is a `row_length`.
+        history: Each line's mean in each sample of the signs.
+        guesses: Z and X, in the same shape.
+        weights: For each sample.
+    """
+
+    values: Array
+    fields: Array
+    couplings: Array
+    row_length: int
+    history: Array
+    guesses: Array
+    weights: Array
 
 
 class XxzArrays(NamedTuple):
@@ -66,8 +138,6 @@ class XxzArrays(NamedTuple):
     Attributes:
         lone_fields: The fields of uncoupled qubits. All others are shared out among the edges.
         acceptances: A diagonal vertex's weight over its edge's largest, by kind and spins.
-        thresholds: The cumulative chances of the exits, by kind, state and entrance.
-        turns: If every loop is fixed, the mask that takes an entrance to its exit, by kind.
         aliases: With `own_shares`, picks edges in proportion to their largest weights.
         shift: The sum of the constants that make the weights positive.
         hop_weights: What one hop adds to XX.
@@ -78,18 +148,44 @@ class XxzArrays(NamedTuple):
     longitudinal: Array
     lone_fields: Array
     neighbours: Neighbours
-    weak: Neighbours
-    weak_sites: Array
     kinds: Array
     acceptances: Array
-    thresholds: Array
-    turns: Array
     aliases: Array
     own_shares: Array
     hop_weights: Array
     total_rate: float
     shift: float
-    vertex_capacity: int
+
+
+class WeakEdges(NamedTuple):
+    """The edges with too few hops to count, and the qubits that have any."""
+
+    sites: Array
+    neighbours: Neighbours
+
+
+class Vertices(NamedTuple):
+    """Scratch space for a sweep of loops.
+
+    Attributes:
+        offers: The times in `TICKETS`, edges and random numbers of the hops and new vertices.
+        links: Joins legs.
+        marks: Each leg's fixed loop, or the states before some directed loops.
+        lowest: Each qubit's first leg.
+        labels: A number for each qubit, which changes along its line.
+        z: Its mean over time, as is `zz`.
+    """
+
+    offers: tuple[Array, Array, Array]
+    times: Array
+    edges: Array
+    states: Array
+    links: Array
+    marks: Array
+    lowest: Array
+    labels: Array
+    z: Array
+    zz: Array
 
 
 class IsingPush(NamedTuple):
@@ -98,15 +194,16 @@ class IsingPush(NamedTuple):
     Attributes:
         before: The model to measure in.
         after: The same, a `step` along the push.
-        bonds: A model with only the push's couplings.
+        couplings: The push's, on all `edges`.
         longitudinal: The push's Z fields.
         per_kink: What a kink of each qubit adds to the score.
     """
 
-    before: IsingArrays
-    after: IsingArrays
+    before: Lines
+    after: Lines
     step: float
-    bonds: IsingArrays
+    edges: Array
+    couplings: Array
     longitudinal: Array
     per_kink: Array
 
@@ -129,6 +226,7 @@ class Replicas(NamedTuple):
         times: Of the events.
         owners: The engine's own account of which event is whose.
         was_hot: Whether each row has been at the highest temperature since it was last coldest.
+        actions: Of each row after its last sweep, as is its number of `events`.
     """
 
     rows: Array
@@ -136,6 +234,8 @@ class Replicas(NamedTuple):
     times: Array
     owners: Array
     was_hot: Array
+    actions: Array
+    events: Array
 
 
 class Probes(NamedTuple):
@@ -155,11 +255,10 @@ class Schedule(NamedTuple):
     """One call's work.
 
     Attributes:
-        factors: Of each temperature, rising.
+        factors: Of each temperature, rising. Neighbours swap their configurations.
         loops: For each, the loops to build for each vertex, or 0 to build until all are covered.
         sweeps: How many to make.
-        interval: The sweeps between measurements of the coldest replica, or 0 for none.
-        swapping: Whether neighbouring temperatures exchange their configurations.
+        interval: The sweeps between measurements, a power of 2.
         jumps: Rows of signs, by which whole worldlines may be multiplied at once. Row k is offered
             with a chance of about 1 / k.
     """
@@ -168,7 +267,6 @@ class Schedule(NamedTuple):
     loops: Array
     sweeps: int
     interval: int
-    swapping: bool
     jumps: Array
 
 

@@ -4,43 +4,21 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._numerics import slices
-from ..._runtime import Array, checkpoint, costs, require_memory, threaded_map
-from .arrays import ARRIVALS, LOOP_STEPS, LOOPS, TALLIES, Probes, Replicas, Schedule
+from ..._runtime import Array, costs, require_memory, spread_map
+from .arrays import ARRIVALS, LOOP_STEPS, LOOPS, Probes, Schedule
 from .engine import Engine, class_sizes
 from .starts import LowStates
+from .tasks import COOLING_STEPS, COOLING_SWEEPS, Block, Sampling, Sweeps, start, sum_samples
 
 _FIRST_BLOCK = 16
 _FIRST_BLOCKS = 5
-_COOLING_STEPS = 8
-_COOLING_SWEEPS = 4
 _SECONDS_PER_CALL = 0.2
-_STEPS_PER_VERTEX = 3.0
+_STEPS_PER_VERTEX = 4.0
 _UNSEEN_VISITS = 2.0
-_NO_JUMPS = np.zeros((0, 0), np.int8)
-_NO_PROBES = Probes(np.zeros((0, 0)), np.zeros(1, np.int64), np.zeros(0, np.int64))
-
-Sampling: TypeAlias = Callable[[Probes, Replicas, Schedule, np.random.Generator, int], Array]
-
-
-class Block(NamedTuple):
-    """Means over some sweeps, with the chains along the first axis.
-
-    Attributes:
-        values: Of each class of raw values.
-        probes: Of the probes' sums.
-        tallies: Of the tallies, at each temperature.
-    """
-
-    values: Array
-    probes: Array
-    tallies: Array
 
 
 class Chains:
@@ -55,7 +33,7 @@ class Chains:
         count: The number of chains.
         seed: Seeds them.
         low_states: The cold states, between which the chains may also jump.
-        probes: What to measure beside the raw values, or None to keep only the tallies.
+        probes: What to measure beside the raw values, or None to measure K at every factor.
 
     Attributes:
         spent: The predicted seconds so far.
@@ -82,90 +60,54 @@ class Chains:
         self.count = count
         self.spent = 0.0
         self.sweeps = 0
-        self.block_sweeps = _FIRST_BLOCK
+        self._measured = len(factors) if probes is None else 1
+        self.block_sweeps = _first_block(self._measured)
         self._probes = probes
         self.low_states = low_states
         self._snapshots: deque[Array] = deque(maxlen=_FIRST_BLOCKS)
         self._blocks: list[Block] = []
         self._loops = np.zeros(len(factors))
-        self._rngs = [np.random.Generator(np.random.SFC64(each)) for each in seed.spawn(count)]
-        self._replicas = [self._new_replicas(len(factors)) for _ in range(count)]
-        self._usual_seconds = sweep_seconds(engine, factors, is_measured=probes is not None)
+        self._usual_seconds = sweep_seconds(engine, factors, self._measured)
         self._sweep_seconds = self._usual_seconds
-        list(threaded_map(self._cool, range(count), "cooling"))
+        lowest = low_states.spins
+        cold_starts = [
+            lowest[chain // 4 % len(lowest)] * (2 - chain % 4) if chain % 2 else None
+            for chain in range(count)
+        ]
+        origins = list(zip(seed.spawn(count), cold_starts, strict=True))
+        self._chains = list(spread_map(partial(start, engine, factors), origins, "cooling"))
         self.spent += cooling_seconds(engine, factors, count)
 
-    def _new_replicas(self, count: int) -> Replicas:
-        """Return configurations with no events, whose spins are still to be set."""
-        times, owners = ((count, length) for length in self.engine.room)
-        spins = np.ones((count, len(self.engine.form.frames)), np.int8)
-        was_hot = np.zeros(count, bool)
-        return Replicas(
-            np.arange(count), spins, np.zeros(times), np.zeros(owners, np.uint32), was_hot
-        )
+    def _schedule(self, sweeps: int) -> Schedule:
+        interval = self.engine.interval
+        return Schedule(self.factors, self._loops, sweeps, interval, self.low_states.jumps)
 
-    def _cool(self, chain: int) -> None:
-        """Pass through the temperatures, and leave a copy of the configuration at each."""
-        rng = self._rngs[chain]
-        walker = self._new_replicas(1)
-        levels = list(enumerate(self.factors))
-        if chain % 2:
-            starts = self.low_states.spins
-            walker.spins[0] = starts[chain // 4 % len(starts)] * (2 - chain % 4)
-            levels.reverse()
-        else:
-            walker.spins[0] = rng.choice([-1, 1], walker.spins.shape[1])
-            hotter = self.factors[0] * np.geomspace(0.05, 1, _COOLING_STEPS)[:-1]
-            levels = [(0, factor) for factor in hotter] + levels
-        for level, factor in levels:
-            checkpoint()
-            schedule = Schedule(
-                np.array([factor]), np.zeros(1), _COOLING_SWEEPS, 0, False, _NO_JUMPS
-            )
-            self.engine.advance(
-                _NO_PROBES, walker, schedule, rng, np.zeros((1, TALLIES)), np.zeros(0)
-            )
-            for stored, current in zip(self._replicas[chain][1:4], walker[1:4], strict=True):
-                stored[level] = current[0]
+    def _run(self, sweeps: int, blocks: int, is_measured: bool) -> list[tuple[Block, Array]]:
+        """Return so many more blocks, each with the spins at its end."""
+        # The length of a call is a multiple of every interval.
+        per_call = 4 * math.ceil(_SECONDS_PER_CALL / 4 / self._sweep_seconds)
+        measurements = (self._measured, self._probes) if is_measured else (0, None)
+        work = Sweeps(self.engine, self._schedule(sweeps), blocks, *measurements, per_call)
+        chains, histories = zip(*spread_map(work.run, self._chains, "sampling"), strict=True)
+        self._chains = list(chains)
+        results = []
+        for of_all_chains in zip(*histories, strict=True):
+            means, spins = zip(*of_all_chains, strict=True)
+            results.append((Block(*map(np.array, zip(*means, strict=True))), np.array(spins)))
+        self._tune_loops(results[-1][0])
+        self.spent += blocks * self.seconds_for(sweeps)
+        self.sweeps += blocks * sweeps
+        return results
 
-    def _advance(self, chain: int, sweeps: int, probes: Probes | None) -> Block:
-        engine = self.engine
-        interval = 0 if probes is None else engine.interval
-        raw_size = 0 if probes is None else len(engine.classes)
-        probes = probes or _NO_PROBES
-        out = np.zeros(raw_size + probes.size)
-        tallies = np.zeros((len(self.factors), TALLIES))
-        jumps = self.low_states.jumps
-        # Short calls let Ctrl-C through. Their length is a multiple of every interval.
-        step = 4 * math.ceil(_SECONDS_PER_CALL / 4 / self._sweep_seconds)
-        for part in slices(sweeps, step):
-            checkpoint()
-            schedule = Schedule(
-                self.factors, self._loops, part.stop - part.start, interval, True, jumps
-            )
-            engine.advance(probes, self._replicas[chain], schedule, self._rngs[chain], tallies, out)
-        if not interval:
-            return Block(out, out, tallies / sweeps)
-        out /= sweeps // interval
-        sums = np.bincount(engine.classes + 1, out[:raw_size])[1:]
-        return Block(sums / self.class_sizes, out[raw_size:], tallies / sweeps)
-
-    def _run(self, sweeps: int, probes: Probes | None) -> Block:
-        work = partial(self._advance, sweeps=sweeps, probes=probes)
-        block = Block(
-            *map(np.array, zip(*threaded_map(work, range(self.count), "sampling"), strict=True))
-        )
+    def _tune_loops(self, block: Block) -> None:
         loops, steps = block.tallies[:, :, [LOOPS, LOOP_STEPS]].sum(axis=0).T
         # No formula knows how long the loops of a cold or sticky model are.
         walking = costs.loop_step_seconds(steps.sum() / self.count)
         self._sweep_seconds = max(self._usual_seconds, self._usual_seconds / 2 + walking)
-        self.spent += self.seconds_for(sweeps)
-        self.sweeps += sweeps
         # The number of loops may change only between runs, or it would bias them.
         self._loops = np.where(
             steps > 0, _STEPS_PER_VERTEX * loops / np.maximum(steps, 1e-300), 1.0
         )
-        return block
 
     def seconds_for(self, sweeps: int) -> float:
         """Predict so many sweeps of all chains."""
@@ -173,14 +115,24 @@ class Chains:
 
     def add_blocks(self, count: int) -> None:
         """Run so many more blocks."""
-        for _ in range(count):
-            self._blocks.append(self._run(self.block_sweeps, self._probes))
-            self._snapshots.append(self.spins_after(0))
+        for block, spins in self._run(self.block_sweeps, count, is_measured=True):
+            self._blocks.append(block)
+            self._snapshots.append(spins)
 
-    def extend(self) -> None:
-        """Run the first blocks, or one more. Pairs are merged, so that blocks keep growing."""
-        self.add_blocks(1 if self._blocks else _FIRST_BLOCKS)
-        if len(self._blocks) == 2 * _FIRST_BLOCKS:
+    def begin(self) -> None:
+        """Run the first blocks. The very first, which is never kept, sets the number of loops."""
+        self.add_blocks(1)
+        self.add_blocks(_FIRST_BLOCKS - 1)
+
+    @property
+    def blocks_to_merge(self) -> int:
+        """How many more blocks have the present length."""
+        return 2 * _FIRST_BLOCKS - len(self._blocks)
+
+    def extend(self, count: int) -> None:
+        """Run up to `blocks_to_merge`. Then pairs are merged, so that blocks keep growing."""
+        self.add_blocks(count)
+        if not self.blocks_to_merge:
             pairs = zip(self._blocks[::2], self._blocks[1::2], strict=True)
             self._blocks = [
                 Block(*((a + b) / 2 for a, b in zip(*pair, strict=True))) for pair in pairs
@@ -189,24 +141,21 @@ class Chains:
 
     def sums_of(self, sample: Sampling, sweeps: int, samples: int) -> Array:
         """Return a row for each chain, with the sums over samples that lie `sweeps` apart."""
-        schedule = Schedule(self.factors, self._loops, sweeps, 0, True, self.low_states.jumps)
-        step = math.ceil(_SECONDS_PER_CALL / sweeps / self._sweep_seconds)
-
-        def sums(chain: int, part: slice) -> Array:
-            checkpoint()
-            state = self._replicas[chain], schedule, self._rngs[chain]
-            return sample(_NO_PROBES, *state, part.stop - part.start)
-
-        def total(chain: int) -> Array:
-            return np.asarray(sum(sums(chain, part) for part in slices(samples, step)))
-
+        per_call = math.ceil(_SECONDS_PER_CALL / sweeps / self._sweep_seconds)
+        work = partial(sum_samples, sample, self._schedule(sweeps), samples, per_call)
+        chains, sums = zip(*spread_map(work, self._chains, "response"), strict=True)
+        self._chains = list(chains)
         self.spent += self.seconds_for(sweeps * samples)
-        return np.array(list(threaded_map(total, range(self.count), "response")))
+        return np.array(sums)
 
     def kept(self) -> Block:
         """Return all blocks but the first, a ninth of the run or more, along a second axis."""
         blocks = self._blocks[1:]
         return Block(*(np.stack(arrays, axis=1) for arrays in zip(*blocks, strict=True)))
+
+    def kept_tallies(self) -> Array:
+        """Return the tallies of `kept` alone."""
+        return np.stack([block.tallies for block in self._blocks[1:]], axis=1)
 
     def unseen_visit(self) -> Block:
         """Return what a visit to a phase that no chain has found again would add to the means.
@@ -227,7 +176,7 @@ class Chains:
         """
         if self.low_states.is_certain:
             return False
-        arrivals = self.kept().tallies[:, :, -1, ARRIVALS].sum(axis=1) * self.block_sweeps
+        arrivals = self.kept_tallies()[:, :, -1, ARRIVALS].sum(axis=1) * self.block_sweeps
         if arrivals.mean() >= 1:
             return False
         form = self.engine.form
@@ -242,23 +191,29 @@ class Chains:
     def spins_after(self, sweeps: int) -> Array:
         """Sweep without measuring, and return each chain's coldest spins at time 0."""
         if sweeps:
-            self._run(sweeps, None)
-        return np.array([each.spins[each.rows[-1]] for each in self._replicas])
+            self._run(sweeps, 1, is_measured=False)
+        return np.array([chain.spins for chain in self._chains])
 
 
-def sweep_seconds(engine: Engine, factors: Array, is_measured: bool) -> float:
-    """Predict one sweep of all replicas of one chain, on one core."""
-    updates = sum(engine.sweep_seconds(factor) for factor in factors)
-    return updates + (engine.measurement_seconds() / engine.interval if is_measured else 0)
+def _first_block(measured: int) -> int:
+    """Chains that are measured at many temperatures give one integral, which needs few sweeps."""
+    return _FIRST_BLOCK if measured == 1 else _FIRST_BLOCK // 2
+
+
+def sweep_seconds(engine: Engine, factors: Array, measured: int) -> float:
+    """Predict one sweep of one chain on one core, if so many of its replicas are measured."""
+    measuring = sum(map(engine.measurement_seconds, factors[len(factors) - measured :]))
+    return sum(map(engine.sweep_seconds, factors)) + measuring / engine.interval
 
 
 def cooling_seconds(engine: Engine, factors: Array, count: int) -> float:
     """Predict the start of new chains."""
-    sweeps = sweep_seconds(engine, factors, False) + engine.sweep_seconds(factors[0])
-    return costs.chain_seconds(count, _COOLING_SWEEPS * sweeps, calls=len(factors) + _COOLING_STEPS)
+    sweeps = sweep_seconds(engine, factors, 0) + engine.sweep_seconds(factors[0])
+    return costs.chain_seconds(count, COOLING_SWEEPS * sweeps, calls=len(factors) + COOLING_STEPS)
 
 
-def least_seconds(engine: Engine, factors: Array, count: int, is_measured: bool) -> float:
+def least_seconds(engine: Engine, factors: Array, count: int, measured: int) -> float:
     """Predict the start and the first blocks of new chains."""
-    block = costs.chain_seconds(count, _FIRST_BLOCK * sweep_seconds(engine, factors, is_measured))
+    each = _first_block(measured) * sweep_seconds(engine, factors, measured)
+    block = costs.chain_seconds(count, each)
     return cooling_seconds(engine, factors, count) + _FIRST_BLOCKS * block

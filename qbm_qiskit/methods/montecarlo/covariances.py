@@ -9,7 +9,6 @@ slope added.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +16,8 @@ from scipy import sparse
 from ..._numerics import jackknife_error, jackknife_means
 from ..._runtime import Array, UnsupportedError, largest
 from ...core import Layout
-from .arrays import IsingArrays, IsingPush, XxzPush
-from .chains import Chains, Sampling
+from .arrays import IsingPush, Lines, Probes, Replicas, Schedule, XxzPush
+from .chains import Chains
 from .engine import Engine
 from .ising import IsingEngine
 from .xxz import XxzEngine
@@ -33,30 +32,41 @@ class _Ising:
     """Responses among any fields and the couplings. Lines are summed, so no field is too weak."""
 
     def __init__(self, engine: IsingEngine, fields: Array, pairs: Array) -> None:
-        from .ising_kernels import sample_response
-
-        model = engine.arrays
+        self._engine = engine
+        model = engine.lines
         x, self._y, z = np.ascontiguousarray(fields.T)
         zz = pairs[:, 2, 2].copy()
         self._transverse = np.maximum(model.transverse, 2 * _STEP)
 
-        def moved(step: float) -> IsingArrays:
-            couplings = model.measured.couplings + step * zz[model.measured.ends // 2]
+        self._has_field = bool(model.has_field or z.any())
+
+        def moved(step: float) -> Lines:
+            near = model.neighbours
             return model._replace(
                 transverse=self._transverse + step * x,
-                # With no field at all, the reversed configuration would not be measured.
-                longitudinal=model.longitudinal + step * z + 1e-300 * z.any(),
-                measured=model.measured._replace(couplings=couplings),
+                longitudinal=model.longitudinal + step * z,
+                neighbours=near._replace(couplings=near.couplings + step * zz[near.ends // 2]),
+                has_field=self._has_field,
             )
 
-        edges = engine.form.edges[zz != 0].astype(np.uint32)
-        bonds = model._replace(longitudinal=0 * z, edges=edges, couplings=zz[zz != 0])
+        edges = engine.form.edges.astype(np.uint32, order="C")
         per_kink = np.divide(x, model.transverse, out=0 * x, where=model.transverse > 0)
-        push = IsingPush(moved(0), moved(_STEP), _STEP, bonds, z, per_kink)
-        self.sample: Sampling = partial(sample_response, model, push)
-        self._has_field = bool(model.longitudinal.any() or z.any())
+        self._push = IsingPush(moved(0), moved(_STEP), _STEP, edges, zz, z, per_kink)
         self.event_sizes = np.full(2 * len(z) + len(zz), 2.0)
         self.score_event = 2.0
+
+    def sample(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        count: int,
+    ) -> Array:
+        from .ising_kernels import sample_response
+
+        model = self._engine.kernel_arguments()
+        return sample_response(*model, self._push, probes, replicas, schedule, rng, count)
 
     def in_frames(self, slopes: Array, means: Array) -> tuple[Array, Array]:
         n = len(self._y)
@@ -76,17 +86,29 @@ class _Xxz:
     """Responses among the Z fields and both couplings."""
 
     def __init__(self, engine: XxzEngine, fields: Array, pairs: Array) -> None:
-        from .xxz_kernels import sample_response
-
+        self._engine = engine
         exchange = engine.form.exchange
         self._has_hops = exchange > 0
         hop_weights = np.divide(0.5, exchange, out=0 * exchange, where=self._has_hops)
         per_hop = (pairs[:, 0, 0] + pairs[:, 1, 1]) * hop_weights
-        push = XxzPush(fields[:, 2].copy(), pairs[:, 2, 2].copy(), per_hop, hop_weights)
-        self.sample: Sampling = partial(sample_response, engine.arrays, push)
+        self._push = XxzPush(fields[:, 2].copy(), pairs[:, 2, 2].copy(), per_hop, hop_weights)
         # Hops may come only in pairs.
         self.event_sizes = np.append(np.full(len(fields) + len(pairs), 2.0), 2 * hop_weights)
         self.score_event = max(2.0, 2 * largest(per_hop))
+
+    def sample(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        count: int,
+    ) -> Array:
+        from .xxz_kernels import sample_response
+
+        engine = self._engine
+        model = engine.arrays, engine.thresholds, engine.turns, engine.new_vertices()
+        return sample_response(*model, self._push, probes, replicas, schedule, rng, count)
 
     def in_frames(self, slopes: Array, means: Array) -> tuple[Array, Array]:
         edges = len(self._has_hops)

@@ -13,8 +13,8 @@ import numpy as np
 from ..._numerics import NEAREST_STOPS
 from ..._runtime import Array, Refusal, or_refusal, progress
 from ...core import ENERGY, QBM, Result, Results, energy_scale, interpolated, rms
+from .exponents import Integral
 from .runs import Run
-from .summary import Integral
 
 _STRIDE = 3
 _MOST_WIDENING = 1.5

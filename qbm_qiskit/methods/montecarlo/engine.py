@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +10,6 @@ from numpy.typing import ArrayLike
 from ..._runtime import Array
 from ...core import SpinForm, orbits, value_labels
 from .arrays import Probes, Replicas, Schedule
-
-Advance: TypeAlias = Callable[[Probes, Replicas, Schedule, np.random.Generator, Array, Array], None]
 
 
 class Engine(Protocol):
@@ -50,13 +47,25 @@ class Engine(Protocol):
         """Predict one sweep at this factor of K, on one core."""
         ...
 
-    def measurement_seconds(self) -> float:
-        """Predict one measurement, on one core."""
+    def measurement_seconds(self, factor: float) -> float:
+        """Predict one measurement at this factor of K, on one core."""
         ...
 
     @property
-    def advance(self) -> Advance:
-        """Sweeps, and adds to the tallies of each temperature and to the measurements."""
+    def exponent_weights(self) -> Array:
+        """Rows that turn the raw values into the tallies DIAGONAL, FLIPPING and IMBALANCE."""
+        ...
+
+    def advance(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        tallies: Array,
+        out: Array,
+    ) -> None:
+        """Sweep, and add to each temperature's tallies, and to a row of `out` for the coldest."""
         ...
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:

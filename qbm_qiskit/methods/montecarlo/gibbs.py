@@ -64,7 +64,7 @@ class GibbsSampler(BuiltInMethod):
 
     def _seconds(self, engine: Engine) -> float:
         return costs.chain_seconds(
-            self.chains, 1.5 * self.sweeps * sweep_seconds(engine, _factors(engine), True)
+            self.chains, 1.5 * self.sweeps * sweep_seconds(engine, _factors(engine), 1)
         )
 
     def cost(self, model: QBM) -> float:

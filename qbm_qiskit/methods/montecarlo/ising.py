@@ -8,11 +8,29 @@ import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, part_labels, satisfying_signs
-from .arrays import RAREST_CLUSTERS, IsingArrays, Neighbours, event_capacity
-from .engine import Advance, joined_classes, symmetry_orbits
+from .arrays import (
+    RAREST_CLUSTERS,
+    IsingArrays,
+    Kinks,
+    Lines,
+    Neighbours,
+    Probes,
+    Replicas,
+    Schedule,
+    Segments,
+    Signs,
+    Steps,
+    event_capacity,
+)
+from .engine import joined_classes, symmetry_orbits
 
 # Past this share of unsatisfied couplings, a cluster is nearly always the whole model.
 _STRONGLY_FRUSTRATED = 0.05
+# The more neighbours, the less a sweep of the lines' signs costs beside a measurement.
+_NEIGHBOURS_PER_SIGN_SAMPLE = 3
+_MOST_SIGN_SAMPLES = 32
+# Past this share of all pairs, whole rows of a matrix are quicker to add than lists of neighbours.
+_DENSE = 0.25
 
 
 class IsingEngine:
@@ -40,24 +58,30 @@ class IsingEngine:
         measured = Neighbours.of(edges, form.ising, np.full(len(edges), True), n)
         own = transverse[edges.ravel()[measured.ends]]
         theirs = transverse[measured.qubits]
-        self._step_rate = float(theirs[own > 0].sum())
-        crowding = np.bincount(edges.ravel()[measured.ends], theirs, n).max()
+        self._step_rate = float(own.sum())
+        self._crowding = np.bincount(measured.qubits, own, n).max()
+        longitudinal = form.longitudinal.copy()
+        coupled = edges[is_coupled].astype(np.uint32)
+        couplings = form.ising[is_coupled]
         self.arrays = IsingArrays(
             transverse,
-            form.longitudinal,
-            edges[is_coupled].astype(np.uint32),
-            form.ising[is_coupled],
-            Neighbours.of(edges, form.ising, is_coupled, n),
-            measured,
-            theirs / np.maximum(own**2 + theirs**2, 1e-300),
-            event_capacity(transverse.sum()),
-            event_capacity(2 * crowding),
+            longitudinal,
+            coupled,
+            couplings,
+            Neighbours.of(coupled, couplings, np.full(len(coupled), True), n),
             RAREST_CLUSTERS if frustration > _STRONGLY_FRUSTRATED else 1,
-            self.has_rival_phases,
         )
-        self.room = 3 * self.arrays.capacity + n, n + 1
-        ratio = self.measurement_seconds() / self.sweep_seconds(1)
-        self.interval = 1 if ratio < 1.5 else 2 if ratio < 3 else 4
+        kink_weights = own / np.maximum(own**2 + theirs**2, 1e-300)
+        self.lines = Lines(
+            transverse, longitudinal, measured, kink_weights, bool(longitudinal.any())
+        )
+        self._sign_samples = min(
+            1 + 2 * len(coupled) // (_NEIGHBOURS_PER_SIGN_SAMPLE * n), _MOST_SIGN_SAMPLES
+        )
+        self._capacity = event_capacity(transverse.sum())
+        self.room = 3 * self._capacity + n, n + 1
+        ratio = self.measurement_seconds(1) / self.sweep_seconds(1)
+        self.interval = 1 if ratio < 2 else 2 if ratio < 8 else 4
 
     @cached_property
     def classes(self) -> Array:
@@ -91,21 +115,85 @@ class IsingEngine:
             costs.cluster_sweep_seconds(*sizes, cuts, bonds, crossings) / model.cluster_interval
         )
         return seconds + (
-            costs.line_sweep_seconds(*sizes, cuts, crossings) if model.is_frustrated else 0
+            costs.line_sweep_seconds(*sizes, cuts, crossings) if self.has_rival_phases else 0
         )
 
-    def measurement_seconds(self) -> float:
+    def measurement_seconds(self, factor: float) -> float:
+        sizes = len(self.form.transverse), len(self.form.edges)
+        passes = 2 if self.lines.has_field else 1
+        seconds = passes * costs.line_sum_seconds(*sizes, factor * self._step_rate)
+        if self.has_rival_phases and factor == 1:
+            # A sample of the signs takes about a sixth of a sweep of lines that have no kinks.
+            seconds += self._sign_samples / 6 * costs.line_sweep_seconds(*sizes, 0, 0)
+        return seconds
+
+    @cached_property
+    def exponent_weights(self) -> Array:
         form = self.form
-        passes = 2 if form.longitudinal.any() else 1
-        return passes * costs.line_sum_seconds(
-            len(form.transverse), len(form.edges), self._step_rate
+        on_sites, on_edges = 0 * form.longitudinal, np.zeros(4 * len(form.edges))
+        diagonal = np.concatenate([form.longitudinal, on_sites, form.ising, on_edges])
+        flipping = np.concatenate([on_sites, form.transverse, 0 * form.ising, on_edges])
+        return np.array([diagonal, flipping, 0 * diagonal])
+
+    def kernel_arguments(self) -> tuple[IsingArrays, Lines, Segments, Kinks, Steps, Signs | None]:
+        """Return the model and new scratch space. Only a frustrated model has `Signs`."""
+        floats, indices = np.empty, partial(np.empty, dtype=np.uint32)
+        n = len(self.form.transverse)
+        room = self.room[0] + 2
+        segments = Segments(
+            indices(n + 1),
+            floats(room - self._capacity),
+            np.empty(room, np.int8),
+            indices(room),
+            floats(room),
+            floats(room),
+        )
+        kinks = Kinks(
+            floats(room),
+            indices(room),
+            indices(room),
+            indices(n),
+            floats(n),
+            floats(len(self.form.edges)),
+        )
+        # A kink makes a step for each of its neighbours.
+        degree = max(int(np.diff(self.lines.neighbours.starts).max()), 1)
+        all_steps = degree * event_capacity(self._step_rate / degree)
+        steps = Steps(
+            np.empty(n, np.uint64),
+            indices(all_steps),
+            indices(all_steps),
+            floats(room),
+            floats((n, 4)),
+            floats((event_capacity(2 * self._crowding), 9)),
+        )
+        samples = self._sign_samples
+        entries = 2 * len(self.arrays.edges)
+        row_length = n if entries > _DENSE * n**2 else 0
+        couplings = np.zeros(n * row_length or entries)
+        of_samples = floats((n, samples)), floats((2, n, samples)), floats(samples)
+        signs = Signs(floats(n), floats(n), couplings, row_length, *of_samples)
+        return (
+            self.arrays,
+            self.lines,
+            segments,
+            kinks,
+            steps,
+            signs if self.has_rival_phases else None,
         )
 
-    @property
-    def advance(self) -> Advance:
+    def advance(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        tallies: Array,
+        out: Array,
+    ) -> None:
         from .ising_kernels import advance
 
-        return partial(advance, self.arrays)
+        advance(*self.kernel_arguments(), probes, replicas, schedule, rng, tallies, out)
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:
         n = len(self.form.transverse)

@@ -1,193 +1,58 @@
-"""The compiled measurement and main loop of the Ising engine.
+"""The compiled main loop of the Ising engine.
 
-Given all other worldlines, one qubit is a two-level system in a field that changes in steps. Its
-line is summed over exactly, which gives X and Z at every time with far less noise than counting
-kinks. A kink of a neighbour stands for that neighbour's X, and with its direction for iY.
+A kernel is compiled without the parts whose argument is None.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.compiled import compiled, inlined
+from ..._numerics.compiled import as_int, compiled, subroutine
 from ..._runtime import Array
-from .arrays import TALLIES, IsingArrays, IsingPush, Probes, Replicas, Schedule
-from .ising_updates import action, cluster_update, jump, line_update, mean_spin, new_segments
-from .shared_kernels import add_probes, swap_neighbours, tally
+from .arrays import (
+    TALLIES,
+    IsingArrays,
+    IsingPush,
+    Kinks,
+    Lines,
+    Probes,
+    Replicas,
+    Schedule,
+    Segments,
+    Signs,
+    Steps,
+)
+from .ising_lines import average_over_signs, finish_pairs, list_steps, reversal_chance, sum_lines
+from .ising_updates import average_over_time, cluster_update, line_update, sign_update
+from .shared_kernels import add_probes, dot, swap_neighbours, tally
 
 
-class _Steps(NamedTuple):
-    """Scratch space for one qubit: its neighbours' kinks, and a row of numbers for each step."""
-
-    times: Array
-    entries: Array
-    jumps: Array
-    order: Array
-    buckets: Array
-    table: Array
-
-
-@inlined
-def _new_steps(room: int) -> _Steps:
-    indices = np.empty((3, room + 1), np.uint32)
-    return _Steps(
-        np.empty(room), indices[0], np.empty(room), indices[1], indices[2], np.empty((room, 10))
-    )
-
-
-@inlined
-def _sort_times(times: Array, count: int, order: Array, buckets: Array) -> None:
-    """Order times that are spread evenly from 0 to 1: by buckets, and then by insertion."""
-    buckets[: count + 1] = 0
-    for k in range(count):
-        buckets[min(int(times[k] * count), count - 1) + 1] += 1
-    for k in range(count):
-        buckets[k + 1] += buckets[k]
-    for k in range(count):
-        bucket = min(int(times[k] * count), count - 1)
-        order[buckets[bucket]] = k
-        buckets[bucket] += 1
-    for k in range(1, count):
-        moving = order[k]
-        place = k
-        while place > 0 and times[order[place - 1]] > times[moving]:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = moving
-
-
-@compiled
-def _measure_lines(
-    model: IsingArrays,
-    spins: Array,
-    starts: Array,
-    times: Array,
-    sign: float,
-    weight: float,
-    scratch: _Steps,
-    out: Array,
-) -> None:
-    """Add `weight` times z, x, zz, xx, yy and xz, for the configuration times `sign`."""
-    n = len(spins)
-    near_starts, near, near_ends, couplings = model.measured
-    edges = len(near) // 2
-    zz = out[2 * n :]
-    xx = zz[edges:]
-    yy = xx[edges:]
-    xz = yy[edges:]
-    when, entries, jumps, order, buckets, table = scratch
-    for site in range(n):
-        gamma = model.transverse[site]
-        field = model.longitudinal[site]
-        count = 0
-        for entry in range(near_starts[site], near_starts[site + 1]):
-            spin = sign * spins[near[entry]]
-            field += couplings[entry] * spin
-            for kink in range(starts[near[entry]], starts[near[entry] + 1]):
-                spin = -spin
-                when[count] = times[kink]
-                entries[count] = entry
-                jumps[count] = 2 * spin
-                count += 1
-
-        total_x = total_z = 0.0
-        if gamma == 0:
-            for k in range(count):
-                field += couplings[entries[k]] * jumps[k] * (1 - when[k])
-            total_z = math.tanh(field)
-            for k in range(count):
-                zz[near_ends[entries[k]] >> 1] += weight / 2 * jumps[k] * (1 - when[k]) * total_z
-        else:
-            _sort_times(when, count, order, buckets)
-            # Forward: each step's propagator [[u, v], [v, w]], and the product of those before it.
-            a = d = 1.0
-            b = c = before = 0.0
-            for step in range(count + 1):
-                end = when[order[step]] if step < count else 1.0
-                size = math.sqrt(field * field + gamma * gamma)
-                inverse = 1 / size
-                odd = (1 - math.exp(-2 * size * (end - before))) / 2
-                u = 1 - odd + odd * field * inverse
-                v = odd * gamma * inverse
-                w = 1 - odd - odd * field * inverse
-                table[step] = a, b, c, d, u, v, w, field, inverse * inverse, end - before
-                a, b, c, d = u * a + v * c, u * b + v * d, v * a + w * c, v * b + w * d
-                if a + b + c + d < 1e-100:
-                    a, b, c, d = 1e100 * a, 1e100 * b, 1e100 * c, 1e100 * d
-                before = end
-                if step < count:
-                    field += couplings[entries[order[step]]] * jumps[order[step]]
-
-            # Backward: the state at each step's start, and the integrals from there to the end.
-            later_y = (b - c) / (a + d)
-            p = s = 1.0
-            q = r = 0.0
-            for step in range(count, -1, -1):
-                a, b, c, d, u, v, w, field, inverse_square, length = table[step]
-                p, q, r, s = p * u + q * v, p * v + q * w, r * u + s * v, r * v + s * w
-                if p + q + r + s < 1e-100:
-                    p, q, r, s = 1e100 * p, 1e100 * q, 1e100 * r, 1e100 * s
-                up = a * p + b * r
-                down = c * q + d * s
-                scale = 1 / (up + down)
-                x = (a * q + b * s + c * p + d * r) * scale
-                y = (a * q + b * s - c * p - d * r) * scale
-                along = (field * (up - down) * scale + gamma * x) * length
-                across = (later_y - y) / 2
-                total_x += (gamma * along + field * across) * inverse_square
-                total_z += (field * along - gamma * across) * inverse_square
-                later_y = y
-                if step > 0:
-                    entry = entries[order[step - 1]]
-                    jump = weight * jumps[order[step - 1]]
-                    end = near_ends[entry]
-                    zz[end >> 1] += jump / 2 * total_z
-                    xz[end] += jump * total_x
-                    xx[end >> 1] += weight * model.kink_weights[entry] * x
-                    yy[end >> 1] += jump / 2 * model.kink_weights[entry] * y
-
-        out[site] += weight * total_z
-        out[n + site] += weight * total_x
-        for entry in range(near_starts[site], near_starts[site + 1]):
-            spin = weight * sign * spins[near[entry]]
-            zz[near_ends[entry] >> 1] += spin * total_z / 2
-            xz[near_ends[entry]] += spin * total_x
-
-
-@compiled
+@subroutine
 def _measure(
-    model: IsingArrays,
-    probes: Probes,
-    spins: Array,
-    starts: Array,
-    times: Array,
-    scratch: _Steps,
-    out: Array,
-) -> None:
-    """Measure a configuration and its reverse, each with its chance given the pair."""
-    mean_spins = np.empty(len(spins))
-    push = 0.0
-    has_field = False
-    for site in range(len(spins)):
-        mean_spins[site] = mean_spin(spins[site], times, starts[site], starts[site + 1])
-        push += model.longitudinal[site] * mean_spins[site]
-        has_field |= model.longitudinal[site] != 0
-    lean = math.tanh(push)
-    for sign in (1.0, -1.0):
-        # With no field the reverse is the same up to signs, and the odd terms are dropped later.
-        weight = (1 + sign * lean) / 2 if has_field else (1 + sign) / 2
-        if weight > 1e-12:
-            _measure_lines(model, spins, starts, times, sign, weight, scratch, out)
-    lines = 2 * len(spins) + 5 * (len(model.measured.qubits) // 2)
-    add_probes(probes, spins, mean_spins, lean, out[lines:])
+    lines: Lines, factor: float, spins: Array, starts: Array, kinks: Kinks, steps: Steps, out: Array
+) -> float:
+    """Measure a configuration and its reverse, each with its chance. Return the mean sign."""
+    lean = math.tanh(factor * dot(lines.longitudinal, kinks.means))
+    list_steps(lines.neighbours, spins, starts, kinks, steps)
+    for reversals in range(1 + lines.has_field):
+        sign = 1.0 - 2 * reversals
+        weight = reversal_chance(lines.has_field, sign * lean)
+        if weight:
+            sum_lines(lines, factor, kinks.times, steps, sign, weight, out)
+            finish_pairs(lines, factor, spins, starts, kinks.means, steps.sites, sign, weight, out)
+    return lean
 
 
 @compiled
 def advance(
     model: IsingArrays,
+    lines: Lines,
+    segments: Segments,
+    kinks: Kinks,
+    steps: Steps,
+    signs: Signs | None,
     probes: Probes,
     replicas: Replicas,
     schedule: Schedule,
@@ -195,34 +60,49 @@ def advance(
     tallies: Array,
     out: Array,
 ) -> None:
-    """Sweep every replica, and add up the tallies and the coldest one's measurements."""
-    rows, spins, times, starts, _ = replicas
-    factors = schedule.factors
-    segments = new_segments(spins.shape[1], model.capacity)
-    steps = _new_steps(model.neighbour_capacity + 1)
-    actions = np.zeros(len(spins))
+    """Sweep every replica and add up its tallies. The coldest add their measurements to `out`."""
+    rows, all_spins, all_times, owners, was_hot, actions, events = replicas
     for sweep in range(schedule.sweeps):
-        for level in range(len(factors)):
+        for level in range(len(rows)):
             row = rows[level]
-            line = spins[row], starts[row], times[row]
-            if sweep % model.cluster_interval == 0:
-                cluster_update(model, factors[level], *line, segments, rng)
-                actions[row] = action(model, *line)
-                if len(schedule.jumps):
-                    signs = schedule.jumps[int((len(schedule.jumps) + 1) ** rng.random()) - 1]
-                    actions[row] = jump(model, factors[level], *line, signs, actions[row], rng)
-            if model.is_frustrated:
-                actions[row] += line_update(model, factors[level], *line, segments, rng)
-            tally(tallies[level], factors[level], actions[row], starts[row, -1])
-        if schedule.interval and (sweep + 1) % schedule.interval == 0:
-            _measure(model, probes, spins[row], starts[row], times[row], steps, out)
-        if schedule.swapping:
-            swap_neighbours(replicas, factors, actions, starts[:, -1], sweep % 2, tallies, rng)
+            factor = schedule.factors[level]
+            spins, starts, times = all_spins[row], owners[row], all_times[row]
+            place = level + len(out) - len(rows)
+            is_measured = place >= 0 and sweep + 1 & schedule.interval - 1 == 0
+            has_clusters = sweep & model.cluster_interval - 1 == 0
+            if has_clusters:
+                cluster_update(model, factor, spins, starts, times, segments, rng)
+            if signs is not None:
+                line_update(model, factor, spins, starts, times, segments, rng)
+            average_over_time(model.edges, model.neighbours, spins, starts, times, kinks)
+            action = dot(model.longitudinal, kinks.means) + dot(model.couplings, kinks.overlaps)
+            if signs is not None:
+                jump = math.exp(math.log(len(schedule.jumps) + 1.0) * rng.random())
+                offered = as_int(jump) - 1 if has_clusters else len(schedule.jumps)
+                is_averaged = is_measured and level == len(rows) - 1
+                samples = len(signs.weights) if is_averaged else 1 + (len(signs.weights) >> 4)
+                action += sign_update(
+                    model, factor, spins, kinks, signs, samples, schedule.jumps, offered, rng
+                )
+                if is_averaged and samples > 1:
+                    average_over_signs(lines, factor, signs, out[place])
+            actions[row] = action
+            events[row] = starts[len(spins)]
+            tally(tallies, level, factor, action, events[row])
+            if is_measured:
+                lean = _measure(lines, factor, spins, starts, kinks, steps, out[place])
+                add_probes(probes, spins, kinks.means, lean, out[place])
+        swap_neighbours(rows, was_hot, schedule.factors, actions, events, sweep & 1, tallies, rng)
 
 
 @compiled
 def sample_response(
     model: IsingArrays,
+    lines: Lines,
+    segments: Segments,
+    kinks: Kinks,
+    steps: Steps,
+    signs: Signs | None,
     push: IsingPush,
     probes: Probes,
     replicas: Replicas,
@@ -231,31 +111,36 @@ def sample_response(
     samples: int,
 ) -> Array:
     """Return the sums that `covariances.py` describes, for z, x and zz."""
-    rows, spins, times, starts, _ = replicas
-    n = spins.shape[1]
-    edges = len(model.measured.qubits) // 2
-    steps = _new_steps(model.neighbour_capacity + 1)
-    tallies = np.zeros((len(rows), TALLIES))
+    n = len(kinks.means)
+    edges = len(push.edges)
+    tallies = np.zeros((len(replicas.rows), TALLIES))
     sums = np.zeros((3, 2 * n + edges))
     for _ in range(samples):
-        before = np.zeros(2 * n + 5 * edges)
-        after = np.zeros(len(before))
-        advance(model, probes, replicas, schedule, rng, tallies, before)
-        row = rows[-1]
-        line = spins[row], starts[row], times[row]
-        _measure(push.before, probes, *line, steps, before)
-        _measure(push.after, probes, *line, steps, after)
-        score = action(push.bonds, *line)
-        field = of_fields = 0.0
+        advance(
+            model,
+            lines,
+            segments,
+            kinks,
+            steps,
+            signs,
+            probes,
+            replicas,
+            schedule,
+            rng,
+            tallies,
+            sums[:0],
+        )
+        row = replicas.rows[-1]
+        spins, starts, times = replicas.spins[row], replicas.owners[row], replicas.times[row]
+        average_over_time(push.edges, lines.neighbours, spins, starts, times, kinks)
+        raw = np.zeros((2, 2 * n + 5 * edges))
+        lean = _measure(push.before, 1.0, spins, starts, kinks, steps, raw[0])
+        _measure(push.after, 1.0, spins, starts, kinks, steps, raw[1])
+        score = dot(push.couplings, kinks.overlaps) + lean * dot(push.longitudinal, kinks.means)
         for site in range(n):
-            first, last = starts[row, site], starts[row, site + 1]
-            mean = mean_spin(spins[row, site], times[row], first, last)
-            field += model.longitudinal[site] * mean
-            of_fields += push.longitudinal[site] * mean
-            score += push.per_kink[site] * (last - first)
-        score += math.tanh(field) * of_fields
+            score += push.per_kink[site] * (starts[site + 1] - starts[site])
         for k in range(sums.shape[1]):
-            sums[0, k] += before[k]
+            sums[0, k] += raw[0, k]
             sums[1, k] += score
-            sums[2, k] += score * before[k] + (after[k] - before[k]) / push.step
+            sums[2, k] += score * raw[0, k] + (raw[1, k] - raw[0, k]) / push.step
     return sums

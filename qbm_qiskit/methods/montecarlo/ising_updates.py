@@ -5,58 +5,32 @@ Qubit i has its kinks at `times[starts[i]:starts[i + 1]]`.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..._numerics.compiled import (
     add_pull,
     as_int,
-    compiled,
     cut_line,
+    exponential,
     heat_bath,
-    inlined,
     redraw,
+    subroutine,
     write_kinks,
 )
 from ..._runtime import Array
-from .arrays import IsingArrays
+from .arrays import IsingArrays, Kinks, Neighbours, Segments, Signs
+from .shared_kernels import compare_labels, relabel
 
 
-class Segments(NamedTuple):
-    """Scratch space. Qubit i has the pieces `starts[i]:starts[i + 1]`, which stop at `ends`."""
-
-    starts: Array
-    ends: Array
-    spins: Array
-    parents: Array
-    fields: Array
-    slopes: Array
-
-
-@compiled
-def new_segments(num_qubits: int, capacity: int) -> Segments:
-    """Allocate room for the pieces of lines that have up to `capacity` kinks, and as many cuts."""
-    size = 2 * capacity + num_qubits + 1
-    return Segments(
-        np.zeros(num_qubits + 1, np.uint32),
-        np.empty(size),
-        np.empty(size, np.int8),
-        np.empty(size, np.uint32),
-        np.empty(size),
-        np.empty(size),
-    )
-
-
-@inlined
+@subroutine
 def _root(parents: Array, piece: int) -> int:
     while parents[piece] != piece:
         parents[piece] = parents[parents[piece]]
-        piece = parents[piece]
+        piece = as_int(parents[piece])
     return piece
 
 
-@compiled
+@subroutine
 def cluster_update(
     model: IsingArrays,
     factor: float,
@@ -69,7 +43,7 @@ def cluster_update(
     """Join aligned pieces of neighbouring lines, and turn each cluster as Swendsen and Wang do."""
     firsts, ends, signs, parents, fields, _ = scratch
     count = 0
-    wait = rng.standard_exponential()
+    wait = exponential(rng)
     for site in range(len(spins)):
         firsts[site] = count
         rate = factor * model.transverse[site]
@@ -78,13 +52,14 @@ def cluster_update(
         count, wait = cut_line(
             times, first, last, as_int(spins[site]), rate, wait, ends, signs, count, rng
         )
-        if count + starts[-1] - last + len(spins) - site > len(ends):
+        if count + starts[len(spins)] - last + len(spins) - site > len(ends):
             raise OverflowError("the worldlines have more pieces than can ever be expected")
         for piece in range(firsts[site], count - 1):
             parents[piece] = piece
         parents[count - 1] = firsts[site]
     firsts[len(spins)] = count
 
+    upcoming = exponential(rng)
     for edge in range(len(model.couplings)):
         coupling = model.couplings[edge]
         rate = 2 * factor * abs(coupling)
@@ -100,12 +75,15 @@ def cluster_update(
                 if signs[a] * signs[b] * coupling > 0:
                     left = _root(parents, a)
                     right = _root(parents, b)
-                    parents[max(left, right)] = min(left, right)
+                    lower = left if left < right else right
+                    parents[left] = parents[right] = lower
                 # Further bonds between the same two pieces would change nothing.
-                wait = min(ends[a], ends[b]) * rate + rng.standard_exponential()
+                wait = (ends[a] if ends[a] < ends[b] else ends[b]) * rate + upcoming
+                upcoming = exponential(rng)
         wait -= rate
 
-    fields[:count] = 0
+    for piece in range(count):
+        fields[piece] = 0
     for site in range(len(spins)):
         field = factor * model.longitudinal[site]
         before = 0.0
@@ -127,7 +105,7 @@ def cluster_update(
     starts[len(spins)] = kinks
 
 
-@compiled
+@subroutine
 def line_update(
     model: IsingArrays,
     factor: float,
@@ -136,15 +114,14 @@ def line_update(
     times: Array,
     scratch: Segments,
     rng: np.random.Generator,
-) -> float:
-    """Redraw each piece of each line in its neighbours' field, and return the action's gain."""
+) -> None:
+    """Redraw each piece of each line in its neighbours' field."""
     fresh, ends, signs, _, fields, slopes = scratch
     near_starts, near, _, couplings = model.neighbours
     # New lines are written behind the old ones, which later qubits still need.
     base = kinks = as_int(starts[len(spins)])
     fresh[0] = base
-    wait = rng.standard_exponential()
-    change = 0.0
+    wait = exponential(rng)
     for site in range(len(spins)):
         rate = factor * model.transverse[site]
         first = as_int(starts[site])
@@ -159,10 +136,10 @@ def line_update(
             other = near[entry]
             pull = couplings[entry] * spins[other]
             slope += pull
-            first = fresh[other] if other < site else starts[other]
-            last = fresh[other + 1] if other < site else starts[other + 1]
+            first = as_int(fresh[other] if other < site else starts[other])
+            last = as_int(fresh[other + 1] if other < site else starts[other + 1])
             add_pull(pull, times, first, last, ends, fields, slopes)
-        change += redraw(factor, slope, False, count, ends, signs, fields, slopes, rng)
+        redraw(factor, slope, False, count, ends, signs, fields, slopes, rng)
         spins[site] = signs[0]
         kinks = write_kinks(ends, signs, 0, count, times, kinks)
         fresh[site + 1] = kinks
@@ -170,64 +147,106 @@ def line_update(
         times[kink] = times[base + kink]
     for site in range(len(starts)):
         starts[site] = fresh[site] - base
-    return change
 
 
-@inlined
-def mean_spin(spin: int, times: Array, first: int, last: int) -> float:
-    """Return the mean of one line over time."""
-    reversed_time = 0.0
-    for kink in range(first, last, 2):
-        reversed_time += times[kink + 1] - times[kink]
-    return spin * (1 - 2 * reversed_time)
-
-
-@compiled
-def action(model: IsingArrays, spins: Array, starts: Array, times: Array) -> float:
-    """Return the mean over time of the Z and ZZ terms of K."""
-    total = 0.0
+@subroutine
+def average_over_time(
+    edges: Array, near: Neighbours, spins: Array, starts: Array, times: Array, kinks: Kinks
+) -> None:
+    """Put all kinks in the order of time, and set the means of each Z and of ZZ on these edges."""
+    ordered, sites, buckets, is_down, means, overlaps = kinks
+    # The times are spread evenly, so buckets leave little for insertion to do.
+    count = as_int(starts[len(spins)])
+    for bucket in range(count + 2):
+        buckets[bucket] = 0
+    for kink in range(count):
+        buckets[np.uint32(times[kink] * count) + 1] += 1
+    for bucket in range(count):
+        buckets[bucket + 1] += buckets[bucket]
     for site in range(len(spins)):
-        if model.longitudinal[site] != 0:
-            mean = mean_spin(spins[site], times, starts[site], starts[site + 1])
-            total += model.longitudinal[site] * mean
-    for edge in range(len(model.couplings)):
-        i = model.edges[edge, 0]
-        j = model.edges[edge, 1]
-        a = as_int(starts[i])
-        b = as_int(starts[j])
-        # Each kink on either line reverses the product, so their times add with alternating signs.
-        alternating = 0.0
-        sign = 1.0
-        while a < starts[i + 1] and b < starts[j + 1]:
-            is_first = times[a] < times[b]
-            alternating += sign * min(times[a], times[b])
-            sign = -sign
-            a += is_first
-            b += not is_first
-        first, last = (a, starts[i + 1]) if a < starts[i + 1] else (b, starts[j + 1])
-        for kink in range(first, last):
-            alternating += sign * times[kink]
-            sign = -sign
-        total += model.couplings[edge] * spins[i] * spins[j] * (1 + 2 * alternating)
-    return total
+        means[site] = spins[site]
+        is_down[site] = spins[site] < 0
+        for kink in range(starts[site], starts[site + 1]):
+            slot = np.uint32(times[kink] * count)
+            ordered[buckets[slot]] = times[kink]
+            sites[buckets[slot]] = site
+            buckets[slot] += 1
+    for kink in range(1, count):
+        time, owner = ordered[kink], sites[kink]
+        place = kink
+        while place > 0 and ordered[place - 1] > time:
+            ordered[place], sites[place] = ordered[place - 1], sites[place - 1]
+            place -= 1
+        ordered[place], sites[place] = time, owner
+
+    compare_labels(edges, is_down, overlaps)
+    for kink in range(count):
+        was_down = as_int(is_down[sites[kink]])
+        means[sites[kink]] += (4 * was_down - 2) * (1 - ordered[kink])
+        relabel(near, is_down, sites[kink], 1 - was_down, ordered[kink], overlaps)
+    for edge in range(len(edges)):
+        overlaps[edge] = 2 * overlaps[edge] - 1
 
 
-@compiled
-def jump(
+@subroutine
+def _reverse(near: Neighbours, signs: Signs, site: int) -> float:
+    """Reverse one sign, and return what the action gains."""
+    change = -2 * signs.values[site]
+    signs.values[site] += change
+    if signs.row_length:
+        row = signs.couplings[site * signs.row_length :]
+        for other in range(signs.row_length):
+            signs.fields[other] += change * row[other]
+    else:
+        for entry in range(near.starts[site], near.starts[site + 1]):
+            signs.fields[near.qubits[entry]] += change * signs.couplings[entry]
+    return float(change * signs.fields[site])
+
+
+@subroutine
+def sign_update(
     model: IsingArrays,
     factor: float,
     spins: Array,
-    starts: Array,
-    times: Array,
-    signs: Array,
-    before: float,
+    kinks: Kinks,
+    signs: Signs,
+    samples: int,
+    jumps: Array,
+    offered: int,
     rng: np.random.Generator,
 ) -> float:
-    """Offer to multiply the lines by these signs, by Metropolis's rule. Return the new action."""
-    offered = spins * signs
-    after = action(model, offered, starts, times)
-    if factor * (before - after) > rng.standard_exponential():
-        return before
+    """Reverse whole lines by Metropolis's rule, and return the action's gain.
+
+    While the lines keep their shapes, their signs are classical spins with couplings J <ZZ>, and
+    cost no more than those to update. The jump in row `offered`, if there is one, comes first.
+    Then each of the samples takes two sweeps.
+    """
+    near = model.neighbours
     for site in range(len(spins)):
-        spins[site] = offered[site]
-    return after
+        field = model.longitudinal[site] * kinks.means[site]
+        for entry in range(near.starts[site], near.starts[site + 1]):
+            coupling = near.couplings[entry] * kinks.overlaps[near.ends[entry] >> 1]
+            place = (
+                site * signs.row_length + near.qubits[entry] if signs.row_length else as_int(entry)
+            )
+            signs.couplings[place] = coupling
+            field += coupling
+        signs.fields[site] = field
+        signs.values[site] = 1
+    gain = 0.0
+    # A second pass undoes a jump that is turned down.
+    for _ in range(2 * (offered < len(jumps))):
+        for site in range(len(spins)):
+            if jumps[offered, site] < 0:
+                gain += _reverse(near, signs, site)
+        if factor * gain > -exponential(rng):
+            break
+    for sweep in range(2 * samples):
+        for site in range(len(spins)):
+            if 2 * factor * signs.values[site] * signs.fields[site] < exponential(rng):
+                gain += _reverse(near, signs, site)
+            signs.history[site, sweep >> 1] = signs.values[site] * kinks.means[site]
+    for site in range(len(spins)):
+        spins[site] *= signs.values[site]
+        kinks.means[site] *= signs.values[site]
+    return gain

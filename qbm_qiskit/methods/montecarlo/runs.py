@@ -13,10 +13,11 @@ from ..._runtime import Array, ConvergenceError, costs
 from ...core import Doubt, Outcome, energy_scale
 from .arrays import Probes
 from .chains import Chains, least_seconds
+from .exponents import Integral
 from .mixing import UNMIXED, unmixedness
 from .problem import Problem
 from .starts import LowStates
-from .summary import Integral, Summary
+from .summary import Summary
 from .temperatures import Ladder, integration_ladder, tempering_ladder
 
 CHAINS = 32
@@ -47,8 +48,9 @@ class Run:
         self._ladder = integration_ladder(engine.form, error) if wants_psi else None
         self._integral_seconds = 0.0
         if self._ladder is not None:
-            self._integral_seconds = least_seconds(engine, self._ladder.factors, CHAINS, False)
-        self.least_seconds = least_seconds(engine, _TARGET_ONLY, CHAINS, True)
+            nodes = self._ladder.factors
+            self._integral_seconds = least_seconds(engine, nodes, CHAINS, len(nodes))
+        self.least_seconds = least_seconds(engine, _TARGET_ONLY, CHAINS, 1)
         self._summary_seconds = costs.summary_seconds(CHAINS, len(problem.widened.layout))
         self.least_seconds += self._integral_seconds + self._summary_seconds
         self.spent = 0.0
@@ -64,7 +66,7 @@ class Run:
         chains = Chains(
             self.engine, factors, CHAINS, self._seed.spawn(1)[0], self._low_states, probes
         )
-        chains.extend()
+        chains.begin()
         self.spent += chains.spent
         return chains
 
@@ -73,11 +75,19 @@ class Run:
         start = self.spent
         while self.spent - start <= wanted_seconds:
             seconds = chains.seconds_for(chains.block_sweeps)
-            if self.spent + seconds > budget:
+            wanted = 1 + (start + wanted_seconds - self.spent) // seconds
+            blocks = int(min(wanted, (budget - self.spent) // seconds, chains.blocks_to_merge))
+            if blocks < 1:
                 break
-            self.spent += seconds
-            chains.extend()
+            self.spent += blocks * seconds
+            chains.extend(blocks)
         return self.spent > start
+
+    def _seconds_to_next_look(self, chains: Chains, summary: Summary) -> float:
+        """Workers wait during a summary. No error falls faster than the samples grow."""
+        growth = min(summary.largest_error / self._error - 1, 1)
+        surely_needed = growth * chains.seconds_for(chains.sweeps)
+        return max(4 * self._summary_seconds, surely_needed * (summary.unmixedness <= UNMIXED))
 
     def _summary(self, chains: Chains) -> Summary:
         self.spent += self._summary_seconds
@@ -94,7 +104,7 @@ class Run:
             return None
         engine = chains.engine
         ladder = tempering_ladder(engine.form, summary.events, self._error)
-        least = least_seconds(engine, ladder.factors, CHAINS, True)
+        least = least_seconds(engine, ladder.factors, CHAINS, 1)
         return ladder if self.spent + 8 * least < budget else None
 
     def mixed_chains(self, budget: float) -> tuple[Chains, Summary]:
@@ -114,7 +124,9 @@ class Run:
                 self._ladder = None if self._ladder is None else ladder
                 reserved = 0.0
             elif not self._extend(
-                chains, budget - reserved - self._summary_seconds, 4 * self._summary_seconds
+                chains,
+                budget - reserved - self._summary_seconds,
+                self._seconds_to_next_look(chains, summary),
             ):
                 break
             summary = self._summary(chains)
@@ -128,8 +140,7 @@ class Run:
         chains = self._new_chains(ladder.factors, None)
         while True:
             integral = Integral.of(chains, ladder)
-            blocks = ladder.integrals(chains.kept().tallies)[0][:, :, None]
-            is_mixed = unmixedness(blocks, self._psi_error / 100) <= 1
+            is_mixed = unmixedness(integral.blocks[:, :, None], self._psi_error / 100) <= 1
             is_done = is_mixed and jackknife_error(integral.rows) <= self._psi_error
             if is_done or not self._extend(chains, budget):
                 return chains

@@ -4,62 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics import jackknife_error, jackknife_means
+from ..._numerics import jackknife_error
 from ..._runtime import Array, largest
 from ...core import CAPACITY, ENERGY, ENTROPY, PSI, ProductState, Result, Values, moment_errors
-from .arrays import ACTION, CONTROL, EVENTS, SCORE_SQUARE
+from .arrays import ACTION, EVENTS, SCORE_SQUARE
 from .chains import Chains
-from .mixing import frozenness, remaining_bias, unmixedness
+from .exponents import Integral, corrections, jackknifed
+from .mixing import frozenness, unmixedness
 from .problem import Problem
-from .temperatures import Ladder, pulls
+from .temperatures import pulls
 
-_FEWEST_CHAINS_TO_REGRESS = 16
 _ROUNDING = 1e-12
 # A value that lies so many errors past a bound contradicts it.
 _CONTRADICTION = 4
-
-
-def _jackknifed(chain_means: Array) -> Array:
-    return jackknife_means(chain_means, np.ones(len(chain_means)))
-
-
-def _controlled_changes(values: Array, controls: Array, ridge: float) -> Array:
-    """Return what regression on `controls`, whose true means are 0, adds to each jackknife row."""
-    count = len(values)
-    kept = np.vstack([np.ones(count), 1 - np.eye(count)])
-    centres = _jackknifed(controls)
-    spreads = (controls - centres[:, None]) * kept[:, :, None]
-    gram = spreads.swapaxes(1, 2) @ spreads
-    gram += (ridge**2 + 1e-10 * np.einsum("rkk->r", gram))[:, None, None] * np.eye(
-        controls.shape[1]
-    )
-    slopes = np.linalg.solve(gram, ((values - values.mean()) @ spreads)[:, :, None])
-    return np.asarray(-np.einsum("rk,rk->r", slopes[:, :, 0], centres))
-
-
-class Integral(NamedTuple):
-    """psi without the offset: its jackknife rows, and the error that they do not show."""
-
-    rows: Array
-    bias: float
-
-    @classmethod
-    def of(cls, chains: Chains, ladder: Ladder, end: float = 1.0) -> Integral:
-        """Integrate over the temperatures of these chains, up to the factor `end`."""
-        blocks, coarsening = ladder.integrals(chains.kept().tallies, end)
-        change = _jackknifed(coarsening.mean(axis=1))
-        quadrature = math.sqrt(max(change[0] ** 2 - 4 * jackknife_error(change) ** 2, 0)) / 3
-        rows = len(chains.engine.form.frames) * math.log(2) + _jackknifed(blocks.mean(axis=1))
-        return cls(rows, math.hypot(quadrature, remaining_bias(blocks)))
-
-    @property
-    def error(self) -> float:
-        """The whole error."""
-        return math.hypot(jackknife_error(self.rows), self.bias)
 
 
 class Summary:
@@ -87,9 +47,9 @@ class Summary:
         rows = self._own_means(blocks.values.mean(axis=1))
         rows[-1] += self._flat(visit.values[None])[0]
         rows = layout.join(*engine.form.to_model_axes(*layout.split(rows)[:2]))
-        probes = _jackknifed(blocks.probes.mean(axis=1))
+        probes = jackknifed(blocks.probes.mean(axis=1))
         probes[-1] += visit.probes
-        tallies = _jackknifed(self._tallies)
+        tallies = jackknifed(self._tallies)
         tallies[-1] += visit.tallies[-1]
 
         means = problem.own_means(rows)
@@ -119,37 +79,21 @@ class Summary:
         return self._problem.widened.layout.join(*engine.expectations(padded[:, engine.classes]))
 
     def _own_means(self, class_means: Array) -> Array:
-        """Return jackknife rows of the means, moved so that they give the best estimate of <K>.
-
-        The action and the number of events each estimate a part of <K> a second time. The
-        differences have mean zero, and so serve as control variates.
-        """
-        form = self._chains.engine.form
-        layout = self._problem.widened.layout
+        """Return jackknife rows of the means, moved so that they give the best estimate of <K>."""
+        chains = self._chains
+        form = chains.engine.form
         x, _, z = np.eye(3)
-        diagonal = layout.join(
-            np.outer(form.longitudinal, z), form.ising[:, None, None] * np.diag(z)
-        )
-        flipping = layout.join(
-            np.outer(form.transverse, x), form.exchange[:, None, None] * np.diag(1 - z)
+        coefficients = self._problem.widened.layout.join(
+            np.outer(form.transverse, x) + np.outer(form.longitudinal, z),
+            form.exchange[:, None, None] * np.diag(1 - z) + form.ising[:, None, None] * np.diag(z),
         )
         means = self._flat(class_means)
-        rows = _jackknifed(means)
-        weights = means.var(axis=0) * (diagonal + flipping)
-        total = weights @ (diagonal + flipping)
-        if len(means) < _FEWEST_CHAINS_TO_REGRESS or not total > 1e-200:
-            return rows
-        tallies = self._tallies
-        controls = np.column_stack(
-            [
-                tallies[:, ACTION] - means @ diagonal,
-                tallies[:, EVENTS] - means @ flipping,
-                tallies[:, CONTROL],
-            ]
-        )
-        ridge = 5 * len(means) * (1 + largest(diagonal)) / self.samples
-        changes = _controlled_changes(means @ (diagonal + flipping), controls, ridge)
-        rows += np.outer(changes, weights / total)
+        rows = jackknifed(means)
+        weights = means.var(axis=0) * coefficients
+        total = (weights * coefficients).sum()
+        if total > 1e-200:
+            coldest = np.eye(len(chains.factors))[-1]
+            rows += np.outer(corrections(chains, coldest), weights / total)
         return rows
 
     @property

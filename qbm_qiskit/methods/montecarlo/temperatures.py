@@ -15,7 +15,6 @@ import scipy  # Its submodules then load on first use, which keeps the package's
 
 from ..._runtime import Array
 from ...core import SpinForm
-from .arrays import ACTION, EVENTS
 
 MOST_TEMPERATURES = 64
 _USUAL_SPACING = 0.1
@@ -31,8 +30,8 @@ class Ladder(NamedTuple):
     factors: Array
     unit: float
 
-    def _weights(self, keep: slice, end: float) -> Array:
-        """Integrate a cubic spline through some of the nodes, and through <K> = 0 at f = 0."""
+    def weights(self, keep: slice, end: float) -> Array:
+        """Integrate up to `end` a cubic spline through some nodes, and through <K> = 0 at f = 0."""
         places = np.arcsinh(np.append(0, self.factors[keep]) / self.unit)
         limits = np.minimum(places, math.asinh(end / self.unit))
         halves = np.diff(limits)[:, None] / 2
@@ -42,12 +41,6 @@ class Ladder(NamedTuple):
         splines = scipy.interpolate.CubicSpline(places, np.eye(len(places)))
         weights[keep] = (widths @ splines(points))[1:]
         return weights
-
-    def integrals(self, tallies: Array, end: float = 1.0) -> tuple[Array, Array]:
-        """Return psi - n ln 2 at the factor `end`, and its change without every second node."""
-        means = tallies[..., ACTION] + tallies[..., EVENTS] / self.factors
-        weights = self._weights(slice(None), end)
-        return means @ weights, means @ (weights - self._weights(slice(1, None, 2), end))
 
 
 def pulls(form: SpinForm) -> Array:

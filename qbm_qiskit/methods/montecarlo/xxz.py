@@ -8,8 +8,18 @@ import numpy as np
 
 from ..._runtime import Array, costs
 from ...core import SpinForm, satisfying_signs, value_labels
-from .arrays import Neighbours, XxzArrays, event_capacity
-from .engine import Advance, joined_classes, symmetry_orbits
+from .arrays import (
+    TICKETS,
+    Neighbours,
+    Probes,
+    Replicas,
+    Schedule,
+    Vertices,
+    WeakEdges,
+    XxzArrays,
+    event_capacity,
+)
+from .engine import joined_classes, symmetry_orbits
 
 # On an edge with a lower rate of hops, XX is measured by the ends of loops and not by counting.
 _WEAK_RATE = 0.2
@@ -68,7 +78,12 @@ def _alias_table(rates: Array) -> tuple[Array, Array]:
 
 
 class XxzEngine:
-    """Directed loops, or the loop algorithm where the model is isotropic."""
+    """Directed loops, or the loop algorithm where the model is isotropic.
+
+    Attributes:
+        thresholds: For directed loops, the summed chances of the exits in `TICKETS`.
+        turns: If every loop is fixed, the mask that takes an entrance to its exit, by kind.
+    """
 
     interval = 1
 
@@ -96,28 +111,26 @@ class XxzEngine:
         self._is_invariant = is_isotropic.all() and not self.has_rival_phases
         self.name = "loop algorithm" if self._is_invariant else "directed loops"
         self._is_weak = 2 * form.exchange < _WEAK_RATE
-        probed = self._is_weak & (not self._is_invariant)
-        weak = Neighbours.of(edges, form.exchange, probed, n)
+        weak = Neighbours.of(edges, form.exchange, self._is_weak, n)
+        is_probing = self._is_weak.any() and not self._is_invariant
+        self._weak = WeakEdges(np.unique(weak.qubits), weak) if is_probing else None
+        self.thresholds = None if self._is_invariant else _thresholds(exit_chances(weights))
+        self.turns = np.where(ising < 0, 1, 3).astype(np.uint8) if self._is_invariant else None
 
         total_rate = float(rates[kinds].sum())
         self._hop_rate = 2 * float(form.exchange.sum())
         self.arrays = XxzArrays(
             edges.astype(np.uint32),
-            form.ising,
-            form.longitudinal,
+            form.ising.copy(),
+            form.longitudinal.copy(),
             np.where(totals > 0, 0, form.longitudinal),
             Neighbours.of(edges, form.ising, np.full(len(edges), True), n),
-            weak,
-            np.unique(weak.qubits),
             kinds.astype(np.uint32),
-            diagonal / np.maximum(rates, 1e-300)[:, None],
-            _thresholds(exit_chances(weights)),
-            np.where(ising < 0, 1, 3) if self._is_invariant else np.zeros(0, dtype=np.int64),
+            (diagonal / np.maximum(rates, 1e-300)[:, None]).ravel(),
             *_alias_table(rates[kinds]),
             np.where(self._is_weak, 0, 0.5 / np.maximum(form.exchange, 1e-300)),
             total_rate,
             float(shifts[kinds].sum()),
-            event_capacity(total_rate + self._hop_rate),
         )
         self.room = event_capacity(self._hop_rate), event_capacity(self._hop_rate) + 1
 
@@ -132,7 +145,8 @@ class XxzEngine:
     def event_sizes(self) -> Array:
         """A spin changes by 2, and XX by the weight of one hop or of one loop."""
         model = self.arrays
-        of_xx = np.where(self._is_weak, len(model.weak_sites) / 2, model.hop_weights)
+        of_loops = 0 if self._weak is None else len(self._weak.sites) / 2
+        of_xx = np.where(self._is_weak, of_loops, model.hop_weights)
         raw = np.append(np.zeros(len(model.longitudinal) + len(model.edges)), of_xx)
         sizes = np.full(self.classes.max() + 2, 2.0)
         np.maximum.at(sizes, self.classes, raw)
@@ -142,27 +156,67 @@ class XxzEngine:
         model = self.arrays
         sizes = len(model.longitudinal), len(model.edges)
         rates = factor * model.total_rate, factor * self._hop_rate
-        return costs.loop_sweep_seconds(*sizes, *rates, is_directed=len(model.turns) == 0)
+        return costs.loop_sweep_seconds(*sizes, *rates, is_directed=self.turns is None)
 
-    def measurement_seconds(self) -> float:
-        return self.sweep_seconds(1) if len(self.arrays.weak_sites) else 0.0
+    def measurement_seconds(self, factor: float) -> float:
+        share = 0.4 if self._is_invariant else float(self._weak is not None)
+        return share * self.sweep_seconds(factor)
 
-    @property
-    def advance(self) -> Advance:
+    @cached_property
+    def exponent_weights(self) -> Array:
+        form = self.form
+        none = 0 * form.ising
+        if not self._is_invariant:
+            diagonal = np.concatenate([form.longitudinal, form.ising, none])
+            flipping = np.concatenate([0 * form.longitudinal, none, 2 * form.exchange])
+            return np.array([diagonal, flipping, 0 * diagonal])
+        counted = np.where(self._is_weak, 0, 2 * form.exchange)
+        diagonal = np.concatenate([form.longitudinal, form.exchange, none])
+        flipping = np.concatenate([form.longitudinal, 2 * form.exchange - counted, counted])
+        return np.array([diagonal, flipping, flipping - 2 * diagonal])
+
+    def new_vertices(self) -> Vertices:
+        """Return scratch space."""
+        floats, indices = np.empty, partial(np.empty, dtype=np.uint32)
+        n = len(self.form.longitudinal)
+        room = event_capacity(self.arrays.total_rate + self._hop_rate) + 2
+        return Vertices(
+            (np.empty(room, np.int64), indices(room), floats(room)),
+            floats(room),
+            indices(room),
+            indices(room),
+            indices(4 * room + n),
+            indices(4 * room),
+            indices(n),
+            indices(n),
+            floats(n),
+            floats(len(self.form.edges)),
+        )
+
+    def advance(
+        self,
+        probes: Probes,
+        replicas: Replicas,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        tallies: Array,
+        out: Array,
+    ) -> None:
         from .xxz_kernels import advance
 
-        return partial(advance, self.arrays)
+        model = self.arrays, self.thresholds, self.turns, self._weak, self.new_vertices()
+        advance(*model, probes, replicas, schedule, rng, tallies, out)
 
     def expectations(self, raw: Array) -> tuple[Array, Array]:
         n = len(self.form.longitudinal)
         z, zz, xx = np.split(raw, [n, n + len(self.form.edges)], axis=1)
         if self._is_invariant:
-            xx = np.where(self._is_weak, self._gauge * zz, (self._gauge * zz + 2 * xx) / 3)
+            xx = np.where(self._is_weak, zz, (zz + 2 * xx) / 3)
             zz = self._gauge * xx
         return z[..., None] * [0, 0, 1], np.stack([xx, xx, zz], axis=-1)[..., None] * np.eye(3)
 
 
 def _thresholds(chances: Array) -> Array:
     """Sum the chances up. Where no later exit is open, the sum must never be passed."""
-    rest = np.cumsum(chances[..., ::-1], axis=-1)[..., ::-1]
-    return np.where(rest[..., 1:] > 0, np.cumsum(chances, axis=-1)[..., :-1], 2.0)
+    is_last = np.cumsum(chances[..., ::-1], axis=-1)[..., ::-1] <= chances
+    return np.ceil(TICKETS * np.where(is_last, 1, chances.cumsum(axis=-1))).astype(np.int64).ravel()

@@ -3,6 +3,7 @@ import pytest
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
+from qbm_qiskit.core import ENERGY, Request
 
 import slow
 
@@ -32,8 +33,11 @@ def test_error_bars_against_enumeration(model):
         )
         < 1.5
     )
+    assert slow.rms([(e.energy - truth.energy) / e.other_errors["energy"] for e in runs]) < 1.6
+    # The stated error also allows for states that were never seen, and the jackknife does not.
+    first = qq.GibbsSampler(sweeps=200).result(model, Request.read(None, model.num_qubits))
     assert (
-        0.5 < slow.rms([(e.energy - truth.energy) / e.other_errors["energy"] for e in runs]) < 1.6
+        0.5 < slow.rms([e.energy - truth.energy for e in runs]) / first.noise.scalars[ENERGY] < 1.6
     )
     assert runs[0].log_partition is None
 

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -26,6 +28,7 @@ SIGN_FREE = {
         LADDER, HOPS, HOPS, RNG.normal(size=7), hz=RNG.normal(size=7), num_qubits=7
     ),
     "frustrated along z": models.xyz(models.triangular(2, 3), 1, 1, -1, hz=0.1),
+    "cold chain": models.transverse_ising(models.chain(5), 1, 0.8, 0.05, beta=8),
     "hot": models.xyz(LADDER, 1, 1, 0.3, hz=0.5, beta=0.02),
 }
 
@@ -68,13 +71,18 @@ def test_a_long_critical_chain_against_free_fermions():
 
 
 @pytest.mark.long
-def test_error_bars_are_the_spread_between_seeds():
-    model = SIGN_FREE["glass in fields"]
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [("glass in fields", 0.004), ("dense", 0.004), ("heisenberg", 0.03), ("xxz in a field", 0.03)],
+)
+def test_error_bars_are_the_spread_between_seeds(name, error):
+    # The runs are so long that the noise outweighs the allowance for unseen events.
+    model = SIGN_FREE[name]
     truth = qq.solve(model, "exact")
-    runs = [qq.MonteCarlo(error=0.03, seed=seed).solve(model) for seed in range(24)]
-    for name in ("energy", "log_partition", "heat_capacity"):
-        ratios = [(getattr(e, name) - getattr(truth, name)) / e.other_errors[name] for e in runs]
-        assert 0.55 < slow.rms(ratios) < 1.5, name
+    runs = [qq.MonteCarlo(error=error, seed=seed).solve(model) for seed in range(24)]
+    for key in ("energy", "log_partition", "heat_capacity"):
+        ratios = [(getattr(e, key) - getattr(truth, key)) / e.other_errors[key] for e in runs]
+        assert 0.55 < slow.rms(ratios) < 1.5, key
 
 
 @pytest.mark.long
@@ -97,6 +105,25 @@ def test_the_result_does_not_depend_on_the_cores(name):
     with single_threaded():
         alone = ROUGH.solve(SIGN_FREE[name])
     slow.assert_same(ROUGH.solve(SIGN_FREE[name]), alone, 1e-13)
+
+
+class Copying(ThreadPoolExecutor):
+    """Its tasks come as bytes, so they share no more with the caller than a process would."""
+
+    tasks = 0
+
+    def submit(self, *arguments):
+        self.tasks += 1
+        return super().submit(*arguments)
+
+
+@pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
+def test_an_executor_gives_the_same_bits(name):
+    method = qq.MonteCarlo(error=0.03)
+    with Copying(2) as executor:
+        spread = qq.solve(SIGN_FREE[name], method, executor=executor)
+    assert executor.tasks
+    slow.assert_same(spread, qq.solve(SIGN_FREE[name], method), 0)
 
 
 @pytest.mark.parametrize(
