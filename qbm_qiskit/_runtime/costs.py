@@ -197,21 +197,21 @@ def line_sweep_seconds(num_qubits: int, num_edges: int, cuts: float, crossings: 
 
 def line_sum_seconds(num_qubits: int, num_edges: int, steps: float) -> float:
     """Predict summing over each line in turn on one core, with so many steps in their fields."""
-    return 2e-7 + 6e-8 * num_qubits + 1.5e-8 * num_edges + 4e-8 * steps
+    return 2e-7 + 6e-8 * num_qubits + 1.5e-8 * num_edges + 1.5e-8 * steps
 
 
 def loop_sweep_seconds(
     num_qubits: int, num_edges: int, diagonal_rate: float, hop_rate: float, is_directed: bool
 ) -> float:
     """Predict one sweep of loops on one core."""
-    per_vertex = 5.7e-8 if is_directed else 3e-8
+    per_vertex = 4e-8 if is_directed else 2.6e-8
     on_hops = (per_vertex + 6e-9 * num_edges / num_qubits) * hop_rate / 2
     return 5e-7 + 1e-8 * (num_qubits + num_edges) + per_vertex * diagonal_rate + on_hops
 
 
 def loop_step_seconds(steps: float) -> float:
     """Predict so many steps of directed loops on one core."""
-    return 1.3e-8 * steps
+    return 7e-9 * steps
 
 
 def chain_seconds(chains: int, seconds_each: float, calls: int = 1) -> float:
