@@ -97,15 +97,17 @@ def kernel_gains(model: qq.QBM, large: qq.QBM) -> tuple[float, float]:
         if is_real
         else (matrix, other.astype(np.complex64))
     )
-    blocks = aligned_zeros(2 * size * 64, float).reshape(2, size, 64)
+    line = kernels.block_width(size)
+    blocks = aligned_zeros(2 * size * line, float).reshape(2, size, line)
     blocks += 1
-    arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+    arrays = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    starts = np.arange(1), np.ones(1)
     ours = best_time(
-        partial(kernels.step_real if is_real else kernels.step_complex, *arrays, *blocks), 9
+        partial(kernels.product(line, not is_real), *arrays, *starts, *blocks, 0.0), 9
     )[0]
     dense = [np.ones((size, width), matrix.dtype) for width in (8, 32, 64, 128)]
     theirs = min(best_time(lambda v=v: matrix @ v - v)[0] / v.shape[1] for v in dense) * (
-        64 if is_real else 32
+        line if is_real else line // 2
     )
     vector = aligned_zeros(other.shape[0], other.dtype)
     vector += 1

@@ -3,10 +3,8 @@
 from . import annealing, chebyshev, lanczos
 from .adam import Adam
 from .blocks import (
-    BLOCK_WIDTH,
-    LINE,
-    LINE_BITS,
     add_multiple,
+    aligned,
     aligned_zeros,
     distinct_sorted,
     dot,

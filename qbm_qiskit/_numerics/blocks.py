@@ -8,11 +8,6 @@ import numpy as np
 
 from .._runtime import Array
 
-# The compiled kernels handle vectors in lines of this many numbers.
-LINE_BITS = 6
-LINE = 2**LINE_BITS
-# A block of basis vectors has so many numbers for each state. Their sums fit in registers.
-BLOCK_WIDTH = 16
 # Longer pieces would wake the threads of BLAS, which costs more than it gains.
 _PIECE = 2**13
 
@@ -32,6 +27,15 @@ def aligned_zeros(count: int, dtype: Any) -> Array:
     memory = np.zeros(count * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
     skip = -memory.ctypes.data % 64
     return np.asarray(memory[skip : skip - 64].view(dtype))
+
+
+def aligned(array: Array) -> Array:
+    """Return a flat array, or a copy of it if it does not start on a cache line."""
+    if array.ctypes.data % 64 == 0:
+        return array
+    copy = aligned_zeros(array.size, array.dtype)
+    copy[:] = array
+    return copy
 
 
 def ragged_arange(starts: Array, counts: Array) -> Array:

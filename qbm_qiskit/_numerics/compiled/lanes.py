@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     _Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, _Values], ir.Value | None]
     # An intrinsic is given the types of its arguments, and returns a signature and an emitter.
     _Definition: TypeAlias = tuple[Signature, _Emitter]
+
+# Sums of this size keep the multipliers busy and still fit in registers. Larger ones spill.
+SUM_BYTES = 512 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 256
 
 
 class Line(types.Type):  # type: ignore[misc]
@@ -107,6 +111,49 @@ def _negated(typing: Context, line: Line) -> _Definition:
     return line(line), lambda context, builder, signature, values: builder.fneg(values[0])
 
 
+def _turned(typing: Context, line: Line) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        swapped = _shuffled(builder, values[0], [i ^ 1 for i in range(line.width)])
+        return builder.fmul(
+            swapped, swapped.type([-1.0, 1.0] * (line.width // 2)), flags=["contract"]
+        )
+
+    return line(line), emit
+
+
+def _sum_of(typing: Context, left: Line, right: Line) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        return builder.fadd(*values, flags=["contract"])
+
+    return left(left, right), emit
+
+
+def _lane_sum(typing: Context, line: Line) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        total = values[0]
+        while half := total.type.count // 2:
+            halves = (_shuffled(builder, total, [*range(at, at + half)]) for at in (0, half))
+            total = builder.fadd(*halves)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return line.dtype(line), emit
+
+
+def _is_odd(typing: Context, bits: types.Integer) -> _Definition:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        return builder.trunc(builder.ctpop(values[0]), ir.IntType(1))
+
+    return types.boolean(bits), emit
+
+
 def _flipped(typing: Context, line: Line, mask: types.Integer) -> _Definition:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
@@ -136,3 +183,9 @@ filled = intrinsic(prefer_literal=True)(_filled)
 add_product = intrinsic(_add_product)
 negated = intrinsic(_negated)
 flipped = intrinsic(_flipped)
+sum_of = intrinsic(_sum_of)
+lane_sum = intrinsic(_lane_sum)
+# Read as complex numbers, turned(line) is i times the line.
+turned = intrinsic(_turned)
+# Whether an odd number of bits is set.
+is_odd = intrinsic(_is_odd)

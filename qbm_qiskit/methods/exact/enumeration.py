@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._numerics import Averages, PartialTrace, PauliSum, depths, merge, signs, slices
-from ..._runtime import Array, costs, threaded_map
+from ..._runtime import Array, costs, spread_map
 
 MAX_QUBITS = 31
 _LOW_QUBITS = 10
@@ -66,7 +66,7 @@ def enumerate_sums(operator: PauliSum, measure: Callable[[slice, Array], Array])
         return PartialTrace(top, weights.sum(), weighted.sum(), square, measure(rows, weights))
 
     rows = slices(2 ** max(operator.num_qubits - _LOW_QUBITS, 0), _ROWS)
-    return merge(threaded_map(trace_rows, rows, "enumerating"), operator.norm_bound)
+    return merge(spread_map(trace_rows, rows, "enumerating"), operator.norm_bound)
 
 
 def enumerate_averages(operator: PauliSum, observables: PauliSum) -> Averages:

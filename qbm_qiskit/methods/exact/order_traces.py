@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._numerics import Averages, PartialTrace, PauliSum, Spectrum, signs
-from ..._runtime import Array, threaded_map
+from ..._runtime import Array
 from ...core import Group, Order
 from . import enumeration
 from .diagonalization import Eigensystems, eigensystems
@@ -69,9 +69,10 @@ class OrderPlan(Plan):
 
     def _enumerate(self, operator: PauliSum) -> Averages:
         order = enumeration.SplitStrings(self._order)
+        centre = self.centre
 
         def measure(rows: slice, weights: Array) -> Array:
-            values = order.values(rows) - self.centre
+            values = order.values(rows) - centre
             sums = []
             for _ in _POWERS:
                 weights = weights * values
@@ -128,12 +129,12 @@ class OrderPlan(Plan):
             )
 
         def sums_over(starts: Array) -> Array:
-            vectors, slopes = cooling.cooled(starts, weights)[0].view(float).reshape(2, size, -1)
+            vectors, slopes = cooling.cooled(starts, weights)[0].reshape(2, size, -1)
             diagonal = np.einsum("rk,rk->r", vectors, vectors)
             square = 2 * values @ np.einsum("rk,rk->r", vectors, slopes)
             return np.append(diagonal @ values[:, None] ** np.arange(5), square)
 
-        sums = sum(threaded_map(sums_over, cooling.blocks(weights), "exact"), np.zeros(6))
+        sums = cooling.total(weights, sums_over)
         return [PartialTrace(cooling.top, sums[0], 0.0, 0.0, sums[1:])]
 
 

@@ -16,7 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from ..._numerics import (
-    BLOCK_WIDTH,
     PartialTrace,
     PauliSum,
     Spectrum,
@@ -25,10 +24,9 @@ from ..._numerics import (
     signs,
     slices,
 )
-from ..._runtime import Array, checkpoint, costs, thread_count, threaded_map
+from ..._runtime import Array, checkpoint, costs, spread_map, thread_count
 from ...core import Sectors
 
-_LINE_BYTES = 8 * BLOCK_WIDTH
 _MOMENT_TOLERANCE = 1e-13
 ROUNDING_PER_STATE = 5e-16
 Reader: TypeAlias = Callable[[Array], Callable[[Array], Array]]
@@ -44,9 +42,8 @@ def chebyshev_cost(
 
 
 def chebyshev_memory(operator: PauliSum, size: int, observed_flips: int) -> float:
-    """Return the bytes for one sector: the matrix, and the blocks and bands in flight."""
-    in_flight = thread_count() * (3 * _LINE_BYTES // 16 + 4 * observed_flips)
-    return 16.0 * size * (6 * len(operator.flips) + in_flight)
+    """Return the bytes for one sector: the matrix, the partners of its states, and the blocks."""
+    return 16.0 * size * (6 * len(operator.flips) + 3 * observed_flips + 24 * thread_count())
 
 
 def sector_matrix(operator: PauliSum, sectors: Sectors, states: Array) -> sparse.csr_array:
@@ -73,42 +70,70 @@ class BlockSeries:
         self._size = matrix.shape[0]
         self._dtype = matrix.dtype
         self._radius = (self.top - bottom) / 4
-        doubled = (matrix - (self.top + bottom) / 2 * sparse.eye_array(self._size)) / self._radius
-        arrays = doubled.indptr.astype(np.uint64), doubled.indices.astype(np.uint32), doubled.data
-        is_real = matrix.dtype.kind == "f"
-        self._step = partial(kernels.step_real if is_real else kernels.step_complex, *arrays)
-        self._width = _LINE_BYTES // matrix.dtype.itemsize
+        self._series = chebyshev.series(self._radius)
+        twice = (matrix - (self.top + bottom) / 2 * sparse.eye_array(self._size)) / self._radius
+        self._arrays = twice.indptr.astype(np.uint64), twice.indices.astype(np.uint32), twice.data
+        self._width = kernels.block_width(self._size)
+        self._is_complex = matrix.dtype.kind == "c"
 
-    def blocks(self, weights: Array) -> list[Array]:
-        """Share out the basis vectors that have a weight among blocks."""
+    def total(self, weights: Array, sums_over: Callable[[Array], Array]) -> Array:
+        """Share out the basis vectors that have a weight among blocks, and add up their sums."""
         starts = np.flatnonzero(weights)
-        return [starts[lanes] for lanes in slices(len(starts), self._width)]
+        per_block = self._width // (1 + self._is_complex)
+        blocks = [starts[lanes] for lanes in slices(len(starts), per_block)]
+        return reduce(np.add, spread_map(sums_over, blocks, "exact"))
 
-    def _started(self, starts: Array, amounts: Array) -> tuple[Callable[..., None], Array, Array]:
-        """Return the arguments of a Chebyshev recurrence from these multiples of basis vectors."""
-        both = aligned_zeros(2 * self._size * self._width, self._dtype)
-        block, spare = both.reshape(2, self._size, self._width)
-        ones = starts, np.arange(len(starts))
-        block[ones] = amounts
+    def _step(self, starts: Array, amounts: Array) -> Callable[[Array, Array, float], None]:
+        """Return the step of a Chebyshev recurrence from these multiples of basis vectors."""
+        from . import kernels
+
+        kernel = partial(kernels.product(self._width, self._is_complex), *self._arrays)
 
         def step(vectors: Array, older: Array, coefficient: float) -> None:
             checkpoint()
-            self._step(vectors.view(float), older.view(float))
-            older[ones] += coefficient * amounts
+            kernel(starts, amounts, vectors, older, coefficient)
 
-        return step, block, spare
+        return step
+
+    def _started(self, starts: Array, amounts: Array) -> tuple[Callable[..., None], Array, Array]:
+        """Return `_step`, the block of its start vectors, and a block of zeros."""
+        block, spare = aligned_zeros(2 * self._size * self._width, float).reshape(2, self._size, -1)
+        block.view(self._dtype)[starts, np.arange(len(starts))] = amounts
+        return self._step(starts, amounts), block, spare
 
     def cooled(self, starts: Array, weights: Array) -> tuple[Array, Array]:
-        """Return exp((A - top) / 2) on these vectors times their weights' roots, and scratch."""
-        recurrence = self._started(starts, np.sqrt(weights[starts]))
-        return chebyshev.clenshaw(chebyshev.series(self._radius), *recurrence)
+        """Return exp((A - top) / 2) on these vectors times their weights' roots, and scratch.
 
-    def depth_sums(self, block: Array, scratch: Array) -> Array:
-        """Return the sums over the vectors of <top - A> and <(top - A)^2>."""
-        np.multiply(block, 2, out=scratch)
-        self._step(block.view(float), scratch.view(float))
-        first = -self._radius * np.vdot(block, scratch).real
-        return np.array([first, self._radius**2 * np.vdot(scratch, scratch).real])
+        Both hold any complex numbers as pairs.
+        """
+        return chebyshev.clenshaw(self._series, *self._started(starts, np.sqrt(weights[starts])))
+
+    def string_traces(
+        self, strings: PauliSum, partners: Array, states: Array, weights: Array
+    ) -> tuple[Array, Array]:
+        """Return the traces with exp(A - top) of each string, and of top - A and its square.
+
+        Row f of `partners` has the places of the `states` that `strings.flips[f]` leads to.
+        """
+        from . import kernels
+
+        order = np.argsort(strings.x, kind="stable")
+        bounds = np.append(np.searchsorted(strings.x[order], strings.flips), len(order))
+        parts = (strings.phases.imag != 0).astype(np.uint8)
+        layout = bounds, strings.z[order], parts[order], partners, states
+
+        def sums_over(starts: Array) -> Array:
+            block, scratch = self.cooled(starts, weights)
+            sums = kernels.string_sums(self._width, self._is_complex)(*layout, block)
+            np.multiply(block, 2, out=scratch)
+            self._step(starts, weights[starts])(block, scratch, 0.0)
+            return np.append(sums, [-np.vdot(block, scratch), np.vdot(scratch, scratch)])
+
+        sums = self.total(weights, sums_over)
+        # The entries below the diagonal add as much as those above it.
+        factors = np.where(strings.x == 0, 1, 2) * (strings.phases.real - strings.phases.imag)
+        traces = strings.coefficients * factors * sums[np.argsort(order)]
+        return traces, sums[-2:] * [self._radius, self._radius**2]
 
     def spectrum(self, weights: Array, reader: Reader) -> Spectrum:
         """Sum the moments over the start vectors.
@@ -122,10 +147,10 @@ class BlockSeries:
 
         def moments(starts: Array) -> Array:
             blocks = chebyshev.polynomials(*self._started(starts, np.ones(len(starts))))
-            return np.array(list(map(reader(starts), islice(blocks, count))))
+            read = reader(starts)
+            return np.array([read(block.view(self._dtype)) for block in islice(blocks, count)])
 
-        total = reduce(np.add, threaded_map(moments, self.blocks(weights), "exact"))
-        return chebyshev.spectrum_of(total, self._interval)
+        return chebyshev.spectrum_of(self.total(weights, moments), self._interval)
 
 
 def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
@@ -134,30 +159,21 @@ def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
     return chebyshev.spectral_interval(matrix.dot, start)
 
 
+def _after_identity(strings: PauliSum) -> PauliSum:
+    zero = np.zeros(1, dtype=np.int64)
+    return PauliSum(strings.num_qubits, zero, zero, np.ones(1)).followed_by(strings)
+
+
 def trace_by_series(
     operator: PauliSum, observables: PauliSum, sectors: Sectors, states: Array, weights: Array
 ) -> PartialTrace:
     """Sum over the `states` of one sector, with these weights."""
-    from . import kernels
-
     matrix = sector_matrix(operator, sectors, states)
     cooling = BlockSeries(matrix, matrix_interval(matrix))
-    partners = sectors.partners(observables.flips, states).astype(np.int32)
-
-    def sums_over(starts: Array) -> tuple[Array, Array]:
-        block, scratch = cooling.cooled(starts, weights)
-        bands = np.zeros(partners.shape, dtype=matrix.dtype)
-        kernels.bands(partners, block, bands)
-        return bands, cooling.depth_sums(block, scratch)
-
-    bands = np.zeros(partners.shape, dtype=matrix.dtype)
-    depth_sums = np.zeros(2)
-    for more_bands, more_depth in threaded_map(sums_over, cooling.blocks(weights), "exact"):
-        bands += more_bands
-        depth_sums += more_depth
-    weight = float(bands[0].real.sum())
-    depth, depth_square = depth_sums
-    return PartialTrace(cooling.top, weight, depth, depth_square, observables.traces(bands, states))
+    strings = _after_identity(observables)
+    partners = sectors.partners(strings.flips, states).astype(np.int32)
+    traces, (depth, depth_square) = cooling.string_traces(strings, partners, states, weights)
+    return PartialTrace(cooling.top, traces[0], depth, depth_square, traces[1:])
 
 
 def spectrum_by_moments(
@@ -165,8 +181,7 @@ def spectrum_by_moments(
 ) -> Spectrum:
     """Do as `trace_by_series`, for every temperature up to that of `operator`."""
     matrix = sector_matrix(operator, sectors, states)
-    zero = np.zeros(1, dtype=np.int64)
-    strings = PauliSum(operator.num_qubits, zero, zero, np.ones(1)).followed_by(observables)
+    strings = _after_identity(observables)
 
     def reader(starts: Array) -> Callable[[Array], Array]:
         """A string joins a start vector to one entry of its image."""

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from ..._numerics import aligned_zeros, jackknife_error
-from ..._runtime import Array, largest, require_memory, thread_count
+from ..._runtime import Array, largest, require_memory
 from ...core import QBM, pauli_sum_of
 from ..exact import batches
 from .job import ADVICE
 from .matrix_free import MatrixFree
-from .sampling import TraceSampler, storable_vectors
+from .sampling import TraceSampler, held_bytes
 from .thermal_vectors import ThermalVectors
 
 # A vector and its slope take three products with each step, and three measurements.
@@ -34,21 +34,18 @@ class PushedVectors(ThermalVectors):
         self._error = error
         self._reach = operator.norm_bound
         self.seconds *= _WORK
-        held = thread_count() * _WORKING_VECTORS + storable_vectors(self)
-        require_memory(held * self.size * self.dtype.itemsize, "this response", ADVICE)
+        require_memory(held_bytes(self, _WORKING_VECTORS), "this response", ADVICE)
 
     def _read(self, vector: Array) -> Array:
         sums = self._observables.expectations(vector)
         return np.append(sums[-1], self._readings @ sums[:-1])
 
-    def measure(self, start: Array, factors: Array, keep: Array | None = None) -> Array:
+    def measure(self, start: Array, factors: Array) -> tuple[Array, Array]:
         vector, slope = self._cooling.cooled_with_slope(start, self._push_step)
-        if keep is not None:
-            keep[:] = vector
         both = np.add(vector, slope, out=aligned_zeros(self.size, self.dtype))
         # A mean is quadratic in the vector, so this difference is its exact slope.
         values, of_slope, of_both = map(self._read, (vector, slope, both))
-        return np.append(values, of_both - values - of_slope)[None]
+        return np.append(values, of_both - values - of_slope)[None], vector
 
     def _covariances(self, sampler: TraceSampler) -> tuple[Array, Array]:
         traces = sampler.traces(0)
@@ -64,7 +61,7 @@ class PushedVectors(ThermalVectors):
         sampler.deflate(store, np.array([largest(self._covariances(sampler)[1]) / self._error]))
         yield self._covariances(sampler)
         while sampler.left >= 1:
-            sampler.sample(min(len(sampler.samples[0]) // 2, int(sampler.left)))
+            sampler.sample(min(len(sampler.samples[0]) // 2, int(sampler.left)), np.arange(1))
             yield self._covariances(sampler)
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._numerics import NEAREST_STOPS
-from ..._runtime import Array, TooLargeError, largest, require_memory, thread_count
+from ..._runtime import Array, TooLargeError, largest, require_memory
 from ...core import (
     CAPACITY,
     QBM,
@@ -22,7 +22,7 @@ from ...core import (
     temperature_axis,
 )
 from .results import Evaluator
-from .sampling import FEWEST_VECTORS, THREADED_PRODUCTS_FROM, TraceSampler, storable_vectors
+from .sampling import FEWEST_VECTORS, TraceSampler, held_bytes
 from .thermal_vectors import ThermalVectors
 
 MAX_QUBITS = 30
@@ -69,9 +69,8 @@ class Job:
         self.vectors = vectors = ThermalVectors(
             model, self._evaluator.strings, request.orders, error
         )
-        threads = 1 if vectors.size >= THREADED_PRODUCTS_FROM else thread_count()
-        held = threads * vectors.working_vectors(len(self._factors)) + storable_vectors(vectors)
-        require_memory(held * vectors.size * vectors.dtype.itemsize, self.name, ADVICE)
+        working = vectors.working_vectors(len(self._factors))
+        require_memory(held_bytes(vectors, working), self.name, ADVICE)
         self.least_seconds = (FEWEST_VECTORS + _SETUP_VECTORS) * vectors.seconds
         self._spent = 0.0
 

@@ -1,26 +1,30 @@
 """A Pauli sum acting on state vectors, with no matrix.
 
-A complex vector is a real one with one more bit, on which i acts as a flip with a sign. That
-vector is cut into lines of 64 numbers. Terms with the same flip form a group, as long as their
-signs depend on only a few parities of the line's number, and a small table holds the group's line
-of coefficients for each value of those parities.
+A vector is cut into lines, each of which fills a few registers. Terms with the same flip form a
+group, as long as their signs depend on only a few parities of the line's number, and a small table
+holds the group's line of coefficients for each value of those parities. A group is *varied* if it
+touches a qubit inside a line. For all others one number serves the whole line.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
-from ..._numerics import LINE, LINE_BITS, PauliSum, aligned_zeros, signs, slices
+from ..._numerics import PauliSum, aligned, aligned_zeros, signs, slices
 from ..._runtime import Array, checkpoint, costs, threaded_map
 
 SMALLEST_QUBITS = 6
 _TABLE_BITS = 4
 _LINES_PER_TASK = 2**13
+# Places that lie a power of 2 apart compete for one set of the cache, which holds about so many.
+_PLACES_PER_BATCH = 8
 
 
 def product_seconds(operator: PauliSum, dtype: np.dtype[Any]) -> float:
@@ -43,7 +47,7 @@ class _Group(NamedTuple):
 
 
 def _grouped(flips: Array, high_signs: Array) -> list[_Group]:
-    """Gather the terms into groups, those with the largest tables first."""
+    """Gather the terms into groups, by rising flip."""
     by_flip: dict[int, list[_Group]] = {}
     for term in np.lexsort((high_signs, flips)).tolist():
         flip = int(flips[term])
@@ -57,64 +61,91 @@ def _grouped(flips: Array, high_signs: Array) -> list[_Group]:
             if mask:
                 home.span.extend([mask ^ known for known in home.span])
         home.terms.append(term)
-    # In this order each table starts at a multiple of its length, which the kernels rely on.
-    everything = [group for groups in by_flip.values() for group in groups]
-    return sorted(everything, key=lambda group: -len(group.span))
+    return [group for groups in by_flip.values() for group in groups]
+
+
+def _batched(groups: list[_Group], run_length: int) -> list[list[_Group]]:
+    """Cut groups of rising flip into batches that each read only a few runs of the vector."""
+    by_run = [list(same) for _, same in groupby(groups, lambda group: group.flip // run_length)]
+    shares = slices(len(by_run), _PLACES_PER_BATCH)
+    return [[group for same in by_run[share] for group in same] for share in shares]
 
 
 class MatrixFree:
     """The terms of `operator`, on at least six qubits, laid out for vectors of this `dtype`."""
 
     def __init__(self, operator: PauliSum, dtype: DTypeLike) -> None:
+        from . import kernels
+
+        self._dtype = np.dtype(dtype)
         self._real = np.zeros(0, dtype).real.dtype
-        extra = int(np.dtype(dtype).kind == "c")
-        self._tasks = slices(2 ** (operator.num_qubits + extra - LINE_BITS), _LINES_PER_TASK)
+        self._is_complex = self._dtype.kind == "c"
+        self._parts = 1 + self._is_complex
+        length = self._parts * 2**operator.num_qubits
+        self._width = width = min(kernels.line_width(self._dtype), length)
+        self._tasks = slices(length // width, _LINES_PER_TASK)
         # The last term is the identity, for shifts and norms.
-        entries = np.append(operator.coefficients * operator.phases.conj(), 1)
-        is_odd = (entries.imag != 0) * extra
-        x, z = (np.append(masks, 0) << extra | is_odd for masks in (operator.x, operator.z))
-        self._entries = entries.real - is_odd * entries.imag
+        self._entries = np.append(operator.coefficients * operator.phases.conj(), 1)
+        x, z = (self._parts * np.append(masks, 0) for masks in (operator.x, operator.z))
+        self._counts = np.where(x < width, 1, 2)
 
-        groups = _grouped(x, z >> LINE_BITS)
-        self._groups = np.zeros((len(groups), 3 + _TABLE_BITS), dtype=np.int64)
-        self._offsets = np.zeros((LINE, len(groups)), dtype=np.uint8)
-        self._members = []
-        self._rows = 0
+        groups: list[_Group] = []
+        bounds = []
+        for batch in _batched(_grouped(x, z // width), kernels.RUN * width):
+            is_varied = [((x | z)[group.terms] % width).any() for group in batch]
+            bounds.append(len(groups) + np.array([0, sum(is_varied), len(batch)]))
+            groups += [batch[k] for k in np.argsort(np.logical_not(is_varied), kind="stable")]
+
+        masks = np.zeros((len(groups), 3 + _TABLE_BITS), dtype=np.int64)
+        offsets = np.zeros((kernels.RUN, len(groups)), dtype=np.uint8)
+        self._layout = masks, offsets, np.array(bounds, dtype=np.uint64)
+        row_signs = []
+        rows = 0
         for number, group in enumerate(groups):
+            # The kernels rely on each table's starting at a multiple of its length.
+            start = rows + -rows % len(group.span)
+            rows = start + len(group.span)
             parities = np.array(group.parities, dtype=np.int64)
-            self._groups[number, :3] = group.flip >> LINE_BITS, group.flip % LINE, self._rows
-            self._groups[number, 3 : 3 + len(parities)] = parities
-            is_minus = signs(parities, np.arange(LINE)) < 0
-            self._offsets[:, number] = (1 << np.arange(len(parities))) @ is_minus
-            masks = z[group.terms]
-            mixes = np.array([group.span.index(mask) for mask in masks >> LINE_BITS])
-            table_size = len(group.span) * LINE
-            patterns = signs(mixes * LINE + masks % LINE, np.arange(table_size))
-            place = slice(self._rows * LINE, self._rows * LINE + table_size)
-            self._members.append((group.terms, place, patterns))
-            self._rows += len(group.span)
+            masks[number, : 3 + len(parities)] = *divmod(group.flip, width), start, *parities
+            is_minus = signs(parities, np.arange(kernels.RUN)) < 0
+            offsets[:, number] = (1 << np.arange(len(parities))) @ is_minus
+            mixes = np.array([group.span.index(mask) for mask in z[group.terms] // width])
+            table = signs(mixes, np.arange(len(group.span)))
+            term, row = np.indices(table.shape).reshape(2, -1)
+            row_signs.append((table.ravel(), np.take(group.terms, term), start + row))
+        values, *places = map(np.concatenate, zip(*row_signs, strict=True))
+        # A term's sign is that in the row of its group's table times that in the lane of the line.
+        self._by_row = sparse.csr_array((values, tuple(places)))
+        self._by_lane = signs(z % width, np.arange(width))
 
-    def _tables(self) -> Array:
-        return aligned_zeros(self._rows * LINE, self._real)
+    def _zero_tables(self) -> Array:
+        return aligned_zeros(self._by_row.shape[1] * self._parts * self._width, self._real)
+
+    def _in_parts(self, entries: Array) -> Array:
+        return np.column_stack([entries.real, entries.imag])[:, : self._parts]
 
     def doubling_step(self, shift: float = 0.0, scale: float = 1.0) -> Callable[..., None]:
         """Return step(v, out, c, u), which sets out = scale (A - shift) v - out + c u."""
         from . import kernels
 
-        tables = self._tables()
-        entries = scale * np.append(self._entries[:-1], -shift)
-        for terms, place, patterns in self._members:
-            tables[place] = entries[terms] @ patterns
+        entries = self._in_parts(scale * np.append(self._entries[:-1], -shift))
+        lines = (entries[:, :, None] * self._by_lane[:, None]).reshape(len(entries), -1)
+        tables = (self._by_row.T @ lines).astype(self._real).ravel()
+        numbers = tables[:: self._width].copy().view(self._dtype)
 
         def step(
             vector: Array, out: Array, factor: float = 0.0, extra: Array | None = None
         ) -> None:
-            factors = np.full(LINE, factor, self._real)
-            arrays = vector, out, factors, vector if extra is None else extra
-            v, o, f, e = (array.view(self._real) for array in arrays)
-            apply = partial(kernels.apply, self._groups, self._offsets, tables, v, o, f, e)
+            nonlocal tables
+            tables = aligned(tables)
+            arrays = vector, out, vector if extra is None else extra
+            v, o, e = (array.view(self._real) for array in arrays)
+            kernel = kernels.product(self._width, self._is_complex)
+            apply = partial(
+                kernel, *self._layout, tables, numbers, v, o, self._real.type(factor), e
+            )
             checkpoint()
-            list(threaded_map(lambda lines: apply(lines.start, lines.stop), self._tasks))
+            list(threaded_map(lambda task: apply(task.start, task.stop), self._tasks))
 
         return step
 
@@ -122,14 +153,14 @@ class MatrixFree:
         """Return <vector|term|vector> for each term and, last, <vector|vector>."""
         from . import kernels
 
-        def overlaps(lines: slice) -> Array:
-            tables = self._tables()
-            real = vector.view(self._real)
-            kernels.add_overlaps(self._groups, self._offsets, tables, real, lines.start, lines.stop)
-            return tables.astype(float)
+        add = partial(kernels.overlaps(self._width, self._is_complex), *self._layout)
+
+        def overlaps(task: slice) -> Array:
+            tables = self._zero_tables()
+            add(tables, vector.view(self._real), task.start, task.stop)
+            return tables.astype(float).reshape(self._by_row.shape[1], -1)
 
         sums = reduce(np.add, threaded_map(overlaps, self._tasks))
-        values = self._entries.copy()
-        for terms, place, patterns in self._members:
-            values[terms] *= patterns @ sums[place]
-        return np.asarray(values)
+        lines = (self._by_row @ sums).reshape(-1, self._parts, self._width)
+        entries = self._in_parts(self._counts * self._entries)
+        return np.asarray((entries * np.einsum("tpl,tl->tp", lines, self._by_lane)).sum(axis=1))

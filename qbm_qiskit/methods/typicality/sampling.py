@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._numerics import group_starts, jackknife_means
-from ..._runtime import Array, progress, threaded_map
-from .thermal_vectors import ThermalVectors, orthonormalized, overlaps, without
+from ..._numerics import group_starts, jackknife_means, slices
+from ..._runtime import Array, is_spreading, progress, spread_map, thread_count
+from .subspaces import orthonormalized, overlaps, project_out
+from .thermal_vectors import ThermalVectors
 
 # Error bars from fewer vectors are themselves too uncertain.
 FEWEST_VECTORS = 8
 # Where they take no longer than this, more are taken, since their scatter is skewed.
 _CHEAP_SECONDS = 0.2
-THREADED_PRODUCTS_FROM = 2**23
+_THREADED_PRODUCTS_FROM = 2**23
 _MOST_LOW_STATES = 96
 _LOW_STATE_BYTES = 3 * 2**30
 _MOST_GROUPS = 200
@@ -26,6 +27,18 @@ def storable_vectors(vectors: ThermalVectors) -> int:
     """Return how many low states may be kept in memory."""
     fitting = _LOW_STATE_BYTES // (vectors.size * vectors.dtype.itemsize)
     return min(_MOST_LOW_STATES, vectors.size // 2, fitting)
+
+
+def _projected_at_once(vectors: ThermalVectors) -> int:
+    """Return how many random vectors share one pass over the low states."""
+    return max(storable_vectors(vectors) // 3, 2)
+
+
+def held_bytes(vectors: ThermalVectors, working: int) -> int:
+    """Return the most memory that sampling takes, if measuring a vector takes so many."""
+    threads = thread_count() if vectors.size < _THREADED_PRODUCTS_FROM else 1
+    held = threads * working + storable_vectors(vectors) + _projected_at_once(vectors)
+    return held * vectors.size * vectors.dtype.itemsize
 
 
 class TraceSampler:
@@ -48,44 +61,62 @@ class TraceSampler:
         self.samples: list[list[Array]] = [[] for _ in factors]
         self.low_states = np.zeros((0, vectors.size), vectors.dtype)
 
-    def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Share out vectors among the cores, unless each product is large enough to share."""
+    def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        """Share out vectors among workers or cores, unless the cores can share each product."""
         self.left -= len(items)
-        if self._vectors.size < THREADED_PRODUCTS_FROM:
-            return list(threaded_map(work, items, "typicality"))
-        return list(map(work, progress(items, "typicality")))
+        if self._vectors.size < _THREADED_PRODUCTS_FROM or is_spreading():
+            return spread_map(work, items, "typicality")
+        return map(work, progress(items, "typicality"))
 
     def _seeds(self, count: int) -> list[int]:
         return [int(seed) for seed in self._rng.integers(2**62, size=count)]
 
-    def sample(self, count: int, wanted: Array | None = None, store: Array | None = None) -> None:
-        """Measure more random vectors.
+    def _measured(self, starts: Array, places: Array) -> list[Array]:
+        vectors, factors = self._vectors, self.factors[places]
+        return list(self._each(lambda start: vectors.measure(start, factors)[0], list(starts)))
 
-        Args:
-            count: How many.
-            wanted: The places of the factors to measure them at, if not all.
-            store: Takes the first ones, cooled, as its rows.
-        """
-        vectors = self._vectors
-        seeds = self._seeds(count)
-        places = np.arange(len(self.factors)) if wanted is None else wanted
+    def _sampled(self, seeds: list[int], places: Array) -> Iterator[Array]:
+        vectors, factors = self._vectors, self.factors[places]
+        if len(self.low_states) == 0:
+            yield from self._each(lambda s: vectors.measure(vectors.random(s), factors)[0], seeds)
+            return
+        # Projecting here spares the workers a copy of the low states.
+        for share in slices(len(seeds), _projected_at_once(vectors)):
+            starts = np.array(list(map(vectors.random, seeds[share])), vectors.dtype)
+            project_out(self.low_states, starts)
+            yield from self._measured(starts, places)
+            del starts
 
-        def work(number: int) -> Array:
-            start = without(self.low_states, vectors.random(seeds[number]))
-            keep = store[number] if store is not None and number < len(store) else None
-            return vectors.measure(start, self.factors[places], keep)
+    def _record(self, rows: Array, places: Array) -> None:
+        for place, row in zip(places, rows, strict=True):
+            self.samples[place].append(row)
 
-        for rows in self._each(work, range(count)):
-            for place, row in zip(places, rows, strict=True):
-                self.samples[place].append(row)
+    def sample(self, count: int, places: Array) -> None:
+        """Measure so many more random vectors, at the factors in these places."""
+        for rows in self._sampled(self._seeds(count), places):
+            self._record(rows, places)
 
     def start(self) -> Array:
         """Take the first samples, and return a store that begins with their cooled vectors."""
-        vectors = self._vectors
+        vectors, factors = self._vectors, self.factors
         store = np.empty((storable_vectors(vectors), vectors.size), vectors.dtype)
         usual = np.clip(_CHEAP_SECONDS / vectors.seconds, 2 * FEWEST_VECTORS, 8 * FEWEST_VECTORS)
-        self.sample(int(np.clip(self.left / 8, FEWEST_VECTORS, usual)), store=store)
+        seeds = self._seeds(int(np.clip(self.left / 8, FEWEST_VECTORS, usual)))
+        room = len(store)
+
+        def work(number: int) -> tuple[Array, Array | None]:
+            rows, cooled = vectors.measure(vectors.random(seeds[number]), factors)
+            return rows, cooled.copy() if number < room else None
+
+        for number, (rows, cooled) in enumerate(self._each(work, range(len(seeds)))):
+            self._record(rows, np.arange(len(factors)))
+            if cooled is not None:
+                store[number] = cooled
         return store
+
+    def _cool(self, rows: Array) -> None:
+        for number, cooled in enumerate(self._each(self._vectors.cooled, list(rows))):
+            rows[number] = cooled
 
     def deflate(self, store: Array, shortfalls: Array) -> None:
         """Set the lowest states aside if few of them matter.
@@ -109,14 +140,11 @@ class TraceSampler:
         if count < 2 or rank > 2 * count or (rank > 4 and needed < 4 * count):
             return
 
-        def refresh(row: int) -> None:
-            store[row] = vectors.cooled(store[row])
-
         for row, seed in zip(range(kept, count), self._seeds(count), strict=False):
             store[row] = vectors.random(seed)
-        self._each(refresh, range(kept, count))
+        self._cool(store[kept:count])
         count = len(orthonormalized(store[:count]))
-        self._each(refresh, range(count))
+        self._cool(store[:count])
         # A weight that scatters widely also shows that few states carry it.
         weights: Array = np.array(self.samples)[:, :, 0]
         is_helped = (shortfalls > 1) | (weights.std(axis=1) > _FEW_STATES * weights.mean(axis=1))
@@ -129,8 +157,7 @@ class TraceSampler:
         Any rows leave the estimate unbiased. The nearer they are to the lowest states, the less
         noise remains.
         """
-        vectors = self._vectors
-        traces = self._each(lambda row: vectors.measure(row, self.factors[places]), list(basis))
+        traces = self._measured(basis, places)
         self._exact = dict(zip(places.tolist(), np.sum(traces, axis=0), strict=True))
         self.low_states = basis
         for place in places:

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._numerics import PauliSum, add_multiple, aligned_zeros, chebyshev, dot, slices
+from ..._numerics import PauliSum, aligned_zeros, chebyshev, dot, slices
 from ..._runtime import Array
 from ...core import QBM, Layout, Order, PauliStrings, best_axes, pauli_sum_of
 from .cooling import KEPT_POLYNOMIALS, Cooling, Step
 from .matrix_free import MatrixFree, product_seconds
 
-_PIECE = 2**16
 _COLDEST = np.ones(1)
 _BYTES_AT_ONCE = 2**31
 
@@ -143,11 +142,8 @@ class ThermalVectors:
         depths = factor * dot(vector, below), factor**2 * dot(below, below)
         return np.concatenate([strings[-1], depths, orders, strings[:-1]], axis=None).real
 
-    def measure(self, start: Array, factors: Array, keep: Array | None = None) -> Array:
-        """Cool `start` by each of some rising factors of K, and return its sums in a row for each.
-
-        The coldest vector is left in `keep`.
-        """
+    def measure(self, start: Array, factors: Array) -> tuple[Array, Array]:
+        """Cool `start` by some rising factors of K. Return a row of sums each, and the coldest."""
         rows = []
         for batch in slices(len(factors), self._factors_at_once()):
             vectors = self._cooling.cooled(start, factors[batch])
@@ -157,41 +153,9 @@ class ThermalVectors:
                 for sums, vector, slope in zip(orders, vectors, slopes, strict=True):
                     sums.append(self._order_sums(vector, slope, step))
             rows += list(map(self._sums, vectors, factors[batch], orders))
-        if keep is not None:
-            keep[:] = vectors[-1]
-        return np.array(rows)
+        return np.array(rows), vectors[-1]
 
     def split(self, sums: Array) -> Sums:
         """Name the parts of rows that `measure` returned."""
         weight, depths, orders, strings = np.split(sums, [1, 3, 3 + 5 * len(self._orders)], axis=1)
         return Sums(weight, depths, orders.reshape(len(sums), len(self._orders), 5), strings)
-
-
-def overlaps(vectors: Array) -> Array:
-    """Return the Gram matrix of the rows, summed in double precision."""
-    wide = np.promote_types(vectors.dtype, float)
-    pieces = (vectors[:, rows].astype(wide) for rows in slices(vectors.shape[1], _PIECE // 4))
-    gram: Array = np.sum([piece.conj() @ piece.T for piece in pieces], axis=0)
-    return gram
-
-
-def orthonormalized(vectors: Array) -> Array:
-    """Overwrite the rows with an orthonormal basis of what they span, and return that."""
-    for _ in range(2):
-        sizes, mixes = np.linalg.eigh(overlaps(vectors))
-        keep = sizes > sizes[-1] * max(1e4 * np.finfo(vectors.dtype).eps ** 2, 1e-14)
-        mixes = (mixes[:, keep] / np.sqrt(sizes[keep])).T
-        for rows in slices(vectors.shape[1], _PIECE // 4):
-            vectors[: len(mixes), rows] = mixes @ vectors[:, rows]
-        vectors = vectors[: len(mixes)]
-    return vectors
-
-
-def without(basis: Array, vector: Array) -> Array:
-    """Project the orthonormal rows of `basis` out of a vector."""
-    if len(basis) == 0:
-        return vector
-    vector = vector.astype(basis.dtype)
-    for row in basis:
-        add_multiple(vector, -dot(row, vector), row)
-    return vector
