@@ -84,14 +84,18 @@ def typical_radius(operator: PauliSum) -> float:
     return min(operator.norm_bound, typical) / 2
 
 
-def spectral_interval(operator: lanczos.Operator, start: Array) -> tuple[float, float]:
-    """Enclose the spectrum. Slack at the top costs digits, so that end is tight."""
+def spectral_ends(operator: lanczos.Operator, start: Array) -> lanczos.Extremes:
+    """Find the ends of the spectrum as well as `interval_around` needs them."""
 
     def done(found: lanczos.Extremes) -> bool:
         # A level that this many steps have missed is too close to upset a series of that degree.
         enough = found.steps >= degree((found.highest - found.lowest) / 4)
         return enough and found.highest_residual < 0.2
 
-    found = lanczos.extremes(operator, start, done, max_steps=100_000)
+    return lanczos.extremes(operator, start, done, max_steps=100_000)
+
+
+def interval_around(found: lanczos.Extremes) -> tuple[float, float]:
+    """Enclose the spectrum. Slack at the top costs digits, so that end is tight."""
     slack = 0.01 * (found.highest - found.lowest) + found.lowest_residual + 1e-3
     return found.lowest - slack, found.highest + found.highest_residual + 1e-3

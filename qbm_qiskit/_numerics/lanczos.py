@@ -20,7 +20,10 @@ Operator = Callable[[Array], Array]
 
 
 class Extremes(NamedTuple):
-    """The lowest and highest Ritz values, each within its residual of an eigenvalue."""
+    """The lowest and highest Ritz values, each within its residual of an eigenvalue.
+
+    `alphas` and `betas` are the diagonal and off-diagonal entries of the run that found them.
+    """
 
     lowest: float
     highest: float
@@ -28,6 +31,8 @@ class Extremes(NamedTuple):
     highest_residual: float
     steps: int
     highest_weights: Array
+    alphas: list[float]
+    betas: list[float]
 
 
 def _recurrence(operator: Operator, start: Array) -> Iterator[tuple[Array, float, float]]:
@@ -82,6 +87,8 @@ def _ritz(alphas: list[float], betas: list[float]) -> Extremes:
         highest_residual=betas[-1] * abs(highest_weights[-1]),
         steps=len(alphas),
         highest_weights=highest_weights,
+        alphas=list(alphas),
+        betas=betas[:-1],
     )
 
 

@@ -42,10 +42,10 @@ def series_seconds(
     steps: int, band_products: float, size: float, vectors: float, is_real: bool
 ) -> float:
     """Predict a series with so many products of one band of a matrix with so many vectors."""
-    each = 4.5e-11 if is_real else 8e-11
+    each = 4e-11 if is_real else 6.5e-11
     # Past the cache, the blocks stream from memory.
     streaming = 1 if size < 2**15 else 1.5
-    calls = steps * (4e-4 + 1e-6 * vectors + 2e-8 * steps)
+    calls = steps * (4e-4 + 5e-7 * vectors + 2e-8 * steps)
     return 0.01 + calls + each * streaming * band_products * size * max(vectors, 32)
 
 

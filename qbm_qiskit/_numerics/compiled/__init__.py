@@ -4,6 +4,7 @@ from .compiling import as_int, compiled, inlined, subroutine
 from .lanes import (
     SUM_BYTES,
     add_product,
+    compiled_for,
     filled,
     flipped,
     is_odd,

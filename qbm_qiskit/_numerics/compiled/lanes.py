@@ -14,6 +14,8 @@ from numba import config, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
+from .compiling import Function, compiled
+
 if TYPE_CHECKING:
     from numba.core.base import BaseContext
     from numba.core.datamodel import DataModelManager
@@ -26,6 +28,19 @@ if TYPE_CHECKING:
 
 # Sums of this size keep the multipliers busy and still fit in registers. Larger ones spill.
 SUM_BYTES = 512 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 256
+
+
+def compiled_for(width: int, is_complex: bool) -> Callable[[Function], Function]:
+    """Compile a kernel that closes over these constants, under a name of its own.
+
+    Two variants that different processes have cached could otherwise get the same symbol.
+    """
+
+    def decorate(kernel: Function) -> Function:
+        kernel.__qualname__ += f"_{width}_{'complex' if is_complex else 'real'}"
+        return compiled(kernel)
+
+    return decorate
 
 
 class Line(types.Type):  # type: ignore[misc]

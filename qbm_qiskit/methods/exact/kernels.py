@@ -14,7 +14,7 @@ import numpy as np
 from ..._numerics.compiled import (
     SUM_BYTES,
     add_product,
-    compiled,
+    compiled_for,
     filled,
     is_odd,
     lane_sum,
@@ -45,7 +45,7 @@ def product(width: int, is_complex: bool) -> Callable[..., None]:
     """
     parts = 1 + is_complex
 
-    @compiled
+    @compiled_for(width, is_complex)
     def step(
         bounds: Array,
         columns: Array,
@@ -79,7 +79,7 @@ def string_sums(width: int, is_complex: bool) -> Callable[..., Array]:
     takes their real parts if its `parts` is 0, and their imaginary ones if it is 1.
     """
 
-    @compiled
+    @compiled_for(width, is_complex)
     def sums(
         bounds: Array, masks: Array, parts: Array, partners: Array, states: Array, block: Array
     ) -> Array:
@@ -92,7 +92,10 @@ def string_sums(width: int, is_complex: bool) -> Callable[..., Array]:
                 count = 0
                 for row in range(first, min(first + _RUN, len(block))):
                     if partners[flip, row] >= row:
-                        own, other = load(block, row, width), load(block, partners[flip, row], width)
+                        own, other = (
+                            load(block, row, width),
+                            load(block, partners[flip, row], width),
+                        )
                         band[0, count] = lane_sum(add_product(zero, own, other))
                         if is_complex:
                             band[1, count] = lane_sum(add_product(zero, own, turned(other)))

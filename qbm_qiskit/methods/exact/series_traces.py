@@ -15,15 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from ..._numerics import (
-    PartialTrace,
-    PauliSum,
-    Spectrum,
-    aligned_zeros,
-    chebyshev,
-    signs,
-    slices,
-)
+from ..._numerics import PartialTrace, PauliSum, Spectrum, aligned_zeros, chebyshev, signs, slices
 from ..._runtime import Array, checkpoint, costs, spread_map, thread_count
 from ...core import Sectors
 
@@ -37,7 +29,7 @@ def chebyshev_cost(
 ) -> float:
     """Predict the seconds for so many start vectors in one sector."""
     steps = chebyshev.degree(chebyshev.typical_radius(operator) * (2.5 if is_scan else 1))
-    products = steps * (len(operator.flips) + 2) + (0 if is_scan else 2 * observed_flips)
+    products = steps * (len(operator.flips) + 2) + (0 if is_scan else observed_flips)
     return costs.series_seconds(steps, products, float(size), float(vectors), operator.is_real)
 
 
@@ -127,13 +119,13 @@ class BlockSeries:
             sums = kernels.string_sums(self._width, self._is_complex)(*layout, block)
             np.multiply(block, 2, out=scratch)
             self._step(starts, weights[starts])(block, scratch, 0.0)
-            return np.append(sums, [-np.vdot(block, scratch), np.vdot(scratch, scratch)])
+            return np.append(sums, [np.vdot(block, scratch), np.vdot(scratch, scratch)])
 
         sums = self.total(weights, sums_over)
         # The entries below the diagonal add as much as those above it.
         factors = np.where(strings.x == 0, 1, 2) * (strings.phases.real - strings.phases.imag)
         traces = strings.coefficients * factors * sums[np.argsort(order)]
-        return traces, sums[-2:] * [self._radius, self._radius**2]
+        return traces, sums[-2:] * [-self._radius, self._radius**2]
 
     def spectrum(self, weights: Array, reader: Reader) -> Spectrum:
         """Sum the moments over the start vectors.
@@ -156,7 +148,7 @@ class BlockSeries:
 def matrix_interval(matrix: sparse.csr_array) -> tuple[float, float]:
     """Enclose the spectrum of a Hermitian matrix."""
     start = np.random.default_rng(0).normal(size=matrix.shape[0]).astype(matrix.dtype)
-    return chebyshev.spectral_interval(matrix.dot, start)
+    return chebyshev.interval_around(chebyshev.spectral_ends(matrix.dot, start))
 
 
 def _after_identity(strings: PauliSum) -> PauliSum:

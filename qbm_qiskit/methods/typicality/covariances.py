@@ -13,7 +13,7 @@ from ...core import QBM, pauli_sum_of
 from ..exact import batches
 from .job import ADVICE
 from .matrix_free import MatrixFree
-from .sampling import TraceSampler, held_bytes
+from .sampling import TraceSampler, empty_store, held_bytes
 from .thermal_vectors import ThermalVectors
 
 # A vector and its slope take three products with each step, and three measurements.
@@ -31,7 +31,6 @@ class PushedVectors(ThermalVectors):
         super().__init__(model, strings.select(used), (), error, operator)
         self._push_step = MatrixFree(operator.with_axes(self._axes), self.dtype).doubling_step()
         self._readings = readings[:, used]
-        self._error = error
         self._reach = operator.norm_bound
         self.seconds *= _WORK
         require_memory(held_bytes(self, _WORKING_VECTORS), "this response", ADVICE)
@@ -55,10 +54,12 @@ class PushedVectors(ThermalVectors):
 
     def covariances(self, rng: np.random.Generator, budget: float) -> Iterator[tuple[Array, Array]]:
         """Yield the covariances and their errors from ever more vectors, for thrice the budget."""
-        self.prepare(rng)
-        sampler = TraceSampler(self, np.ones(1), rng, min(_WORK * budget / self.seconds, 1e9))
-        store = sampler.start()
-        sampler.deflate(store, np.array([largest(self._covariances(sampler)[1]) / self._error]))
+        store = empty_store(self)
+        likely = self.prepare(rng, store)
+        affordable = min(_WORK * budget / self.seconds, 1e9)
+        sampler = TraceSampler(self, store, np.ones(1), rng, affordable)
+        sampler.start(likely)
+        sampler.deflate(np.array([largest(self._covariances(sampler)[1]) / self._error]))
         yield self._covariances(sampler)
         while sampler.left >= 1:
             sampler.sample(min(len(sampler.samples[0]) // 2, int(sampler.left)), np.arange(1))

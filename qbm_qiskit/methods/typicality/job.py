@@ -22,7 +22,7 @@ from ...core import (
     temperature_axis,
 )
 from .results import Evaluator
-from .sampling import FEWEST_VECTORS, TraceSampler, held_bytes
+from .sampling import FEWEST_VECTORS, TraceSampler, empty_store, held_bytes
 from .thermal_vectors import ThermalVectors
 
 MAX_QUBITS = 30
@@ -108,17 +108,17 @@ class Job:
     def _started(self, affordable: float) -> TraceSampler:
         """Take the first samples, and again at closer stops while the curve bends between them."""
         rng = np.random.default_rng(self._seed)
-        self.vectors.prepare(rng)
+        store = empty_store(self.vectors)
+        likely = self.vectors.prepare(rng, store)
         spacing = _USUAL_SPACING * min(self._error / _USUAL_ERROR, 1) ** (1 / NEAREST_STOPS)
         fewest = NEAREST_STOPS
         while True:
             stops = self._axis.stops(self._factors, spacing, fewest)
-            sampler = TraceSampler(self.vectors, stops, rng, affordable)
-            store = sampler.start()
+            sampler = TraceSampler(self.vectors, store, stops, rng, affordable)
+            sampler.start(likely)
             if len(stops) == len(self._factors) or self._curve(sampler)[1] <= self._error:
-                sampler.deflate(store, self._shortfalls(sampler))
+                sampler.deflate(self._shortfalls(sampler))
                 return sampler
-            del store
             fewest = 2 * len(stops)
 
     def results(self, budget: float) -> list[Result]:

@@ -16,6 +16,7 @@ from ..._numerics.compiled import (
     SUM_BYTES,
     add_product,
     compiled,
+    compiled_for,
     filled,
     flipped,
     is_odd,
@@ -55,7 +56,7 @@ def product(width: int, is_complex: bool) -> Callable[..., None]:
     """
     parts = 1 + is_complex
 
-    @compiled
+    @compiled_for(width, is_complex)
     def apply(
         groups: Array,
         offsets: Array,
@@ -107,7 +108,7 @@ def overlaps(width: int, is_complex: bool) -> Callable[..., None]:
     """
     parts = 1 + is_complex
 
-    @compiled
+    @compiled_for(width, is_complex)
     def add(
         groups: Array,
         offsets: Array,

@@ -31,7 +31,7 @@ def product_seconds(operator: PauliSum, dtype: np.dtype[Any]) -> float:
     """Predict the seconds for one product with a vector."""
     groups = max(len(operator.flips) + 4, len(operator.patterns) / 8)
     size = float(2**operator.num_qubits * dtype.itemsize)
-    return costs.vector_product_seconds(size, groups * (2 if dtype.kind == "c" else 1))
+    return costs.vector_product_seconds(size, groups)
 
 
 class _Group(NamedTuple):

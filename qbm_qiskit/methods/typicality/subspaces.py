@@ -38,21 +38,26 @@ def overlaps(vectors: Array) -> Array:
     return _summed(of_piece, vectors.shape[1])
 
 
+def mixed(amounts: Array, vectors: Array) -> Array:
+    """Overwrite the first rows with amounts @ vectors, and return those."""
+    rows = vectors[: len(amounts)]
+    _rewrite(rows, lambda columns: amounts @ vectors[:, columns])
+    return rows
+
+
 def orthonormalized(vectors: Array) -> Array:
     """Overwrite the rows with an orthonormal basis of what they span, and return that."""
     # The second pass removes what rounding left in the first.
-    return _whitened(_whitened(vectors))
+    return whitened(whitened(vectors))
 
 
-def _whitened(vectors: Array) -> Array:
+def whitened(vectors: Array) -> Array:
+    """Do as `orthonormalized`, but only roughly where the rows are nearly dependent."""
     gram = overlaps(vectors)
     with single_threaded_blas():
         sizes, mixes = np.linalg.eigh(gram)
     keep = sizes > sizes[-1] * max(1e4 * np.finfo(vectors.dtype).eps ** 2, 1e-14)
-    mixes = (mixes[:, keep] / np.sqrt(sizes[keep])).T
-    basis = vectors[: len(mixes)]
-    _rewrite(basis, lambda columns: mixes @ vectors[:, columns])
-    return basis
+    return mixed((mixes[:, keep] / np.sqrt(sizes[keep])).T, vectors)
 
 
 def project_out(basis: Array, vectors: Array) -> None:

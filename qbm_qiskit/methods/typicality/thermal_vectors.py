@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh_tridiagonal
 
-from ..._numerics import PauliSum, aligned_zeros, chebyshev, dot, slices
+from ..._numerics import PauliSum, aligned_zeros, chebyshev, dot, lanczos, slices
 from ..._runtime import Array
 from ...core import QBM, Layout, Order, PauliStrings, best_axes, pauli_sum_of
 from .cooling import KEPT_POLYNOMIALS, Cooling, Step
 from .matrix_free import MatrixFree, product_seconds
+from .subspaces import mixed, orthonormalized
 
 _COLDEST = np.ones(1)
 _BYTES_AT_ONCE = 2**31
+# A Lanczos run resolves about one state at its end for so many steps.
+_STEPS_PER_STATE = 6
+_MOST_STORED = 96
+_STORED_BYTES = 3 * 2**30
 
 
 class Sums(NamedTuple):
@@ -47,6 +53,7 @@ class ThermalVectors:
 
     Attributes:
         seconds: The predicted work for one vector.
+        storable: How many low states may be kept in memory.
         rounding: The error that precision and the cut series may leave in an expectation.
     """
 
@@ -69,7 +76,7 @@ class ThermalVectors:
         self._operator = operator.with_axes(axes)
         self._strings = strings.pauli_sum().with_axes(axes)
         self._orders = [order.with_axes(axes) for order in order_sums]
-        self.size = 2**n
+        self.size: int = 2**n
         self.top = 0.0
 
         radius = chebyshev.typical_radius(self._operator)
@@ -81,6 +88,9 @@ class ThermalVectors:
         is_real = everything.with_axes(axes).is_real
         self.dtype = np.dtype(real) if is_real else np.promote_types(real, np.complex64)
         self._tolerance = 2e-7 if single else 1e-13
+        self._error = error
+        fitting = _STORED_BYTES // (self.size * self.dtype.itemsize)
+        self.storable: int = min(_MOST_STORED, self.size // 2, fitting)
 
         products = chebyshev.degree(radius) * (0.65 if single else 1)
         cooling = products * product_seconds(self._operator, self.dtype)
@@ -105,19 +115,50 @@ class ThermalVectors:
         step(vector, out)
         return out
 
-    def prepare(self, rng: np.random.Generator) -> None:
-        """Find the spectrum's ends, and with them the series."""
+    def prepare(self, rng: np.random.Generator, store: Array) -> int:
+        """Find the spectrum's ends, and with them the series.
+
+        The first rows of `store` become the `_likely_states`, whose number is returned.
+        """
         matrix = MatrixFree(self._operator, self.dtype)
         self._observables = MatrixFree(self._strings, self.dtype)
         start = (rng.random(self.size, dtype=np.float32) - 0.5).astype(self.dtype)
-        product = partial(self._product, matrix.doubling_step())
-        interval = chebyshev.spectral_interval(product, start)
+        step = matrix.doubling_step()
+        free_rows = iter(store[: self.storable])
+
+        def product(vector: Array) -> Array:
+            if (row := next(free_rows, None)) is not None:
+                row[:] = vector
+            return self._product(step, vector)
+
+        ends = chebyshev.spectral_ends(product, start)
+        interval = chebyshev.interval_around(ends)
         self.top = interval[1]
         self._cooling = Cooling(matrix, interval, start, self._tolerance)
         self._depth_step = matrix.doubling_step(self.top, -1)
         self._order_steps = [
             MatrixFree(order, self.dtype).doubling_step() for order in self._orders
         ]
+        return self._likely_states(ends, store[: min(ends.steps, self.storable)])
+
+    def _likely_states(self, run: lanczos.Extremes, krylov: Array) -> int:
+        """Turn the first rows into the Ritz vectors that are worth tracing over. Count them.
+
+        A state of probability p adds somewhat less than p^2 to a sample's variance. Setting it
+        aside costs one vector, and spares up to (p / error)^2 of them.
+        """
+        # Random signs are exact on the diagonal, which is nearly all of rho if K hardly flips.
+        if np.linalg.norm(self._operator.coefficients[self._operator.x != 0]) < 1:
+            return 0
+        steps = len(krylov)
+        if steps < _STEPS_PER_STATE:
+            return 0
+        levels, mixes = eigh_tridiagonal(run.alphas[:steps], run.betas[: steps - 1])
+        weights = np.exp(levels - levels[-1])
+        partition = self.size * mixes[0] ** 2 @ weights
+        count = min(np.sum(weights > 2 * self._error * partition), steps // _STEPS_PER_STATE)
+        amounts = mixes.T[::-1][:count].astype(self.dtype)
+        return len(orthonormalized(mixed(amounts, krylov))) if count else 0
 
     def random(self, seed: int) -> Array:
         """Return a vector of random signs."""
