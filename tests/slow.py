@@ -1,6 +1,7 @@
 """Plain versions that read like the formulas and share no code with the package."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
 from types import SimpleNamespace
@@ -88,6 +89,16 @@ def free_fermions(coupling, transverse, beta):
     u, s, vt = np.linalg.svd(beta * (np.diag(transverse) + np.diag(coupling, 1)))
     matrix = (u * np.tanh(s)) @ vt
     return np.diag(matrix), np.diag(matrix, 1), np.logaddexp(s, -s).sum()
+
+
+class Counting(ThreadPoolExecutor):
+    """Its tasks come as bytes, so they share no more with the caller than a process would."""
+
+    tasks = 0
+
+    def submit(self, *arguments):
+        self.tasks += 1
+        return super().submit(*arguments)
 
 
 def assert_same(estimate, truth, atol):

@@ -12,23 +12,30 @@ from qbm_qiskit._runtime import executors, spread_map, spreading_over
 from qbm_qiskit.cli import main
 from qbm_qiskit.studies.sweeps.workers import local_processes
 
+from slow import Counting
+
 ORDER = {"order": qq.OrderParameter("Z")}
 GENERIC = models.random_generic(models.chain(9), seed=3)
 JOBS = {
+    "series": (GENERIC, qq.Exact(algorithm="chebyshev"), ORDER),
+    "sectors": (
+        models.xyz(models.chain(8), 1, 1, 0.5, hz=np.linspace(0, 1, 8)),
+        qq.Exact(algorithm="chebyshev"),
+        ORDER,
+    ),
+    "enumeration": (models.sherrington_kirkpatrick(19, 0, seed=0), qq.Exact(), ORDER),
+    "typicality": (GENERIC, qq.Typicality(0.03), ORDER),
+    "monte carlo": (
+        models.transverse_ising(models.chain(6, periodic=True)),
+        qq.MonteCarlo(error=0.03),
+        ORDER,
+    ),
     "blocks": (
         models.transverse_ising(models.lattice(6, 6), 1, np.tile([0.5, 1, 2], 12), beta=0.1),
         qq.BlockClusters(6),
         ORDER,
     ),
 }
-
-
-class Counting(ThreadPoolExecutor):
-    tasks = 0
-
-    def submit(self, *arguments):
-        self.tasks += 1
-        return super().submit(*arguments)
 
 
 def assert_same(found, expected):
@@ -147,4 +154,4 @@ def test_dask_with_a_worker_that_is_killed(tmp_path, capsys):
         for command in ("compare", "scan"):
             words = [command, str(path), "--beta", "1", "--methods", "exact", "--scheduler"]
             assert main([*words, client.scheduler.address]) == 0
-            assert f"{qq.solve(GENERIC).energy:.5f}"[:-1] in capsys.readouterr().out
+            assert f"{qq.solve(GENERIC).energy:.6f}"[:7] in capsys.readouterr().out

@@ -163,7 +163,7 @@ def typicality(quick: bool, out: Path) -> str:
 def error_bars(quick: bool, out: Path) -> str:
     n, seeds, rows = (6, 2, []) if quick else (14, 40, [])
     coupling, transverse = np.random.default_rng(0).uniform(0.5, 1.5, (2, n))
-    for beta in (0.3, 1, 3, 8):
+    for beta in (0.3, 1, 2, 3):
         model = models.transverse_ising(models.chain(n), coupling[1:], transverse, beta=beta)
         truth = free_fermions(coupling[1:], transverse, beta)[0]
         runs = [qq.Typicality(0.01, seed).solve(model) for seed in range(seeds)]

@@ -26,7 +26,7 @@ def jobs(is_long: bool) -> dict[str, tuple[qq.QBM, qq.Method]]:
         ),
         f"`MonteCarlo`, Ising {side} x {side} torus": (
             models.transverse_ising(torus, 1.0, 3.0),
-            qq.MonteCarlo(error, budget=600),
+            qq.MonteCarlo(error=error, budget=600),
         ),
         f"`BlockClusters({size})`, kagome": (
             models.heisenberg(models.kagome(6, 6, periodic=True)),

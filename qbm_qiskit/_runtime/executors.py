@@ -7,7 +7,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
@@ -21,9 +21,9 @@ from .progress_bars import progress
 from .thread_state import works_alone
 from .threads import Item, Result, run_ahead, single_threaded, single_threaded_blas, threaded_map
 
-# Every share carries its own copy of the function, so a large function gets few of them.
-_FEWEST_SHARES, _MOST_SHARES = 16, 128
-_BYTES_TO_SEND = 2**28
+# Several shares for each worker even out their loads, and every share costs a copy of the function.
+_SHARES_PER_WORKER = 4
+_ASSUMED_WORKERS = 8
 _BYTES_IN_FLIGHT = 2**31
 
 _current: ContextVar[Executor | None] = ContextVar("executor", default=None)
@@ -31,9 +31,9 @@ _current: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 @runtime_checkable
 class Client(Protocol):
-    """Dask's `Client`, or anything else that has an executor to give."""
+    """Dask's `Client`."""
 
-    def get_executor(self) -> Executor: ...
+    def get_executor(self, *, pure: bool) -> Executor: ...
 
 
 ExecutorLike: TypeAlias = Executor | Client
@@ -44,7 +44,7 @@ def as_executor(executor: ExecutorLike | None) -> Executor | None:
     if executor is None or isinstance(executor, Executor):
         return executor
     if isinstance(executor, Client):
-        return executor.get_executor()
+        return executor.get_executor(pure=False)
     raise TypeError(
         f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}"
     )
@@ -105,19 +105,48 @@ def _work_on_share(release: str, function: bytes, share: bytes) -> bytes:
         return _packed(list(map(pickle.loads(function), pickle.loads(share))))
 
 
+def _dask_client(executor: Executor) -> Any:
+    client = getattr(executor, "_client", None)
+    return client if isinstance(client, Client) else None
+
+
+def _worker_count(executor: Executor) -> int:
+    """Ask Dask or a standard pool. A cluster may still be waiting for its workers."""
+    count = getattr(executor, "_max_workers", 0)
+    if client := _dask_client(executor):
+        with suppress(Exception):  # The first task then fails too, and that is reported.
+            count = sum(client.nthreads().values())
+    return count or _ASSUMED_WORKERS
+
+
+def _sent_ahead(executor: Executor, function: bytes) -> Any:
+    """Return what stands for the function in a task. Dask can pass it among its workers."""
+    if client := _dask_client(executor):
+        with suppress(Exception), _without_size_warning():
+            return client.submit(bytes, function, pure=False)
+    return function
+
+
+@contextmanager
+def _without_size_warning() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
 def _on_executor(
     executor: Executor, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
     packed = _packed(function)
-    count = min(len(items), _MOST_SHARES, max(_FEWEST_SHARES, _BYTES_TO_SEND // len(packed)))
+    sent = _sent_ahead(executor, packed)
+    count = min(len(items), _SHARES_PER_WORKER * _worker_count(executor))
     cuts = (len(items) * number // count for number in range(count + 1))
     shares = [items[start:stop] for start, stop in pairwise(cuts)]
 
     def submit(share: Sequence[Item]) -> Future[bytes]:
-        arguments = _release(), packed, _packed(share)
+        arguments = _release(), sent, _packed(share)
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with _without_size_warning():
                 return executor.submit(_work_on_share, *arguments)
         except Exception as error:  # A pool takes no more work once one of its workers has died.
             refused: Future[bytes] = Future()

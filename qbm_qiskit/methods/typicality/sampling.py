@@ -19,6 +19,8 @@ _CHEAP_SECONDS = 0.2
 _THREADED_PRODUCTS_FROM = 2**23
 _MOST_GROUPS = 200
 _FEW_STATES = 0.5
+# So many low states are less to send to a worker than the random vectors that it would get.
+_MOST_SENT = 8
 
 
 def _projected_at_once(vectors: ThermalVectors) -> int:
@@ -78,7 +80,7 @@ class TraceSampler:
     def _projected(self, seeds: list[int], first_row: int) -> list[Array]:
         """Put random vectors into the store, less their parts along the low states.
 
-        Projecting here spares the workers a copy of the low states.
+        They share one pass over the low states, and the workers need no copy of those.
         """
         starts = self._store[first_row : first_row + len(seeds)]
         for start, seed in zip(starts, seeds, strict=True):
@@ -91,10 +93,16 @@ class TraceSampler:
     ) -> Iterator[tuple[Array, Array | None]]:
         """Yield the sums of each vector or seed, and with the first `kept` their cooled vectors."""
         vectors, factors = self._vectors, self.factors[places]
+        has_seeds = any(isinstance(start, int) for start in starts)
+        low_states = self.low_states if has_seeds else self.low_states[:0]
 
         def work(item: tuple[int, int | Array]) -> tuple[Array, Array | None]:
-            number, start = item
-            vector = vectors.random(start) if isinstance(start, int) else start
+            number, vector = item
+            if isinstance(vector, int):
+                vector = vectors.random(vector)
+                if len(low_states):
+                    vector = vector.astype(vectors.dtype)
+                    project_out(low_states, vector[None])
             rows, cooled = vectors.measure(vector, factors)
             return rows, cooled if number < kept else None
 
@@ -109,9 +117,10 @@ class TraceSampler:
             keeps: Whether to store them after the low states, cooled, as far as they fit.
         """
         seeds = self._seeds(count)
-        known = free = len(self.low_states)
-        for share in slices(count, _projected_at_once(self._vectors) if known else count):
-            starts = self._projected(seeds[share], free) if known else seeds
+        free = len(self.low_states)
+        has_many = free > _MOST_SENT
+        for share in slices(count, _projected_at_once(self._vectors) if has_many else count):
+            starts = self._projected(seeds[share], free) if has_many else seeds
             room = self._vectors.storable - free if keeps else 0
             for rows, cooled in self._measured(starts, places, room):
                 for place, row in zip(places, rows, strict=True):

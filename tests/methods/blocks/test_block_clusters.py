@@ -6,7 +6,7 @@ from scipy import special
 import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit.core import Limit
-from qbm_qiskit.methods.blocks.shapes import Shape
+from qbm_qiskit.methods.blocks.solving import ClusterJob
 
 import slow
 
@@ -146,8 +146,10 @@ def test_a_quantum_ferromagnet_in_a_field_agrees_with_monte_carlo():
 
 
 def test_a_scan_solves_each_cluster_once_and_gives_what_solve_does(monkeypatch):
-    solved, solve = [], Shape.solve
-    monkeypatch.setattr(Shape, "solve", lambda shape: solved.append(shape.size) or solve(shape))
+    solved, solve = [], ClusterJob.run
+    monkeypatch.setattr(
+        ClusterJob, "run", lambda job: solved.append(job._model.num_qubits) or solve(job)
+    )
     scan = qq.temperature_scan(KAGOME, [0, 0.5, 1, 1.5], qq.BlockClusters(11), ORDER)
     assert sorted(solved) == sorted(2 * [1, 3, 5, 7, 9, 9, 11, 11])
     alone = qq.solve(KAGOME, qq.BlockClusters(11), ORDER)
@@ -195,7 +197,7 @@ def test_an_edge_between_distant_qubits_is_named():
     ],
 )
 def test_refusals_come_before_any_cluster_is_solved(model, method, refusal, cause, monkeypatch):
-    monkeypatch.delattr(Shape, "solve")
+    monkeypatch.delattr(ClusterJob, "run")
     with pytest.raises(refusal, match=cause):
         qq.BlockClusters(**method).solve(model)
 

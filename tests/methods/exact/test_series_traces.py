@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_executors import Counting, assert_same
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit.methods.exact import kernels
 
 SERIES = qq.Exact(algorithm="chebyshev")
-ORDER = {"order": qq.OrderParameter("Z")}
 MODELS = {
     "complex": models.random_generic(models.complete(7), seed=0),
     "real, in sectors": models.xyz(models.chain(8), 1, 1, 0.5, hz=np.linspace(0, 1, 8)),
@@ -22,21 +20,3 @@ def test_blocks_of_any_processors_width_against_diagonalization(model, width, mo
     found, expected = SERIES.solve(model), qq.Exact(algorithm="diagonalization").solve(model)
     for name in ("magnetization", "correlations", "log_partition", "entropy", "heat_capacity"):
         assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-12, rtol=0)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "model", [*MODELS.values(), models.sherrington_kirkpatrick(19, 0, seed=0)], ids=[*MODELS, "Z"]
-)
-def test_an_executor_gives_the_result_of_one_machine(model):
-    with Counting(3) as executor:
-        assert_same(
-            qq.solve(model, SERIES, ORDER, executor=executor), qq.solve(model, SERIES, ORDER)
-        )
-    assert executor.tasks > 1
-    arguments = model, [0.5, 1], SERIES, ORDER
-    with Counting(3) as executor:
-        scan = qq.temperature_scan(*arguments, executor=executor)
-    assert executor.tasks > 1
-    for pair in zip(scan.estimates, qq.temperature_scan(*arguments).estimates, strict=True):
-        assert_same(*pair)

@@ -1,5 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -107,20 +105,10 @@ def test_the_result_does_not_depend_on_the_cores(name):
     slow.assert_same(ROUGH.solve(SIGN_FREE[name]), alone, 1e-13)
 
 
-class Copying(ThreadPoolExecutor):
-    """Its tasks come as bytes, so they share no more with the caller than a process would."""
-
-    tasks = 0
-
-    def submit(self, *arguments):
-        self.tasks += 1
-        return super().submit(*arguments)
-
-
 @pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
 def test_an_executor_gives_the_same_bits(name):
     method = qq.MonteCarlo(error=0.03)
-    with Copying(2) as executor:
+    with slow.Counting(2) as executor:
         spread = qq.solve(SIGN_FREE[name], method, executor=executor)
     assert executor.tasks
     slow.assert_same(spread, qq.solve(SIGN_FREE[name], method), 0)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from qiskit.quantum_info import SparsePauliOp
-from test_executors import Counting
 
 import qbm_qiskit as qq
 from qbm_qiskit import models
@@ -66,7 +65,7 @@ def test_a_classical_model_has_no_noise_along_its_axis():
 def test_an_executor_gives_the_result_of_one_machine(beta, is_large, monkeypatch):
     monkeypatch.setattr(sampling, "_THREADED_PRODUCTS_FROM", 0 if is_large else 2**23)
     model = models.random_generic(models.chain(8), beta=beta, seed=1)
-    with Counting(3) as executor:
+    with slow.Counting(3) as executor:
         spread = qq.solve(model, qq.Typicality(0.03), executor=executor)
     alone = qq.solve(model, qq.Typicality(0.03))
     assert executor.tasks > 1
