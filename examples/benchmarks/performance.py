@@ -43,7 +43,7 @@ def race(model: qq.QBM, peer: str, only: str | None = None) -> tuple[float, str 
 
 
 def exact(quick: bool, out: Path) -> str:
-    names, sizes = (["NumPy"], [6]) if quick else (list(peers.EXACT), [8, 9, 10, 12])
+    names, sizes = (["NumPy"], [6]) if quick else (list(peers.EXACT), [8, 9, 10, 11])
     rows, (figure, panels) = (
         [],
         plt.subplots(1, 3, figsize=(11, 3.6), sharey=True, layout="constrained"),

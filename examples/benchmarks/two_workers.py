@@ -13,16 +13,16 @@ from timing import parser, publish, table
 
 def jobs(is_long: bool) -> dict[str, tuple[qq.QBM, qq.Method]]:
     """Return jobs of about a minute on one core, or short ones that compile the same kernels."""
-    exact, typical, side, error, size = (13, 20, 8, 5e-4, 15) if is_long else (9, 14, 4, 0.01, 8)
+    exact, typical, side, error, size = (14, 20, 8, 2e-4, 17) if is_long else (9, 14, 4, 0.005, 13)
     torus = models.lattice(side, side, periodic=True)
     return {
         f"`Exact`, generic ring of {exact}": (
-            models.random_generic(models.chain(exact, periodic=True), seed=1).with_beta(3),
+            models.random_generic(models.chain(exact, periodic=True), seed=1).with_beta(2),
             qq.Exact(algorithm="chebyshev"),
         ),
         f"`Typicality`, generic chain of {typical}": (
             models.random_generic(models.chain(typical), seed=1),
-            qq.Typicality(10 * error, budget=600),
+            qq.Typicality(15 * error, budget=600),
         ),
         f"`MonteCarlo`, Ising {side} x {side} torus": (
             models.transverse_ising(torus, 1.0, 3.0),

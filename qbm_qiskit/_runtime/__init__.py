@@ -11,7 +11,14 @@ from .errors import (
     failure_reason,
     or_refusal,
 )
-from .executors import ExecutorLike, as_executor, is_spreading, spread_map, spreading_over
+from .executors import (
+    ExecutorLike,
+    as_executor,
+    is_spreading,
+    spread_map,
+    spread_width,
+    spreading_over,
+)
 from .extras import require_extra
 from .figures import literal, new_figure
 from .memory import fits_in_memory, require_memory

@@ -19,7 +19,15 @@ import cloudpickle
 from .errors import failure_reason
 from .progress_bars import progress
 from .thread_state import works_alone
-from .threads import Item, Result, run_ahead, single_threaded, single_threaded_blas, threaded_map
+from .threads import (
+    Item,
+    Result,
+    run_ahead,
+    single_threaded,
+    single_threaded_blas,
+    thread_count,
+    threaded_map,
+)
 
 # Several shares for each worker even out their loads, and every share costs a copy of the function.
 _SHARES_PER_WORKER = 4
@@ -63,6 +71,12 @@ def spreading_over(executor: ExecutorLike | None) -> Iterator[None]:
 def is_spreading() -> bool:
     """Tell whether `spread_map` would use an executor."""
     return _current.get() is not None and not works_alone()
+
+
+def spread_width() -> int:
+    """Return how many items `spread_map` would work on at a time."""
+    executor = _current.get()
+    return thread_count() if executor is None or works_alone() else _worker_count(executor)
 
 
 def spread_map(

@@ -18,7 +18,7 @@ from ..._runtime import (
     progress,
     require_memory,
     spread_map,
-    thread_count,
+    spread_width,
 )
 from ...core import QBM, Order, part_labels
 from ..exact import MAX_QUANTUM_QUBITS
@@ -97,14 +97,17 @@ class Expansion:
         form = n + len(edges), len(self.betas), 9
         job = f"an expansion at {form[1]} temperatures"
         require_memory(40.0 * np.prod(form), job, "take fewer temperatures")
-        # A few clusters share out their own work, and many are shared out whole.
-        is_many = len(jobs) > 4 * thread_count()
+        # Clusters are shared out whole, unless the longest would keep the other workers waiting.
+        shapes = sorted(jobs, key=lambda shape: -jobs[shape].seconds)
+        queue = [jobs[shape] for shape in shapes]
+        is_even = queue[0].seconds * spread_width() <= sum(job.seconds for job in queue)
         solved = (
-            spread_map(ClusterJob.run, list(jobs.values()), "clusters")
-            if is_many
-            else map(ClusterJob.run, progress(jobs.values(), "clusters"))
+            spread_map(ClusterJob.run, queue, "clusters")
+            if is_even
+            else map(ClusterJob.run, progress(queue, "clusters"))
         )
-        self._values.update(zip(jobs, solved, strict=True))
+        by_shape = dict(zip(shapes, solved, strict=True))
+        self._values |= {shape: by_shape[shape] for shape in jobs}
 
         sums = Sums(np.zeros(form), np.zeros((form[1], ORDERS + 2 * len(self._orders))))
         is_held = np.zeros(len(edges), dtype=bool)

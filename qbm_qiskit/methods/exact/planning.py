@@ -125,8 +125,8 @@ class Plan(ABC):
         )
         if self.route.algorithm != "auto":
             return series if self.route.algorithm == "chebyshev" else dense
-        fits = fits_in_memory(self._effort * dense.memory)
-        return dense if dense.seconds < series.seconds and fits else series
+        is_better = dense.seconds < series.seconds and fits_in_memory(self._effort * dense.memory)
+        return dense if is_better else series
 
     @property
     @abstractmethod
