@@ -76,6 +76,7 @@ def test_every_link_and_anchor_resolves():
             assert (slow.ROOT / path).exists(), (page.name, path)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_example(script, monkeypatch, capsys):
     text = script.read_text(encoding="utf-8")

@@ -69,6 +69,7 @@ def test_the_gate_keeps_its_model_in_qpy():
     )
 
 
+@pytest.mark.long
 def test_works_without_a_transpiler_and_has_an_inverse():
     circuit = holding(gate := qq.GibbsState(SKEWED))
     assert fidelity(circuit, SKEWED) >= 0.99

@@ -73,6 +73,7 @@ def test_conversions_keep_probabilities_and_constants():
         RBM.from_qbm(SOURCE, 3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("machine", "worst"),
     [

@@ -83,6 +83,7 @@ def test_a_wide_network_is_refused():
         MarkovNetwork.from_qbm(qq.models.sherrington_kirkpatrick(40, 0, seed=0)).query(0)
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore")
 def test_against_pgmpy():
     from pgmpy.inference import VariableElimination

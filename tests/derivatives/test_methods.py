@@ -172,6 +172,7 @@ FRUSTRATED = [(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (2, 4), (4, 5)]
 SAMPLERS = [qq.MonteCarlo(error=0.01), qq.Typicality()]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", SAMPLERS, ids=lambda method: method.name)
 @pytest.mark.parametrize(
     "strengths",

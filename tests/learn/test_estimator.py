@@ -60,6 +60,7 @@ def test_bad_input():
         QuantumBoltzmannMachine(0, quantum=False).fit_transform(PARITY)
 
 
+@pytest.mark.long
 def test_only_the_estimator_needs_scikit_learn():
     code = (
         "import sys; sys.modules['sklearn'] = None; from qbm_qiskit.learn import *; "

@@ -53,6 +53,7 @@ def test_scores(case, inputs):
     assert (exact.standard_error, exact.data_error) == (0, pytest.approx(score.data_error, rel=0.1))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("given", [{0: 1, 3: 0}, {5: 1}])
 def test_conditional_samples(case, given):
     source, model, bases, axes = case

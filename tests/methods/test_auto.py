@@ -73,6 +73,7 @@ def test_a_dense_graph_drops_to_a_size_that_fits():
     assert qq.Auto(budget=1e-3).solve(model).details["chosen"] == "plefka2"
 
 
+@pytest.mark.long
 def test_averages_over_a_spin_flip_in_any_frame():
     plain = models.transverse_ising(models.lattice(8, 8, periodic=True), 1.3, 0.5)
     turn = Rotation.random(random_state=0).as_matrix()
@@ -82,6 +83,7 @@ def test_averages_over_a_spin_flip_in_any_frame():
     assert np.abs(estimate.details["branches"][0]["magnetization"] @ turn)[:, 2].min() > 0.8
 
 
+@pytest.mark.long
 def test_a_strip_with_cheap_domain_walls_has_no_series():
     strip = models.transverse_ising(models.lattice(3, 400), 0.8, 0, 0.001)
     with pytest.raises(qq.ConvergenceError, match="has no error"):
@@ -180,6 +182,7 @@ def test_a_method_without_long_terms_is_never_asked_about_them(monkeypatch):
     assert qq.Auto(exact=False).solve(slow.cluster_ising(40, 0.1)).details["chosen"] == "plefka2"
 
 
+@pytest.mark.long
 def test_compare_ranks_by_every_error_and_shows_that_of_the_correlations():
     strip = models.transverse_ising(models.triangular(3, 12), -1, 0, beta=0.6)
     report = qq.compare(strip, ["gibbs", "clusters"])

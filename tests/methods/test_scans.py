@@ -53,6 +53,7 @@ SYMMETRIC = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("algorithm", ["chebyshev", "diagonalization"])
 @pytest.mark.parametrize("name", SYMMETRIC)
 def test_exact_with_symmetries_against_dense_matrices(name, algorithm, monkeypatch):
@@ -119,6 +120,7 @@ def test_typicality_averages_over_a_translation_with_a_flip():
     assert_allclose(m[1:], m[:-1] * [1, 1, -1], atol=1e-14)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("model", "betas", "shape", "observables"),
     [
@@ -142,6 +144,7 @@ def test_tensor_network(model, betas, shape, observables):
     assert all(each.details["reached"] for each in scan)
 
 
+@pytest.mark.long
 def test_monte_carlo():
     model = models.transverse_ising(models.lattice(3, 3, periodic=True), 1, 2.5)
     scan = qq.temperature_scan(model, np.linspace(0.4, 1, 25), qq.MonteCarlo(error=0.02), ORDER)
@@ -187,6 +190,7 @@ def test_auto_leaves_a_gap_where_it_refuses():
     assert scan[1].energy == pytest.approx(-0.06 * len(model.edges), rel=0.1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(2))
 def test_typicality_resolves_a_sharp_crossover(seed):
     model = models.transverse_ising(list(combinations(range(10), 2)), 0.2, 0.3, 0.02)

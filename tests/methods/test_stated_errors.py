@@ -17,6 +17,7 @@ ORDER = {"m": qq.OrderParameter()}
 QUICK = ["linked-clusters", "typicality"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "count"),
     [
@@ -88,6 +89,7 @@ def test_no_response_from_a_series_that_did_not_converge():
     assert found == pytest.approx(np.tanh(0.5) ** np.arange(3))
 
 
+@pytest.mark.long
 def test_a_frustrated_series_that_does_not_converge_is_refused():
     model = M.xyz(M.triangular(9, 9, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.2)
     with pytest.raises(qq.ConvergenceError, match="has no error"):

@@ -8,6 +8,7 @@ from qbm_qiskit import models
 import slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [

@@ -35,6 +35,7 @@ def twisted(edges, beta):
     return qq.QBM(np.tile([0, 0, 0.1], (n, 1)), label[edges], [bond] * len(edges)).with_beta(beta)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [
@@ -158,6 +159,7 @@ def test_a_scan_solves_each_cluster_once_and_gives_what_solve_does(monkeypatch):
     assert scan["m_square"][0] == pytest.approx(1 / 75)
 
 
+@pytest.mark.long
 def test_auto_scans_with_one_expansion_and_says_how_far_it_reaches(monkeypatch):
     offers, offer = [], qq.BlockClusters.offer
     monkeypatch.setattr(qq.BlockClusters, "offer", lambda *a: offers.append(a) or offer(*a))

@@ -52,6 +52,7 @@ def thermal_average(model):
     return offer.run(60).result.estimate(nothing)
 
 
+@pytest.mark.long
 def test_for_z_terms_the_equations_are_adaptive_tap():
     n = 8
     couplings = 0.7 * random_couplings(n, 0)
@@ -81,6 +82,7 @@ def test_generic_couplings(beta, near):
     assert_honest(qq.solve(model, "cavity"), qq.solve(model, "exact"), near)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [0, 1, 7])
 def test_mean_fields_false_minima_all_lead_to_one_solution(seed):
     estimate = qq.solve(generic(12, 2, seed), "cavity")
@@ -88,6 +90,7 @@ def test_mean_fields_false_minima_all_lead_to_one_solution(seed):
     assert slow.rms(estimate.error) < 0.2
 
 
+@pytest.mark.long
 def test_the_ladders_undo_what_the_pairs_overshoot_near_a_soft_mode():
     n = 60
     estimate = qq.solve(ising(np.full((n, n), 1 / n), 0, 0.02, 1.1), "cavity")
@@ -95,6 +98,7 @@ def test_the_ladders_undo_what_the_pairs_overshoot_near_a_soft_mode():
     assert estimate.magnetization[0, 2] == pytest.approx(curie_weiss(n, 1.1, 0.02)[0], abs=0.03)
 
 
+@pytest.mark.long
 def test_the_correction_leaves_an_error_of_the_fifth_order():
     couplings = random_couplings(8, 1)
     models = [ising(share * couplings, 0, np.linspace(0.2, 1, 8)) for share in (0.4, 0.2)]
@@ -181,6 +185,7 @@ def test_uniform_couplings_on_either_side_of_their_transition(beta, field):
     assert abs(estimate.log_partition - psi) < 3 * errors["log_partition"]
 
 
+@pytest.mark.long
 def test_an_ordered_model_gives_its_best_branch_and_the_distance_to_the_average():
     n = 30
     model = ising(np.full((n, n), 1 / n), 0, 0.01, beta=2)
@@ -219,6 +224,7 @@ def test_an_order_that_turns_freely():
     assert abs(estimate.magnetization[0, 2] - z) < estimate.error[0, 2]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("strength", [0.7, 1.5, 3, -6])
 @pytest.mark.parametrize("field", [0, 0.5])
 def test_one_strong_coupling_widens_the_error(strength, field):
@@ -270,6 +276,7 @@ def test_a_long_ordered_band_allows_for_its_domain_walls():
     assert 1e-4 < gap < 3 * estimate.other_errors["observables"]["far"]
 
 
+@pytest.mark.long
 def test_the_same_seed_gives_results_that_are_smooth_in_the_parameters():
     model = generic(6)
     models = [model.with_beta(0.8 + step) for step in (-1e-3, 0, 1e-3)]
@@ -280,6 +287,7 @@ def test_the_same_seed_gives_results_that_are_smooth_in_the_parameters():
     assert 0 < slow.rms(other.magnetization, here) < slow.rms(other.error) / 3
 
 
+@pytest.mark.long
 def test_a_scan_gives_what_single_solves_do():
     model = generic(6)
     betas = [0.3, 0.6, 0.7]

@@ -45,6 +45,7 @@ DOUBTS = {
 REFUSALS = {"a singlet in a field": "negative entropy", "all frustrated": "do not come to agree"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", MISLEADING)
 def test_an_expansion_that_is_misled_states_no_error_and_says_why(name):
     model = MISLEADING[name]
@@ -84,6 +85,7 @@ def test_a_weak_link_that_no_step_has_crossed_is_in_the_error():
     slow.assert_within_errors(estimate, qq.solve(model, "exact"), 3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [qq.Clusters, qq.LinkedClusters])
 def test_classical_trees_with_domains_at_any_temperature(kind):
     rng = np.random.default_rng(0)

@@ -89,6 +89,7 @@ def test_a_wrongly_ordered_mean_field_is_left_behind():
     assert_allclose(estimate.correlations[:, 2, 2], zz, atol=1e-4)
 
 
+@pytest.mark.long
 def test_nearly_pure_states_give_no_confident_nonsense():
     model = slow.hydrogen(6, 20)
     assert qq.LinkedClusters().solve(model).error is None

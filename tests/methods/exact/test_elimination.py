@@ -61,6 +61,7 @@ def test_long_terms_on_a_narrow_graph():
     assert_allclose(qq.solve(model).long_correlations, np.tanh(0.5), atol=1e-12)
 
 
+@pytest.mark.long
 def test_shuffled_labels_do_not_widen_a_strip():
     strip = models.lattice(4, 60)
     shuffled = np.random.default_rng(0).permutation(240)[strip]

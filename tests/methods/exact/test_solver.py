@@ -58,6 +58,7 @@ def test_equal_ground_states_keep_equal_weights_when_very_cold(n):
     assert estimate.entropy == pytest.approx(np.log(n + 1))
 
 
+@pytest.mark.long
 def test_the_series_keeps_its_digits_when_very_cold():
     coupling, transverse = np.random.default_rng(1).uniform(0.5, 1.5, (2, 8))
     model = models.transverse_ising(models.chain(8), coupling[1:], transverse, beta=1e4)

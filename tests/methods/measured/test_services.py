@@ -87,6 +87,7 @@ class Vendor(BackendV2):
         return AerSimulator().run(circuits, shots=shots, seed_simulator=self.shots_run << 20)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options",
     [
@@ -101,6 +102,7 @@ def test_ibms_sampler_runs_the_default(options):
     assert_near_truth(qq.Measured(sampler=sampler, shots=1000).solve(PAIR), PAIR, 0.03)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("layers", [None, 1])
 def test_a_batch_with_fractional_gates_and_extrapolation(layers):
     with runtime.Batch(backend=with_fractional_gates()) as batch:
@@ -251,6 +253,7 @@ class Contracting:
         return MagicMock(**{"result.return_value": PrimitiveResult(results)})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("n", [11, pytest.param(13, marks=pytest.mark.long)])
 def test_drawn_strings_are_as_good_as_one_for_each_shot(n):
     model = models.transverse_ising(models.chain(n), 1, 1, 0.3, beta=0.2)

@@ -112,6 +112,7 @@ def test_rescaling_removes_most_of_the_gates_loss(cones):
     assert rescaled < 0.006 < 0.02 < plain
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("route", [{}, {"light_cones": True}, {"sampler": True}])
 def test_strings_distant_pairs_and_order_parameters(route):
     noise = NoiseModel()
@@ -156,6 +157,7 @@ def test_thermal_circuits_refuse_a_large_bias():
         qq.thermal_circuits(model, 5, preparation="typical", max_bias=1e-3)
 
 
+@pytest.mark.long
 def test_a_divergent_expansion_gives_no_psi_and_loses_the_choice():
     ring = models.xyz(models.chain(8, periodic=True), -1, -1, -1, beta=4)
     forced = qq.Measured(preparation="typical", shots=100).solve(ring)

@@ -159,6 +159,7 @@ def test_an_observable_counts_in_the_choice():
     assert estimate.observables["all"] == pytest.approx(0.387, abs=0.03)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [

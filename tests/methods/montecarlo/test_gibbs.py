@@ -42,6 +42,7 @@ def test_error_bars_against_enumeration(model):
     assert runs[0].log_partition is None
 
 
+@pytest.mark.long
 def test_chains_that_have_not_mixed_are_refused():
     with pytest.raises(qq.ConvergenceError, match="not mixed"):
         qq.GibbsSampler(sweeps=20).solve(

@@ -92,6 +92,7 @@ def test_a_cold_glass_is_tempered():
     slow.assert_within_errors(estimate, qq.solve(model, "exact"), 4)
 
 
+@pytest.mark.long
 def test_chains_that_cannot_mix_in_the_budget_are_refused():
     model = models.edwards_anderson(models.lattice(8, 8, 8), 0, beta=10, seed=0)
     with pytest.raises(qq.ConvergenceError, match="not mixed"):
@@ -135,6 +136,7 @@ def test_psi_can_be_skipped():
     assert (estimate.log_partition, estimate.entropy) == (None, None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
 def test_samples_follow_the_diagonal_of_the_state(name):
     model = SIGN_FREE[name]
@@ -156,6 +158,7 @@ def test_spins_hop_round_odd_loops_at_the_isotropic_point():
     slow.assert_within_errors(qq.solve(model, ROUGH), qq.solve(model, "exact"), 4)
 
 
+@pytest.mark.long
 def test_a_loop_that_is_trapped_between_two_domains_is_noticed():
     ring = models.chain(9, periodic=True)
     model = models.xyz(ring, 1, 1, 10, hz=[7.26] * 3 + [-3.3] * 6, beta=3)
@@ -163,6 +166,7 @@ def test_a_loop_that_is_trapped_between_two_domains_is_noticed():
         qq.MonteCarlo(budget=1, log_partition=False).solve(model)
 
 
+@pytest.mark.long
 def test_an_isotropic_model_is_sampled_along_any_axis():
     model = models.xyz(models.chain(4), -1, -1, -1)
     spins = 1 - 2.0 * qq.MonteCarlo().sample(model, 4000, "X")
@@ -180,6 +184,7 @@ def cylinder(length, width, steps):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [1, 3])
 def test_a_ground_state_that_cooling_misses_is_not_overlooked(seed):
     # Cooling ends in a sector of high entropy at E = -56, and the truth is near -60.

@@ -55,6 +55,7 @@ def test_strings_and_every_moment_of_an_order_parameter(shape):
     assert_allclose(slow.row_of(found["neel"]), slow.row_of(truth["neel"]), atol=2e-3)
 
 
+@pytest.mark.long
 def test_a_long_cold_chain_against_free_fermions():
     coupling, transverse = np.random.default_rng(0).uniform(0.5, 1.5, (2, 40))
     order = np.random.default_rng(1).permutation(40)
@@ -210,6 +211,7 @@ DECEPTIVE = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", DECEPTIVE)
 def test_errors_hold_where_the_levels_agree_too_well(name):
     model, label = DECEPTIVE[name]
@@ -243,6 +245,7 @@ def test_a_loop_that_is_seen_only_through_the_measured_operator():
     assert estimate.heat_capacity == pytest.approx(truth.heat_capacity, rel=1e-3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shape", [None, "graph"])
 def test_tunnelling_round_a_cold_ring_is_held_or_admitted(shape):
     model = models.transverse_ising(models.chain(12, periodic=True), 1, 0.8, beta=40)
@@ -251,6 +254,7 @@ def test_tunnelling_round_a_cold_ring_is_held_or_admitted(shape):
     slow.assert_within_errors(estimate, qq.solve(model, "exact"), 2)
 
 
+@pytest.mark.long
 def test_no_binder_cumulant_where_the_square_is_not_resolved():
     model = models.xyz(models.chain(8), -1, -1, -1, beta=12)
     estimate = qq.solve(model, qq.TensorNetwork(error=0.01, bond=16), {"m": qq.OrderParameter()})

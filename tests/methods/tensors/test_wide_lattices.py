@@ -109,6 +109,7 @@ def test_what_the_truncation_loses_to_cold_loops_is_in_the_errors():
     slow.assert_within_errors(estimate, truth, 2)
 
 
+@pytest.mark.long
 def test_observables_on_a_lattice():
     model = SMALL["square"]
     plaquette = shuffled(np.array([[0, 1, 3, 4], [8, 8, 8, 8]]))[0]
@@ -134,6 +135,7 @@ def test_a_correlation_that_goes_the_long_way_round_a_loop():
     assert_allclose(estimate.observables["pairs"], truth.observables["pairs"], atol=1e-4)
 
 
+@pytest.mark.long
 def test_a_state_that_frustrated_loops_froze_out_is_not_passed_over():
     # Belief propagation drops the reversed state of this glass, which has a chance of 6%.
     edges = models.kagome(3, 3)
@@ -144,6 +146,7 @@ def test_a_state_that_frustrated_loops_froze_out_is_not_passed_over():
         qq.TensorNetwork(shape="graph").solve(model)
 
 
+@pytest.mark.long
 def test_a_scan_on_a_lattice():
     model = models.random_generic(models.lattice(3, 3), seed=4)
     betas = np.linspace(0.2, 1, 9)
@@ -168,6 +171,7 @@ def test_a_false_order_with_a_soft_mode_is_not_passed_off():
         qq.TensorNetwork(shape="graph", bond=10, error=5e-3).solve(model)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("periodic", [False, True])
 def test_a_critical_ising_model_has_none_of_the_false_order_of_belief_propagation(periodic):
     edges = shuffled(models.lattice(6, 6, periodic=periodic))
