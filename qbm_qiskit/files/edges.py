@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .caching import cached_per_file
 from .extras import Extras, is_harmless, whole_number
 from .json_terms import JsonObject, is_array, record_of, take_items
 from .records import Record, cell_kind, number_of, read_records, take
@@ -21,6 +22,7 @@ END_NAME = re.compile(
     r"(?!J$)(?i:[ijuv]|source|target|from|to|row|col|(?:node|qubit|site)_?\w?|id_(?:head|tail))"
 )
 _VALUE_NAME = re.compile(r"J|(?i:[jqw]_?\{?ij\}?|[qw]|weight|value|cost|bias|coupling|coef\w*)")
+_NUMBER_START = re.compile(r"[-+.\d]")
 _OTHER_AXES = re.compile("[XY]|[XY][XYZ]|Z[XY]", re.I)
 _FORMAT_OF_DOMAIN = {"spin": "ising", "binary": "qubo", "boolean": "qubo"}
 
@@ -33,26 +35,33 @@ def agreed_format(domain: str | None, given: str | None) -> str | None:
     return declared
 
 
-def _take_edge(where: str, record: Record) -> WrittenTerm:
-    """Take the ends and the value, as a term with no letters. A missing value is NaN."""
-    names = [name for name, _ in record]
+@cached_per_file
+def _roles(names: tuple[str, ...]) -> tuple[bool, set[str], set[str]]:
+    """Tell whether the ends are named. Return the names of a value, and those that are not one."""
     # A capital J is the coupling, unless it follows I.
     are_named = (
-        names[:2] != ["I", "J"] and sum(bool(END_NAME.fullmatch(name)) for name in names) > 1
+        names[:2] != ("I", "J") and sum(bool(END_NAME.fullmatch(name)) for name in names) > 1
     )
-    if (nodes := take(record, lambda name, _: name == "nodes")) is not None:
+    # Before named ends stands a row's number, and after them perhaps a year.
+    before = takewhile(lambda name: not END_NAME.fullmatch(name), names)
+    others = {*before, *filter(is_harmless, names)} if are_named else set()
+    return are_named, set(filter(_VALUE_NAME.fullmatch, names)), others
+
+
+def _take_edge(where: str, record: Record) -> WrittenTerm:
+    """Take the ends and the value, as a term with no letters. A missing value is NaN."""
+    names = tuple([name for name, _ in record])
+    are_named, value_names, others = _roles(names)
+    if "nodes" in names and (nodes := take(record, lambda name, _: name == "nodes")) is not None:
         ends = nodes.strip("[]").split(", ")
     elif are_named:
         ends = [take(record, lambda name, _: END_NAME.fullmatch(name)) or "" for _ in "ij"]
-    elif names and _VALUE_NAME.fullmatch(names[0]):
+    elif names and names[0] in value_names:
         raise ValueError(f"{where}: the columns must be in the order i j value, or be headed so")
     else:
-        ends = [take(record, lambda _, text: re.match(r"[-+.\d]", text)) or "" for _ in "ij"]
-    text = take(record, lambda name, _: _VALUE_NAME.fullmatch(name))
+        ends = [take(record, lambda _, text: _NUMBER_START.match(text)) or "" for _ in "ij"]
+    text = take(record, lambda name, _: name in value_names)
     if text is None:
-        # Before named ends stands a row's number, and after them perhaps a year.
-        before = takewhile(lambda name: not END_NAME.fullmatch(name), names)
-        others = {*before, *filter(is_harmless, names)} if are_named else set()
         text = take(record, lambda name, text: cell_kind(text) == "n" and name not in others)
     if any(_OTHER_AXES.fullmatch(text) for _, text in record):
         raise ValueError(f"{where}: expected i j value for Z alone, but it names another axis")

@@ -188,11 +188,14 @@ class Chains:
         # The temperature hides any strain on a qubit that adds up to less than 1.
         return bool(np.bincount(form.edges.ravel(), np.repeat(strain, 2)).max(initial=0) > 1)
 
-    def spins_after(self, sweeps: int) -> Array:
-        """Sweep without measuring, and return each chain's coldest spins at time 0."""
-        if sweeps:
-            self._run(sweeps, 1, is_measured=False)
+    @property
+    def spins(self) -> Array:
+        """Each chain's coldest spins at time 0."""
         return np.array([chain.spins for chain in self._chains])
+
+    def spins_after(self, sweeps: int, times: int = 1) -> Array:
+        """Sweep without measuring. Return the `spins` after each of so many runs."""
+        return np.array([spins for _, spins in self._run(sweeps, times, is_measured=False)])
 
 
 def _first_block(measured: int) -> int:

@@ -11,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
+from ..._numerics import slices
 from ..._runtime import (
     LONGEST_BUDGET,
     Array,
@@ -51,6 +52,7 @@ _ROUGH_ERROR = 0.03
 # Measured on open square lattices.
 _FIRST_ERROR = 0.01
 _TWINS_OF_A_SQUARE = 8
+_ROUNDS_AT_ONCE = 256
 _LARGEST_AUTOCORRELATION = 0.05
 
 
@@ -184,9 +186,9 @@ class MonteCarlo(ScanningMethod):
         rounds = math.ceil(shots / CHAINS)
         seconds = rounds * chains.seconds_for(gap)
         require_budget(seconds, self.budget or LONGEST_BUDGET, f"{shots} shots", "draw fewer")
-        spins = np.concatenate(
-            [chains.spins_after(gap) for _ in progress(range(rounds), "drawing")]
-        )
+        batches = progress(slices(rounds, _ROUNDS_AT_ONCE), "drawing")
+        drawn = [chains.spins_after(gap, batch.stop - batch.start) for batch in batches]
+        spins = np.concatenate(drawn).reshape(-1, n)
         return np.asarray(spins[:shots] * signs < 0, dtype=np.uint8)
 
 
@@ -199,7 +201,7 @@ def _decorrelating_sweeps(chains: Chains, budget: float) -> int:
     edges = chains.engine.form.edges
     gap = 1
     while chains.spent < 2 * budget:
-        spins = np.array([chains.spins_after(gap) for _ in range(32)])
+        spins = chains.spins_after(gap, 32)
         memories = []
         for values in (spins, spins[..., edges[:, 0]] * spins[..., edges[:, 1]]):
             changes = values - values.mean(axis=(0, 1), dtype=np.float32)

@@ -139,7 +139,7 @@ class Summary:
     def _unseen_moments(self, moments: Array) -> Array:
         """Let the event reverse one spin, or a tightly bound group as often as its cost allows."""
         model = self._problem.model
-        spins = self._chains.spins_after(0)[0]
+        spins = self._chains.spins[0]
         groups = (
             list(self._chains.low_states.search.reversals(spins).tight_groups())
             if len(moments)
