@@ -73,6 +73,12 @@ def default_solve(make: Callable[[int, int], qq.QBM], size: int, seed: int) -> F
     return estimate.seconds, stated_error(estimate)
 
 
+def glass_to(tolerance: float, seed: int) -> Figures:
+    qq.solve(glass(30, seed), qq.MonteCarlo(error=0.02))  # This compiles.
+    estimate = qq.solve(glass(100, seed), qq.Auto(tolerance=tolerance))
+    return estimate.seconds, stated_error(estimate)
+
+
 def torus(side: int, seed: int) -> qq.QBM:
     return models.transverse_ising(models.lattice(side, side, periodic=True), 1.0, 3.0)
 
@@ -99,6 +105,7 @@ JOBS: dict[str, Callable[[int], Figures]] = {
     "`Plefka(2)`, generic complete graph of 300, beta 0.3": plefka,
     "`solve`, Ising 8 x 8 torus at field 3": partial(default_solve, torus, 8),
     "`solve`, SK glass of 100 at field 1": partial(default_solve, glass, 100),
+    "The same with `tolerance=3e-3`": partial(glass_to, 3e-3),
     "`compare`, generic 10 x 10 at beta 0.3": default_compare,
 }
 

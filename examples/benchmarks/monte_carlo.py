@@ -18,7 +18,7 @@ import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit._runtime import single_threaded
 
-from timing import parser, rms, table
+from timing import parser, publish, rms, table
 
 
 def square(side: int) -> np.ndarray:
@@ -72,11 +72,13 @@ def timed(model: qq.QBM, budget: float, seed: int = 0) -> tuple[qq.Estimate, flo
     return estimate, time.process_time() - before
 
 
-def beside_alps(side: int, budget: float, repeats: int) -> None:
+def beside_alps(side: int, budget: float, repeats: int) -> str:
     rows = []
     for name, (model, program, parameters) in peers(side).items():
         runs = [timed(model, budget, seed) for seed in range(repeats)]
-        ours = np.mean([each.other_errors["energy"] ** 2 * seconds for each, seconds in runs])
+        ours = np.mean(
+            [each.other_standard_errors["energy"] ** 2 * seconds for each, seconds in runs]
+        )
         row = [name, f"{np.mean([each.energy for each, _ in runs]):.2f}", ours]
         if find_spec("pyalps") and side > 4:
             length = {"L": side, "THERMALIZATION": 500, "SWEEPS": 16384}
@@ -86,7 +88,7 @@ def beside_alps(side: int, budget: float, repeats: int) -> None:
             work = np.mean(theirs[:, 1] ** 2 * theirs[:, 2])
             row += [f"{theirs[:, 0].mean():.2f}", work, work / ours]
         rows.append(row)
-    table(["model", "energy", "variance x CPU s", "ALPS's energy", "ALPS's", "gain"], rows)
+    return table(["model", "energy", "variance x CPU s", "ALPS's energy", "ALPS's", "gain"], rows)
 
 
 def scaling(side: int, budget: float) -> None:
@@ -128,15 +130,19 @@ def hard_models(side: int) -> None:
 
 
 def main() -> None:
-    if parser(__doc__).parse_args().quick:
+    arguments = parser(__doc__)
+    arguments.add_argument("--peer-only", action="store_true", help="only the comparison with ALPS")
+    options = arguments.parse_args()
+    if options.quick:
         beside_alps(side=4, budget=0.2, repeats=1)
         hard_models(side=2)
         return
     for model, *_ in peers(4).values():
         timed(model, 1)  # The first call compiles.
-    beside_alps(side=16, budget=5, repeats=3)
-    scaling(side=16, budget=5)
-    hard_models(side=8)
+    publish(options.out / "performance.md", "alps", beside_alps(side=16, budget=5, repeats=3))
+    if not options.peer_only:
+        scaling(side=16, budget=5)
+        hard_models(side=8)
 
 
 if __name__ == "__main__":

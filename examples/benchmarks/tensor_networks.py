@@ -12,7 +12,7 @@ import qbm_qiskit as qq
 from qbm_qiskit import models
 from qbm_qiskit._runtime import single_threaded
 
-from timing import free_fermions, in_fresh_process, parser, table
+from timing import free_fermions, in_fresh_process, parser, publish, table
 
 
 def ising_chain(length: int, beta: float) -> tuple[qq.QBM, np.ndarray]:
@@ -61,7 +61,7 @@ def by_tenpy(model: qq.QBM, order: int | str, steps: int, bond: int) -> tuple[np
     return values.real, time.perf_counter() - start
 
 
-def beside_tenpy() -> None:
+def beside_tenpy() -> str:
     heisenberg = models.xyz(models.chain(64), -1, -1, -1, beta=1)
     converged = x_and_zz(qq.TensorNetwork(error=1e-7, budget=30).solve(heisenberg))
     cases = {
@@ -80,7 +80,7 @@ def beside_tenpy() -> None:
             row += [np.abs(values - truth).max(), seconds, seconds / ours.seconds]
         rows.append(row)
     header = "largest error", "stated", "seconds", "TeNPy's error", "its seconds", "gain"
-    table(["chain of 64", *header], rows)
+    return table(["chain of 64", *header], rows)
 
 
 def timed_chain(length: int) -> tuple[float, float, np.ndarray]:
@@ -167,13 +167,19 @@ def accuracy() -> None:
 
 
 def main() -> None:
-    if parser(__doc__).parse_args().quick:
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "--peer-only", action="store_true", help="only the comparison with TeNPy"
+    )
+    options = arguments.parse_args()
+    if options.quick:
         model, psi, _ = cluster_ising(6, 0.5)
         print(qq.solve(model, "tensor-network").log_partition - psi)
         return
-    beside_tenpy()
-    scaling((1000, 10_000))
-    accuracy()
+    publish(options.out / "performance.md", "tenpy", beside_tenpy())
+    if not options.peer_only:
+        scaling((1000, 10_000))
+        accuracy()
 
 
 if __name__ == "__main__":
