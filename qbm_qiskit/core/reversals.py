@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._runtime import Array
-from .graphs import part_labels
+from .graphs import adjacency, banded_order, part_labels
 
 _CAPACITY = 2**30
 
@@ -40,6 +40,18 @@ class Reversals(NamedTuple):
         octaves = np.floor(np.log2(np.maximum(self.walls, 1e-6)))
         for octave in np.unique(octaves[self.walls > 0])[::-1]:
             yield self.pieces(everyone, (octaves >= octave) & (self.walls > 0))
+
+    def fronts(self) -> tuple[Array, Array]:
+        """Order the qubits along the graph, and return the cost of a wall after each but the last.
+
+        The cheaper of its two sides is the one that is reversed.
+        """
+        n = len(self.bulk)
+        order = banded_order(adjacency(self.edges, n))
+        first, last = np.sort(np.argsort(order)[self.edges], axis=1).T
+        rims = np.cumsum(np.bincount(first, self.walls, n) - np.bincount(last, self.walls, n))
+        behind = np.cumsum(self.bulk[order])
+        return order, (rims + np.minimum(behind, behind[-1] - behind))[:-1]
 
     @property
     def _hopes(self) -> Array:

@@ -38,9 +38,8 @@ class Engine(Protocol):
         """A number for each orbit of raw values under the symmetries. -1 marks those that are 0."""
         ...
 
-    @property
-    def event_sizes(self) -> Array | float:
-        """The most that one event changes a measurement of each class."""
+    def unseen_events(self, samples: int, lifetime: float) -> Array | float:
+        """Return the most that one event adds to each class's mean. It may last so many samples."""
         ...
 
     def sweep_seconds(self, factor: float) -> float:

@@ -36,8 +36,6 @@ _DENSE = 0.25
 class IsingEngine:
     """Swendsen-Wang clusters in continuous time, and single lines too under frustration."""
 
-    event_sizes = 2.0
-
     def __init__(self, form: SpinForm) -> None:
         self.form = form
         n = len(form.transverse)
@@ -106,6 +104,9 @@ class IsingEngine:
         cuts = model.transverse[model.edges].sum(axis=1)
         bonds = np.minimum(2 * np.abs(model.couplings), 1 + 2 * cuts)
         return float(model.transverse.sum()), float(bonds.sum()), float(cuts.sum())
+
+    def unseen_events(self, samples: int, lifetime: float) -> float:
+        return 2 / samples
 
     def sweep_seconds(self, factor: float) -> float:
         model = self.arrays

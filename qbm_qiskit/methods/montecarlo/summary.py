@@ -101,6 +101,13 @@ class Summary:
         """The mean number of kinks or hops."""
         return float(self._tallies[:, EVENTS].mean())
 
+    @property
+    def _lifetime(self) -> float:
+        """For how many samples a pair of kinks or hops lasts, were their number Poisson's."""
+        by_chain = self._tallies[:, EVENTS]
+        variance = by_chain.var(ddof=1) * self.samples / len(by_chain)
+        return max(float(variance / (2 * self.events + 1e-300)), 1.0)
+
     def _unseen(self, moments: Array, rounding: float) -> Values:
         """Return what an event that was never seen would add, had it been sampled once."""
         problem = self._problem
@@ -109,7 +116,8 @@ class Summary:
         form = engine.form
         layout = problem.widened.layout
         # The values of one class share their events, but need not have them at different times.
-        shares = engine.event_sizes / self.samples / np.sqrt(self._chains.class_sizes)
+        events = engine.unseen_events(self.samples, self._lifetime)
+        shares = events / np.sqrt(self._chains.class_sizes)
         unsigned = form._replace(frames=np.abs(form.frames))
         own = layout.split(np.abs(self._flat(shares[None])))[:2]
         of_z, of_zz = own[0][0, :, 2], own[1][0, :, 2, 2]
@@ -136,30 +144,37 @@ class Summary:
             strings=np.abs(problem.strings(means, probes)[0]), moments=of_moments
         )
 
-    def _unseen_moments(self, moments: Array) -> Array:
-        """Let the event reverse one spin, or a tightly bound group as often as its cost allows."""
-        model = self._problem.model
+    def _unseen_reversals(self, shares: Array) -> tuple[Array, Array]:
+        """Return how far some reversals move an order parameter, and how often each may go unseen.
+
+        They are of one spin, a tightly bound group, or one side of a domain wall.
+        """
         spins = self._chains.spins[0]
-        groups = (
-            list(self._chains.low_states.search.reversals(spins).tight_groups())
-            if len(moments)
-            else []
-        )
+        reversals = self._chains.low_states.search.reversals(spins)
+        parts = shares * spins
+        steps, chances = [np.abs(shares)], [np.full(len(spins), np.inf)]
+        # Every measurement already sums over the reversal of the whole.
+        for labels, costs in (each for each in reversals.tight_groups() if each[0].any()):
+            steps.append(np.abs(np.bincount(labels, parts, len(costs))))
+            chances.append(np.exp(-costs.clip(0)))
+        order, costs = reversals.fronts()
+        behind = np.cumsum(parts[order])[:-1]
+        steps.append(np.minimum(np.abs(behind), np.abs(parts.sum() - behind)))
+        # A wall may stand anywhere, and round a ring it has a second one.
+        chances.append(len(spins) ** 2 * np.exp(-costs.clip(0)))
+        return 2 * np.concatenate(steps), np.minimum(np.concatenate(chances), 1 / self.samples)
+
+    def _unseen_moments(self, moments: Array) -> Array:
+        """Let the event be the one of `_unseen_reversals` that would matter most."""
+        model = self._problem.model
+        powers = np.arange(1, 5)[:, None]
         errors = np.empty_like(moments)
         for row, own, shares in zip(errors, moments, self._problem.probes.shares, strict=True):
-            steps, chances = [2 * np.abs(shares)], [np.full(len(spins), np.inf)]
-            # Every measurement already sums over the reversal of the whole.
-            for labels, costs in (each for each in groups if each[0].any()):
-                steps.append(2 * np.abs(np.bincount(labels, shares * spins, len(costs))))
-                chances.append(np.exp(-costs.clip(0)))
-            step = np.concatenate(steps)[:, None]
-            chance = np.minimum(np.concatenate(chances), 1 / self.samples)[:, None]
-            size = math.sqrt(own[1])
-            of_powers = (chance * ((size + step) ** np.arange(1, 5) - size ** np.arange(1, 5))).max(
-                axis=0
-            )
-            of_response = model.beta * model.num_qubits * (chance * step**2).max()
-            row[:] = moment_errors(own, of_powers, of_response)
+            step, chance = self._unseen_reversals(shares)
+            size, spread = math.sqrt(own[1]), math.sqrt(max(own[1] - own[0] ** 2, 0))
+            of_powers = (chance * ((size + step) ** powers - size**powers)).max(axis=1)
+            of_variance = (chance * step * (step + 2 * spread)).max()
+            row[:] = moment_errors(own, of_powers, model.beta * model.num_qubits * of_variance)
         return errors
 
     def _entropy_bounds(self) -> tuple[float, float, float]:

@@ -141,16 +141,23 @@ class XxzEngine:
         has_field = bool(self.form.longitudinal.any())
         return joined_classes((sites, has_field), (edges, True), (edges, has_xx))
 
-    @cached_property
-    def event_sizes(self) -> Array:
-        """A spin changes by 2, and XX by the weight of one hop or of one loop."""
+    def unseen_events(self, samples: int, lifetime: float) -> Array:
+        """A spin changes by 2, and XX by the weight of one hop or of one loop.
+
+        On a weak edge, half of XX comes from the rare times at which it has hops. Loops that end
+        there then linger, so that each of those counts as much as a hop.
+        """
         model = self.arrays
-        of_loops = 0 if self._weak is None else len(self._weak.sites) / 2
-        of_xx = np.where(self._is_weak, of_loops, model.hop_weights)
+        exchange = self.form.exchange
+        of_weak = 0 * exchange
+        if self._weak is not None:
+            of_hops = np.minimum(lifetime * 0.5 / np.maximum(exchange, 1e-300), samples * exchange)
+            of_weak = np.maximum(len(self._weak.sites) / 2, of_hops)
+        of_xx = np.where(self._is_weak, of_weak, model.hop_weights)
         raw = np.append(np.zeros(len(model.longitudinal) + len(model.edges)), of_xx)
         sizes = np.full(self.classes.max() + 2, 2.0)
         np.maximum.at(sizes, self.classes, raw)
-        return sizes[:-1]
+        return sizes[:-1] / samples
 
     def sweep_seconds(self, factor: float) -> float:
         model = self.arrays

@@ -218,3 +218,25 @@ def test_the_error_allows_for_a_flipped_spin_that_was_never_sampled(beta):
         estimate = qq.MonteCarlo(error=0.01, seed=seed, log_partition=False).solve(model)
         gap = estimate.energy - np.average(energies, weights=weights)
         assert abs(gap) < 4 * estimate.other_errors["energy"]
+
+
+@pytest.mark.parametrize(("length", "beta", "periodic"), [(64, 5.5, False), (60, 3.7, True)])
+def test_a_domain_wall_that_is_too_rare_to_be_seen_is_in_the_errors(length, beta, periodic):
+    chain = models.chain(length, periodic=periodic)
+    model = models.transverse_ising(chain, transverse=0, beta=beta)
+    wanted = {"m": qq.OrderParameter()}
+    truth = qq.solve(model, "exact", wanted).observables["m"]
+    for seed in range(6):
+        estimate = qq.solve(model, qq.MonteCarlo(seed=seed, log_partition=False), wanted)
+        found, errors = estimate.observables["m"], estimate.other_errors["observables"]["m"]
+        for name in ("square", "fourth", "susceptibility"):
+            gap = abs(getattr(found, name) - getattr(truth, name))
+            assert gap < 4 * getattr(errors, name) < 0.03 * getattr(truth, name)
+
+
+@pytest.mark.parametrize("seed", [3, 11, 17])
+def test_hops_that_are_too_rare_to_be_seen_are_in_the_error_of_xx(seed):
+    model = models.xyz(models.chain(4), -0.001, -0.001, -1)
+    estimate = qq.MonteCarlo(error=0.01, seed=seed, log_partition=False).solve(model)
+    gaps = np.abs(estimate.correlations - qq.solve(model).correlations)
+    assert (gaps <= 4 * estimate.other_errors["correlations"]).all()
