@@ -91,10 +91,33 @@ def test_the_work_of_a_dead_worker_is_done_here():
             os._exit(1)
         return number**2
 
-    with local_processes(1) as executor, spreading_over(executor):
+    with local_processes(1) as executor:
         for _ in range(2):
-            with pytest.warns(UserWarning, match="executor failed.*TerminatedWorkerError"):
+            with spreading_over(executor), pytest.warns(UserWarning, match="failed.*Terminated"):
                 assert list(spread_map(square, range(9))) == [k * k for k in range(9)]
+
+
+@pytest.mark.long
+def test_a_cluster_without_workers_is_given_up(monkeypatch):
+    from distributed import Client
+
+    monkeypatch.setattr(executors, "_PATIENT_SECONDS", 0.2)
+    with (
+        Client(n_workers=0, processes=False, dashboard_address=None) as client,
+        pytest.warns(UserWarning, match="has no workers") as caught,
+    ):
+        found = qq.solve(*JOBS["monte carlo"], executor=client)
+    assert len(caught) == 1
+    assert_same(found, qq.solve(*JOBS["monte carlo"]))
+
+
+@pytest.mark.long
+def test_a_sweep_outlives_its_pool():
+    with local_processes(1) as pool:
+        assert pool.submit(os._exit, 1).exception()
+        with pytest.warns(UserWarning, match="executor failed"):
+            table = qq.sweep(GENERIC, {"beta": [1, 2]}, "mean-field", executor=pool)
+    assert table["energy"][0] == pytest.approx(qq.solve(GENERIC, "mean-field").energy)
 
 
 def test_cancelled_work_is_done_here():

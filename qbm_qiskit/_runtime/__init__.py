@@ -18,6 +18,7 @@ from .executors import (
     spread_map,
     spread_width,
     spreading_over,
+    warn_of_lost_work,
 )
 from .extras import require_extra
 from .figures import literal, new_figure

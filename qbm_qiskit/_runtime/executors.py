@@ -33,6 +33,8 @@ from .threads import (
 _SHARES_PER_WORKER = 4
 _ASSUMED_WORKERS = 8
 _BYTES_IN_FLIGHT = 2**31
+# Dask replaces a dead worker in less time than this, if it ever does.
+_PATIENT_SECONDS = 10.0
 
 _current: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
@@ -148,6 +150,27 @@ def _without_size_warning() -> Iterator[None]:
         yield
 
 
+def _awaited(future: Future[bytes], executor: Executor) -> bytes:
+    """Wait for a result, but not on a cluster that stays without workers."""
+    client = _dask_client(executor)
+    was_empty = False
+    while client is not None:
+        with suppress(TimeoutError):
+            future.exception(_PATIENT_SECONDS / 2)
+            break
+        is_empty = not client.nthreads()
+        if is_empty and was_empty:
+            raise RuntimeError("the cluster has no workers")
+        was_empty = is_empty
+    return future.result()
+
+
+def warn_of_lost_work(error: Exception) -> None:
+    """Say that the rest of a job runs on this machine."""
+    cause = failure_reason(error)
+    warnings.warn(f"the executor failed, so its work is done here: {cause}", stacklevel=1)
+
+
 def _on_executor(
     executor: Executor, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
@@ -172,11 +195,11 @@ def _on_executor(
     with single_threaded_blas(), closing(futures):
         for number, future in enumerate(futures):
             try:
-                results = pickle.loads(future.result())
+                results = pickle.loads(_awaited(future, executor))
             except Exception as error:  # If the fault is the function's own, it shows again here.
                 futures.close()
+                _current.set(None)
                 yield from threaded_map(function, [i for share in shares[number:] for i in share])
-                reason = failure_reason(error)
-                warnings.warn(f"the executor failed, so its work was done here: {reason}", None, 1)
+                warn_of_lost_work(error)
                 return
             yield from results

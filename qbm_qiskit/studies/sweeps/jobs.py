@@ -16,6 +16,8 @@ from .points import Work, failed, solve_points
 
 _MOST_IN_FLIGHT = 1024
 _BYTES_IN_FLIGHT = 2**30
+# No fault of the point, so a rerun solves it.
+CANCELLED = RuntimeError("its task was cancelled")
 
 Filed: TypeAlias = tuple[Any, Row]
 
@@ -57,7 +59,7 @@ def _results_of(future: Future[list[Row]], job: Job) -> list[Filed]:
     try:
         return job.filed(future.result())
     except CancelledError:
-        return job.lost(RuntimeError("its task was cancelled"))
+        return job.lost(CANCELLED)
     except Exception as error:
         if distributed is None or not isinstance(error, distributed.KilledWorker):
             raise

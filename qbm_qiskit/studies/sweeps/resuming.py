@@ -18,8 +18,9 @@ from ...methods.tensors import TensorNetwork
 from ..quantities import Row
 from .agenda import Agenda, built_at, model_print
 from .identity import fingerprint
+from .jobs import CANCELLED
 from .journal import Journal
-from .points import Grid
+from .points import Grid, failed
 
 REDO_CHOICES = ("failed", "outdated")
 # Up to this size, `Auto` has always been exact.
@@ -120,7 +121,8 @@ def resume(
         is_outdated = _is_outdated(row, method)
         is_wanted = {"failed": row["reason"] is not None, "outdated": is_outdated}.get(redo or "")
         is_cleared = row["reason"] is None and row["mean_x"] is None
-        if is_wanted or is_cleared or key.model != model:
+        is_cancelled = row["reason"] == failed(CANCELLED)["reason"]
+        if is_wanted or is_cleared or is_cancelled or key.model != model:
             dropped.add(stored)
         else:
             agenda.done[key] = row

@@ -7,14 +7,14 @@ import random
 import threading
 import time
 from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
 
 import numpy as np
 import psutil
 
-from ..._runtime import require_extra, single_threaded_blas, thread_count
+from ..._runtime import require_extra, single_threaded_blas, thread_count, warn_of_lost_work
 from ...core import Costed, Method
 from ...methods.measured import Measured
 from .identity import is_built_in
@@ -138,15 +138,18 @@ def results(
     # Workers that are threads share this process's BLAS.
     with single_threaded_blas():
         if executor is not None:
-            yield from _on_executor(jobs, executor)
+            yield from _on_executor(jobs, executor, count)
         elif left := (yield from _while_light(jobs, count - 1)):
             yield from _on_processes(chain(left, jobs), count)
 
 
-def _on_executor(jobs: Iterator[Job], executor: Executor) -> Iterator[Filed]:
+def _on_executor(jobs: Iterator[Job], executor: Executor, local_workers: int) -> Iterator[Filed]:
     in_flight = InFlight(executor)
     try:
         yield from in_flight.run(jobs)
+    except BrokenExecutor as error:
+        warn_of_lost_work(error)
+        yield from _on_processes(chain(list(in_flight), jobs), local_workers)
     finally:
         in_flight.cancel()
 

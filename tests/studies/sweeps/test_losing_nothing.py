@@ -249,7 +249,7 @@ def test_a_file_that_a_spreadsheet_saved_resumes_in_its_own_punctuation(out, del
     ]
 
 
-def test_a_cancelled_task_gets_a_row_with_its_reason():
+def test_a_cancelled_task_gets_a_row_with_its_reason_until_a_rerun(out):
     class Cancelling(ThreadPoolExecutor):
         def submit(self, function, work, ticket):
             if work.model.beta != 2:
@@ -259,8 +259,11 @@ def test_a_cancelled_task_gets_a_row_with_its_reason():
             return future
 
     with Cancelling(1) as executor:
-        table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", executor=executor)
+        table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", out=out, executor=executor)
     assert list(table["reason"]) == [None, "RuntimeError: its task was cancelled"]
+    table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", out=out)
+    assert_allclose(table["mean_z"], np.tanh([1, 2]))
+    assert len(stored(out)) == 2
 
 
 def test_unseeded_repeats_on_dask_differ():
