@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -67,15 +68,16 @@ def stated_error(estimate: qq.Estimate) -> float:
     return float(max(estimate.error.max(), np.max(estimate.other_errors["correlations"])))
 
 
+def warm_up(model: qq.QBM) -> None:
+    """Compile the kernels that a default solve needs."""
+    qq.solve(model, qq.MonteCarlo(error=0.03))
+    with suppress(qq.ConvergenceError):
+        qq.solve(model, qq.Auto(exact=False, budget=1))
+
+
 def default_solve(make: Callable[[int, int], qq.QBM], size: int, seed: int) -> Figures:
-    qq.solve(make(size, seed), qq.Auto(budget=3, max_error=1))  # This compiles.
+    warm_up(make(size // 2, seed))
     estimate = qq.solve(make(size, seed))
-    return estimate.seconds, stated_error(estimate)
-
-
-def glass_to(tolerance: float, seed: int) -> Figures:
-    qq.solve(glass(30, seed), qq.MonteCarlo(error=0.02))  # This compiles.
-    estimate = qq.solve(glass(100, seed), qq.Auto(tolerance=tolerance))
     return estimate.seconds, stated_error(estimate)
 
 
@@ -101,11 +103,10 @@ JOBS: dict[str, Callable[[int], Figures]] = {
     "Sweep of 500 chains of 4, over a loop of `eigh`": partial(small_sweep, 4),
     "The same of 6": partial(small_sweep, 6),
     "First compilation of `MonteCarlo`, Ising": partial(compilation, models.transverse_ising),
-    "First compilation of `MonteCarlo`, Heisenberg": partial(compilation, models.heisenberg),
+    "First compilation of `MonteCarlo`, Heisenberg": partial(compilation, models.xyz),
     "`Plefka(2)`, generic complete graph of 300, beta 0.3": plefka,
     "`solve`, Ising 8 x 8 torus at field 3": partial(default_solve, torus, 8),
     "`solve`, SK glass of 100 at field 1": partial(default_solve, glass, 100),
-    "The same with `tolerance=3e-3`": partial(glass_to, 3e-3),
     "`compare`, generic 10 x 10 at beta 0.3": default_compare,
 }
 
@@ -138,8 +139,10 @@ def main() -> None:
             )
             errors = "" if error is None else f"{old_error:.1e}, {error:.1e}"
             rows.append([job, before, now, before / now, errors])
+            print(*rows[-1], sep=" | ", file=sys.stderr)
     text = table(["job", "0.2.0", "now", "gain", "largest stated errors"], rows)
-    publish(options.out / "performance.md", "released", text)
+    if not options.only:
+        publish(options.out / "performance.md", "released", text)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def main() -> None:
         assert np.allclose(one.correlations, two.correlations, rtol=0, atol=1e-12)
         rows.append([name, one.seconds, two.seconds, one.seconds / two.seconds])
     text = table(["job", "one worker", "two workers", "gain"], rows)
-    if not options.quick:
+    if not (options.quick or options.only):
         publish(options.out / "performance.md", "workers", text)
 
 

@@ -16,6 +16,8 @@ import psutil
 
 from ..._runtime import require_extra, single_threaded_blas, thread_count, warn_of_lost_work
 from ...core import Costed, Method
+from ...methods import Auto
+from ...methods.exact import Exact
 from ...methods.measured import Measured
 from .identity import is_built_in
 from .jobs import Filed, InFlight, Job
@@ -24,6 +26,7 @@ from .points import Work
 # Starting workers takes about this long, so a shorter sweep stays in this process.
 _START_SECONDS = 2.0
 _ALWAYS_QUICK_QUBITS = 12
+_TINY_QUBITS = 7
 _THREAD_SETTINGS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -76,6 +79,9 @@ def dask_cluster(address: str | None) -> Iterator[Executor | None]:
 
 
 def _looks_long(work: Work) -> bool:
+    # Predicting such a solve would take half as long as doing it.
+    if isinstance(work.method, Exact | Auto) and work.model.num_qubits <= _TINY_QUBITS:
+        return False
     if not isinstance(work.method, Costed):
         return work.model.num_qubits > _ALWAYS_QUICK_QUBITS
     with suppress(Exception):  # A refusal is quick, and solving reports it.
