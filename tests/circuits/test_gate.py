@@ -37,6 +37,7 @@ def through_qpy(circuit):
     return qpy.load(io.BytesIO(file.getvalue()))[0]
 
 
+@pytest.mark.long
 def test_the_plugins_are_found_through_their_entry_points_and_are_light():
     assert set(HighLevelSynthesisPluginManager().method_names("gibbs_state")) == {
         "default",
@@ -95,6 +96,7 @@ def test_free_spins(terms):
         assert fidelity(compiled, model) == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.long
 def test_an_accuracy_out_of_reach_is_an_error(monkeypatch):
     monkeypatch.setattr(purification, "_MAX_LAYERS", 1)
     config = HLSConfig(gibbs_state=[("default", {"fidelity": 0.99999})])
@@ -104,6 +106,7 @@ def test_an_accuracy_out_of_reach_is_an_error(monkeypatch):
         qq.GibbsState(models.xyz(models.chain(11)))
 
 
+@pytest.mark.long
 def test_a_long_chain_needs_few_gates():
     gate = qq.GibbsState(models.transverse_ising(models.chain(14), 1, 1, 0.3), layers=1)
     assert transpile(holding(gate), basis_gates=BASIS).count_ops()["cz"] <= 13 + 14 + 26

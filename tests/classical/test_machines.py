@@ -114,6 +114,7 @@ def test_filling_in_gives_conditional_probabilities():
     )
 
 
+@pytest.mark.long
 def test_sparse_data_do_not_saturate_the_features():
     X = sparse.csr_array(np.random.default_rng(0).random((300, 5000)) < 0.005)
     features = RBM(20, 0, n_iter=20).fit_transform(X)
@@ -196,6 +197,7 @@ def test_rounding_past_the_unit_interval_is_clipped():
     assert_array_equal(RBM(2, 0).fit(X).components_, RBM(2, 0).fit(X.clip(0, 1)).components_)
 
 
+@pytest.mark.long
 def test_a_machine_that_is_worse_than_independent_units_is_refused():
     with pytest.raises(qq.ConvergenceError, match="independent bits"):
         RBM(13, 0, algorithm="pcd", learning_rate=1e-9).fit(DATA)

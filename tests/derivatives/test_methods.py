@@ -192,6 +192,7 @@ def test_sampled_derivatives_of_a_heisenberg_ring(method, values):
     assert_sampled(parametric.heisenberg_ring(6), outputs, values, method)
 
 
+@pytest.mark.long
 def test_the_gibbs_sampler_measures_them_too():
     H, outputs = parametric.free(parametric.ising_terms(FRUSTRATED, 6, "Z"), 6)
     assert_sampled(H, outputs, np.repeat([0.2, -0.5], [6, 7]), qq.GibbsSampler(sweeps=200))

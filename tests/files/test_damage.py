@@ -197,6 +197,7 @@ def fuzz(path, random):
         return False
 
 
+@pytest.mark.long
 def test_any_text_is_read_or_raises_a_value_error(tmp_path):
     random = Random(0)
     assert 30 < sum(fuzz(tmp_path / "h", random) for _ in range(2000)) < 1000

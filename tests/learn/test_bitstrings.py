@@ -127,6 +127,7 @@ def test_bad_input(samples, options, message):
         learn.from_bitstrings(samples, **options)
 
 
+@pytest.mark.long
 def test_parity_of_five_bits_leaves_the_uniform_saddle():
     even = STRINGS[STRINGS.sum(axis=1) % 2 == 0]
     assert learn.score(learn.from_bitstrings(even, hidden=4), even) > -np.log(16) - 0.01
@@ -193,6 +194,7 @@ def test_a_classifier_learns_exclusive_or(options):
     assert learn.score(fit, rows) > -0.1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("options", [{}, {"algorithm": "sampled", "max_steps": 6}])
 def test_a_long_string_and_a_shared_transverse_field(options):
     field = SparsePauliOp(["IIX", "IXI", "XII"])

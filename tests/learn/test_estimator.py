@@ -34,6 +34,7 @@ def test_scores_and_features_against_the_density_matrix(visible):
     assert machine.score(X) == pytest.approx(learn.score(machine.fit_, X))
 
 
+@pytest.mark.long
 def test_samples_look_like_the_data():
     bits, spins = (
         QuantumBoltzmannMachine(1, random_state=0).fit(X) for X in (PARITY, 1 - 2 * PARITY)

@@ -85,6 +85,7 @@ def test_bad_input(outcomes, bases, message):
         learn.from_measurements(outcomes, bases)
 
 
+@pytest.mark.long
 def test_what_cold_shots_cannot_fix_stays_small_and_is_named():
     cold = models.transverse_ising(models.chain(5), beta=2)
     fit = learn.from_measurements(*shots(cold, 50_000, 0))
@@ -94,6 +95,7 @@ def test_what_cold_shots_cannot_fix_stays_small_and_is_named():
     assert learn.from_measurements(*shots(MODEL, 50_000, 0), MODEL.edges).undetermined == ()
 
 
+@pytest.mark.long
 def test_errors_cover_what_cold_shots_leave_open():
     cold = models.transverse_ising(models.chain(6), beta=2)
     truth = geometry.natural_coordinates(cold)

@@ -80,6 +80,7 @@ def test_any_method_supplies_the_gradient(method, atol):
     )
 
 
+@pytest.mark.long
 def test_a_noisy_device_in_the_loop():
     labels, truth = ["IX", "XI", "ZZ"], [0.5, -0.3, 0.6]
     values = qq.thermal_expectation(-slow.SparsePauliOp(labels, truth), labels)
@@ -98,6 +99,7 @@ def test_penalties_against_their_closed_forms():
     assert np.tanh(h) + 0.2 * h == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.long
 def test_callback_warm_start_validation_and_plot(tmp_path):
     early = learn.from_expectations(
         LABELS, VALUES, callback=lambda step, model, loss: step == 2, validation=0.9 * VALUES

@@ -149,6 +149,7 @@ def test_a_longer_term_is_never_dropped(method):
 CHAIN_COUPLINGS, CHAIN_FIELDS = np.random.default_rng(0).uniform(0.5, 1.5, (2, 60))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("method", "n", "transverse", "accuracy"),
     [

@@ -85,6 +85,7 @@ def test_monte_carlo_names_what_it_cannot_measure():
         qq.solve(MODELS["Ising"], "monte-carlo", {"rho": WANTED["rho"]})
 
 
+@pytest.mark.long
 def test_measured_without_noise():
     model = models.random_generic(models.chain(3), beta=0.8, seed=0)
     wanted = {
@@ -111,6 +112,7 @@ def test_a_reduced_state_follows_the_order_of_its_qubits():
     assert state == DensityMatrix.from_label("01r")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ["exact", "typicality", "tensor-network"])
 def test_scans(method):
     model, betas = MODELS["generic"], [0.2, 0.5, 0.9]
@@ -151,6 +153,7 @@ def test_results_are_saved_and_exported(tmp_path):
     assert exported["observables"]["zz"] == estimate.observables["zz"].tolist()
 
 
+@pytest.mark.long
 def test_a_plan_keeps_its_observables(tmp_path):
     plan = qq.Measured(shots=100, preparation="unitary").plan(MODELS["Ising"], WANTED)
     qq.save(tmp_path / "plan", plan)

@@ -90,6 +90,7 @@ def test_a_strip_with_cheap_domain_walls_has_no_series():
         qq.Auto(max_size=4, max_error=2, exact=False).solve(strip)
 
 
+@pytest.mark.long
 def test_branches_are_weighed_where_walls_cost_too_much():
     model = models.transverse_ising(models.lattice(12, 12, periodic=True), 1, 0, 0.003)
     estimate, spontaneous = (
@@ -102,6 +103,7 @@ def test_branches_are_weighed_where_walls_cost_too_much():
     assert estimate.error.max() < 1e-3
 
 
+@pytest.mark.long
 def test_is_the_labelled_reference_beyond_exact_sizes():
     report = qq.compare(models.transverse_ising(models.chain(2100), 0.2, 1, 0.3))
     assert report.reference == "auto"
@@ -130,6 +132,7 @@ def test_soft_magnons_go_to_a_controlled_method_and_the_details_say_why():
     assert (gaps <= 3 * (estimate.error + sampled.error)).all()
 
 
+@pytest.mark.long
 def test_a_frustrated_magnet_takes_typicality_where_exact_is_too_slow():
     model = models.xyz(models.triangular(3, 4), -1, -1, -0.7, hx=0.3, hy=0.2, beta=0.6)
     model = slow.turned(model)
@@ -138,6 +141,7 @@ def test_a_frustrated_magnet_takes_typicality_where_exact_is_too_slow():
     assert estimate.other_errors["correlations"].max() < 0.02
 
 
+@pytest.mark.long
 def test_max_error_binds_the_correlations_where_m_is_zero():
     kagome = models.xyz(models.kagome(4, 4, periodic=True), -0.25, -0.25, -0.25, beta=1 / 0.1)
     with pytest.raises(qq.ConvergenceError, match="no method solves") as caught:
@@ -158,6 +162,7 @@ def test_an_observable_that_no_method_gives_is_named():
         qq.solve(slow.cluster_ising(40, 0.2), qq.Auto(exact=False), {"far": far})
 
 
+@pytest.mark.long
 def test_a_series_that_is_over_the_budget_is_not_started():
     model = qq.QBM.from_hamiltonian(
         slow.random_operator(40, 20_000, seed=0, weights=(4,), scale=1e-3)
@@ -214,6 +219,7 @@ def test_a_hot_lattice_keeps_its_series_and_its_digits(side):
     assert_allclose(estimate.magnetization[0], corner.magnetization[0], atol=2e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [

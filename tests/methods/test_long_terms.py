@@ -134,6 +134,7 @@ def test_autos_series_knows_its_error_past_exact_sizes_or_refuses():
         qq.Auto(exact=False).solve(slow.cluster_ising(200, beta=3))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("route", ["simulated", "zne", "sampler"])
 def test_measured_strings_are_corrected_for_an_uneven_readout(route):
     noise = NoiseModel()
@@ -160,6 +161,7 @@ def test_light_cones_of_long_terms():
     assert gibbs.log_partition > qq.solve(model, "mean-field").log_partition
 
 
+@pytest.mark.long
 def test_the_gate_prepares_a_cluster_ising_state():
     model = slow.cluster_ising(4, beta=1)
     circuit = QuantumCircuit(8)
@@ -174,6 +176,7 @@ def test_circuits_refuse_long_terms_past_10_qubits(job):
         job(slow.cluster_ising(11, beta=1))
 
 
+@pytest.mark.long
 def test_a_molecule_from_the_command_line(capsys):
     path = slow.shared("data/hydrogen/h002_chain_000_75.json")
     arguments = ["compare", str(path), "--key", "jordan_wigner_hamiltonian", "--beta", "2"]

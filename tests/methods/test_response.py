@@ -89,6 +89,7 @@ def test_a_push_that_makes_auto_sample_is_measured():
     assert abs(chi[0, 0, 0, 0] - truth) < 4 * error[0, 0, 0, 0] < 0.05
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "method", [pytest.param(qq.MonteCarlo(error=5e-3), marks=pytest.mark.long), qq.Typicality()]
 )

@@ -86,6 +86,7 @@ def test_exact_on_a_chain_of_12_against_free_fermions():
         assert_allclose(np.hstack(found), np.hstack([x, zz, psi]), atol=1e-10, rtol=0)
 
 
+@pytest.mark.long
 def test_exact_keeps_a_degenerate_ground_state_whole_when_very_cold():
     scan = qq.temperature_scan(models.xyz(ring(12), 1, 1, 1), [1e3, 1e9], "exact", ORDER)
     assert_allclose(scan["entropy"], np.log(13), atol=1e-9)
@@ -106,6 +107,7 @@ def test_exact_scans_parts_of_every_kind():
         slow.assert_same(estimate, qq.solve(model.with_beta(beta), "exact"), 1e-10)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("betas", [BETAS, [0.3, 3, 1]], ids=["many", "few"])
 @pytest.mark.parametrize("name", ["generic", "staggered"])
 def test_typicality(name, betas):
@@ -152,6 +154,7 @@ def test_monte_carlo():
     assert 0 < sum("interpolated" in each.details for each in scan) <= 16
 
 
+@pytest.mark.long
 def test_mean_field_has_no_hysteresis_and_keeps_to_one_twin():
     # Three-spin couplings order by a jump, around which both branches are stable.
     model = on_ring(6, ("ZZZ", -1, 1), ("X", -0.3, 1))
@@ -170,6 +173,7 @@ def test_mean_field_has_no_hysteresis_and_keeps_to_one_twin():
     assert (np.sum(spins[1:] * spins[:-1], axis=1) > 0).all()
 
 
+@pytest.mark.long
 def test_auto_shares_one_network_along_a_chain():
     coupling, transverse = np.random.default_rng(0).uniform(0.5, 1.5, (2, 30))
     model = models.transverse_ising(models.chain(30), coupling[1:], transverse)
@@ -181,6 +185,7 @@ def test_auto_shares_one_network_along_a_chain():
         assert abs(estimate.log_partition - psi) < 2 * estimate.other_errors["log_partition"]
 
 
+@pytest.mark.long
 def test_auto_leaves_a_gap_where_it_refuses():
     model = models.xyz(models.triangular(4, 4), -1, -1, -1)
     scan = qq.temperature_scan(model, [20, 0.02], qq.Auto(exact=False, budget=1, max_size=3))
@@ -198,6 +203,7 @@ def test_typicality_resolves_a_sharp_crossover(seed):
     assert_curve_within_errors(qq.temperature_scan(model, np.geomspace(0.01, 50, 60), method), 4.5)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "betas",
     [

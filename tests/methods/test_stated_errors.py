@@ -96,6 +96,7 @@ def test_a_frustrated_series_that_does_not_converge_is_refused():
         qq.Auto(budget=3).solve(model)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("field", [1.9, 2, 2.1])
 def test_a_turned_chain_near_saturation(field):
     plain = M.xyz(M.chain(10), 1, 1, 0, hz=field, beta=8)
@@ -104,6 +105,7 @@ def test_a_turned_chain_near_saturation(field):
     slow.assert_within_errors(qq.TensorNetwork(budget=4).solve(model), truth, 4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("beta", [1, 4])
 def test_a_binder_cumulant_on_a_small_budget(beta):
     model = M.transverse_ising(M.lattice(2, 5), 1, 2, beta=beta)

@@ -184,6 +184,7 @@ def test_kagome_is_the_line_graph_of_the_honeycomb():
     )
 
 
+@pytest.mark.long
 def test_heavy_hex_is_ibms_graph():
     from qiskit_ibm_runtime.fake_provider import FakeSherbrooke
 

@@ -63,6 +63,7 @@ def test_the_table_shows_errors_in_the_last_digits():
     ]
 
 
+@pytest.mark.long
 def test_the_plot_has_every_quantity_that_is_not_zero():
     order = {"$m": qq.OrderParameter("X")}
     scan = qq.temperature_scan(SPIN, [0, 0.5, 1], observables=order)

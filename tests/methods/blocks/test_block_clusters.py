@@ -138,6 +138,7 @@ def test_clusters_that_are_all_saturated_do_not_pass_for_converged():
     assert estimate.error is None
 
 
+@pytest.mark.long
 def test_a_quantum_ferromagnet_in_a_field_agrees_with_monte_carlo():
     model = models.heisenberg(models.honeycomb(5, 5, periodic=True), -1, field=0.2)
     estimate = qq.solve(model, qq.BlockClusters(10))

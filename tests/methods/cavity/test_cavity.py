@@ -76,6 +76,7 @@ def test_for_z_terms_the_equations_are_adaptive_tap():
     assert_allclose(point.correlations[pairs][:, 2, 2], expected[pairs], atol=2e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("beta", "near"), [(0.3, 3e-4), (1, 8e-3), (2, 3e-2)])
 def test_generic_couplings(beta, near):
     model = generic(8, beta, seed=4)
@@ -148,6 +149,7 @@ def test_the_linear_response():
     assert (np.abs(gaps) < 6 * error).all()
 
 
+@pytest.mark.long
 def test_gradients_have_errors_of_their_own():
     H = generic(8).to_hamiltonian()
     scaled = H.paulis, H.coeffs.real * np.array(ParameterVector("x", len(H)))
@@ -174,6 +176,7 @@ def curie_weiss(n, beta, field):
     return p @ total / n, p @ (total**2 - n) / n / (n - 1), special.logsumexp(logs)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("beta", "field"), [(0.9, 0.02), (2, 0), (2, 0.01), (8, 0.002)])
 def test_uniform_couplings_on_either_side_of_their_transition(beta, field):
     n = 30
@@ -200,6 +203,7 @@ def test_an_ordered_model_gives_its_best_branch_and_the_distance_to_the_average(
     assert qq.Cavity(initial=-estimate.magnetization).solve(model).magnetization[0, 2] < -0.9
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("beta", [0.8, 4])
 def test_hopfield_couplings(beta):
     model = ising(hebbian(20, 3, seed=2), 0, 0.03, beta)
@@ -234,6 +238,7 @@ def test_one_strong_coupling_widens_the_error(strength, field):
     assert_honest(qq.solve(model, "cavity"), qq.solve(model, "exact"), 1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("size", "penalty"), [(3, 0.7), (3, 1.5), (6, 1.5), (7, 0.8), (16, 1)])
 def test_a_penalty_widens_the_error_of_its_own_spins(size, penalty):
     couplings = random_couplings(16, 5) / 4
@@ -244,6 +249,7 @@ def test_a_penalty_widens_the_error_of_its_own_spins(size, penalty):
     assert estimate.error[-1].max() < 0.01
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [2, 3, 4])
 def test_spins_that_turn_over_together_count_in_the_error(seed):
     model = ising(random_couplings(20, seed), 0, 2, beta=4)

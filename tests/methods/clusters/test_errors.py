@@ -79,6 +79,7 @@ def test_an_energy_below_the_ground_state_has_no_error(size):
     assert qq.LinkedClusters(size, starts=3).solve(kagome).error is None
 
 
+@pytest.mark.long
 def test_a_weak_link_that_no_step_has_crossed_is_in_the_error():
     model = models.transverse_ising(models.chain(12), [1] * 5 + [1e-3] + [1] * 5, 1, 0.1)
     estimate = qq.Clusters(6).solve(model)
@@ -116,6 +117,7 @@ def test_a_susceptibility_that_the_series_cannot_know_is_refused(method):
         qq.susceptibility(MISLEADING["soft magnons"], method, sites=[0])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [3, 4])
 def test_a_susceptibility_near_a_transition_is_refused(size):
     hot, critical = (models.transverse_ising(models.lattice(10, 10), j, 0) for j in (0.12, 0.4))

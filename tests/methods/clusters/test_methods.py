@@ -80,6 +80,7 @@ def test_an_ordered_magnet_does_not_stay_on_its_symmetric_saddle(initial):
     assert (estimate.error[:, 2] >= np.abs(estimate.magnetization[:, 2])).all()
 
 
+@pytest.mark.long
 def test_a_wrongly_ordered_mean_field_is_left_behind():
     model = models.transverse_ising(models.chain(60))
     assert np.abs(qq.solve(model, "mean-field").magnetization[30, 2]) > 0.5

@@ -17,6 +17,7 @@ def test_thermal_state():
         qq.thermal_state(qq.models.xyz(qq.models.chain(40)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("n", "terms"), [(3, 20), (6, 4), (9, 25)])
 def test_operators_of_any_locality(n, terms):
     paulis = random_pauli_list(n, terms, seed=n, phase=False)

@@ -33,6 +33,7 @@ def ecr_line(error):
     return backend
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "backend",
     [FakeManilaV2(), ecr_line(1e-5), ecr_line(0.1), ecr_line(1)],
@@ -83,6 +84,7 @@ def test_asymmetric_readout_is_the_same_before_and_after_a_run():
     assert_allclose(before, 0.0548 - 0.0158, atol=0.012)
 
 
+@pytest.mark.long
 def test_the_noise_model_of_a_directed_line_is_as_noisy_as_its_backend():
     backend = ecr_line(0.2)
     on_backend, on_noise, on_sampler = (
@@ -109,6 +111,7 @@ def test_no_gate_lies_on_a_dead_coupler():
     assert max(backend.target["cz"][pair].error for pair in pairs) < 0.5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("graph", [models.heavy_hex(2, 2), [(0, 1), (1, 2), (1, 3), (3, 4)]])
 def test_a_graph_that_fits_gets_a_good_coupler_for_every_edge(graph):
     shuffled = np.random.default_rng(0).permutation(np.max(graph) + 1)[np.array(graph)]

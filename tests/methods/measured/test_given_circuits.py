@@ -41,6 +41,7 @@ def spins(circuits, n):
     return np.mean(values, axis=0)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("route", [{}, {"light_cones": True}, {"sampler": SamplerV2(seed=0)}])
 @pytest.mark.parametrize(
     "circuits",
@@ -150,11 +151,13 @@ def test_the_bath_cools_a_chain_that_is_never_solved(error, most, monkeypatch):
     )
 
 
+@pytest.mark.long
 def test_a_noisier_device_gets_a_shorter_bath():
     quiet, noisy = (qq.Measured(device(p), preparation="bath").plan(PAIR) for p in (1e-4, 1e-2))
     assert quiet.two_qubit_gates > 3 * noisy.two_qubit_gates
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [PAIR, slow.from_terms([("XZY", -1), ("IIZ", 0.4)], beta=0.5), CHAIN.with_beta(0)],

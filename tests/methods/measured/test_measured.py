@@ -39,6 +39,7 @@ def assert_unbiased(estimate, truth):
     assert np.abs((estimate.correlations - truth.correlations) / errors).max(initial=0) < 4.5
 
 
+@pytest.mark.long
 def test_hydrogen_on_the_default_device():
     model = slow.hydrogen(6, 0.5)
     estimate = qq.solve(model, "measured")
@@ -60,6 +61,7 @@ def test_a_readout_that_says_nothing_is_refused():
         qq.Measured(noise(readout=(0.5, 0.5))).solve(ONE_QUBIT)
 
 
+@pytest.mark.long
 def test_gate_noise_cannot_be_slipped_past():
     assert (
         abs(qq.Measured(noise(one=0.5), mitigation=None).solve(ONE_QUBIT).magnetization[0, 2]) < 0.2
@@ -93,6 +95,7 @@ def test_every_route_measures_the_trained_state(options):
     assert_unbiased(method.solve(CHAIN), method.plan(CHAIN).gibbs)
 
 
+@pytest.mark.long
 def test_cones_agree_with_the_whole_simulation_under_noise_and_swaps():
     model = models.random_generic(models.chain(5), seed=0)
     backend = GenericBackendV2(7, coupling_map=[(q, q + 1) for q in range(6)], seed=1)
@@ -119,6 +122,7 @@ def test_error_bars_match_the_spread_over_seeds():
     assert 0.8 < slow.rms(scores) < 1.25
 
 
+@pytest.mark.long
 def test_zero_noise_extrapolation_removes_most_of_the_bias():
     biases = []
     for mitigation in ("readout", "zne"):
@@ -155,6 +159,7 @@ def test_bad_qubits_are_avoided():
     assert qubits in ([2, 4, 3, 5], [5, 3, 4, 2])
 
 
+@pytest.mark.long
 def test_a_job_can_be_analysed_later():
     plan = qq.Measured(layers=1, shots=2000).plan(CHAIN)
     result = SamplerV2(seed=0).run(plan.pubs).result()
@@ -177,6 +182,7 @@ def test_an_unknown_backend_is_really_called():
     assert estimate.magnetization[0, 2] == pytest.approx(0.76, abs=0.06)
 
 
+@pytest.mark.long
 def test_is_seeded():
     first, again, other = (
         qq.Measured(seed=s, shots=500, layers=1).solve(CHAIN).magnetization for s in (1, 1, 2)

@@ -130,6 +130,7 @@ def test_other_backends_work_within_their_limits(backend):
     assert_near_truth(qq.Measured(backend(), shots=1000).solve(PAIR), PAIR, 0.01)
 
 
+@pytest.mark.long
 def test_a_plan_tells_what_will_be_run():
     backend = Vendor()
     plan = qq.Measured(backend, shots=1000).plan(PAIR)
@@ -195,6 +196,7 @@ class Flaky(Vendor):
         return job
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("failure", [OSError("no network"), KeyboardInterrupt()])
 @pytest.mark.parametrize("is_in_submission", [True, False])
 def test_no_job_is_paid_for_twice(failure, is_in_submission):

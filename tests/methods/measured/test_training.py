@@ -11,6 +11,7 @@ from qbm_qiskit.methods.measured.preparation.training import Trainer, _Angles, _
 import slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("table", [True, False], ids=["table", "chains"])
 @pytest.mark.parametrize(
     "graph", [models.complete(4), models.lattice(3, 3)], ids=["whole", "cones"]
@@ -44,6 +45,7 @@ def test_depth_raises_the_bound_and_the_gap_is_the_relative_entropy():
     assert trained[1].relative_entropy() == pytest.approx(divergence)
 
 
+@pytest.mark.long
 def test_the_cold_xx_ring_is_no_trap():
     model = models.xyz(models.chain(6, periodic=True), 1, 0, 0, hz=0.5, beta=5)
     gibbs = qq.train_gibbs_circuit(model, 2, starts=4)

@@ -34,6 +34,7 @@ def assert_covers(estimate, truth):
             assert np.all(gap < 4 * estimate.other_errors[name] + 1e-9), name
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options",
     [
@@ -192,6 +193,7 @@ def test_a_broken_symmetry_is_restored_in_every_form_of_the_circuits(model):
         assert noise.max() < 0.025
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_runtimes_sampler_is_as_noisy_as_its_options_say():
     # The sampler that has this option.

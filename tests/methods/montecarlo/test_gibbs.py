@@ -8,6 +8,7 @@ from qbm_qiskit.core import ENERGY, Request
 import slow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "model",
     [

@@ -58,6 +58,7 @@ def test_observables_agree_with_exact(name):
         assert estimate.observables[key] == pytest.approx(truth[key], abs=4.5 * errors[key])
 
 
+@pytest.mark.long
 def test_a_long_critical_chain_against_free_fermions():
     x, zz, psi = slow.free_fermions(np.ones(59), np.ones(60), 3)
     estimate = qq.solve(models.transverse_ising(models.chain(60), beta=3), ROUGH)
@@ -99,6 +100,7 @@ def test_chains_that_cannot_mix_in_the_budget_are_refused():
         qq.MonteCarlo(budget=1, log_partition=False).solve(model)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
 def test_the_result_does_not_depend_on_the_cores(name):
     with single_threaded():
@@ -106,6 +108,7 @@ def test_the_result_does_not_depend_on_the_cores(name):
     slow.assert_same(ROUGH.solve(SIGN_FREE[name]), alone, 1e-13)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["glass in fields", "xxz in a field"])
 def test_an_executor_gives_the_same_bits(name):
     method = qq.MonteCarlo(error=0.03)
@@ -146,6 +149,7 @@ def test_samples_follow_the_diagonal_of_the_state(name):
     assert ((counts - expected) ** 2 / (expected + 1)).sum() < 110
 
 
+@pytest.mark.long
 def test_samples_come_only_along_the_coupled_axis():
     model = models.xyz(LADDER, 1, 0, 0, hx=-0.5, hz=1)
     assert qq.MonteCarlo().sample(model, 500, "X").mean() > 0.7

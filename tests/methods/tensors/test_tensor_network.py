@@ -40,6 +40,7 @@ def test_small_models_are_right_within_their_errors(name, shape):
     slow.assert_within_errors(estimate, truth, 3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shape", ["chain", "graph"])
 def test_strings_and_every_moment_of_an_order_parameter(shape):
     model = SMALL["generic ring"]
@@ -86,6 +87,7 @@ def test_a_term_that_spans_the_whole_chain_is_not_missed():
     assert_allclose(estimate.correlations[:, 2, 2], np.tanh(0.5), atol=1e-3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("field", [0, 0.05])
 def test_a_very_cold_model_is_squared(field):
     model = slow.turned(models.xyz(models.chain(6), 1, 1, 1 if field else -2, hz=field, beta=40))
@@ -102,6 +104,7 @@ def test_a_long_strip_with_bonds_to_spare_stays_stable():
     assert largest_gap(estimate, qq.solve(model, "exact")) < 1e-3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("field", [0, 0.004])
 def test_loops_restore_the_other_branch_of_a_classical_ferromagnet(field):
     model = slow.turned(models.transverse_ising(models.heavy_hex(3, 2), 1, 0, field, beta=2))
@@ -109,6 +112,7 @@ def test_loops_restore_the_other_branch_of_a_classical_ferromagnet(field):
     assert largest_gap(estimate, qq.solve(model, "exact")) < 1e-5
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("transverse", "beta"), [(0, 12), (0.5, 5)])
 def test_one_branch_is_never_passed_off_as_the_thermal_state(transverse, beta):
     graph = models.heavy_hex(2, 2)
@@ -128,6 +132,7 @@ def test_a_wide_heavy_hex_against_elimination():
     slow.assert_within_errors(estimate, truth, 2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("graph", "cause"),
     [(models.lattice(17, 17, 17), "too wide"), (models.complete(40), "too dense")],
@@ -236,6 +241,7 @@ def test_the_graph_shape_refuses_what_a_few_modes_cannot_carry():
         qq.solve(model, method, {"parity": "X" * model.num_qubits})
 
 
+@pytest.mark.long
 def test_a_loop_that_is_seen_only_through_the_measured_operator():
     model = models.transverse_ising(models.chain(12, periodic=True), 1, 1, 0.1, beta=1.6)
     estimate = qq.TensorNetwork(error=1e-6, shape="graph").solve(model)

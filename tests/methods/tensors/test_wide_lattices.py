@@ -92,6 +92,7 @@ SMALL = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", SMALL)
 def test_short_loops_against_exact(name):
     estimate = QUICK.solve(SMALL[name])
@@ -100,6 +101,7 @@ def test_short_loops_against_exact(name):
     slow.assert_within_errors(estimate, truth, 2)
 
 
+@pytest.mark.long
 def test_what_the_truncation_loses_to_cold_loops_is_in_the_errors():
     model = models.transverse_ising(models.lattice(3, 3), 1, 2.5, beta=4)
     estimate = QUICK.solve(model)
@@ -126,6 +128,7 @@ def test_observables_on_a_lattice():
     assert_allclose(slow.row_of(found["order"]), slow.row_of(truth["order"]), atol=5e-3)
 
 
+@pytest.mark.long
 def test_a_correlation_that_goes_the_long_way_round_a_loop():
     edges = [(0, 1), (0, 3), (1, 2), (1, 4), (2, 5), (3, 4), (4, 5)]
     model = models.transverse_ising(edges, [1, 1, 0.02, 0.02, 1, 1, 1], 2, 0.02)
@@ -158,12 +161,14 @@ def test_a_scan_on_a_lattice():
         slow.assert_within_errors(estimate, truth, 2)
 
 
+@pytest.mark.long
 def test_a_scan_that_gets_too_cold_says_how_far_it_reached():
     scan = qq.temperature_scan(models.heisenberg(models.lattice(2, 4)), [0.5, 1, 8], QUICK)
     assert scan.estimates[2] is None
     assert "the lowest temperature in reach was 1;" in str(scan)
 
 
+@pytest.mark.long
 def test_a_false_order_with_a_soft_mode_is_not_passed_off():
     # Belief propagation holds this rotor along its weak field: m is 0.70, and truly 0.51.
     model = models.xyz(models.lattice(3, 3), 1, 1, 0, hx=0.1, beta=1.5)
@@ -190,6 +195,7 @@ def test_a_wide_quantum_lattice_near_its_transition_against_monte_carlo():
     assert_allclose(estimate.magnetization, truth.magnetization, atol=8e-3)
 
 
+@pytest.mark.long
 def test_the_result_does_not_depend_on_the_cores():
     with single_threaded():
         alone = QUICK.solve(SMALL["square"])

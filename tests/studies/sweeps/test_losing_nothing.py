@@ -266,6 +266,7 @@ def test_a_cancelled_task_gets_a_row_with_its_reason_until_a_rerun(out):
     assert len(stored(out)) == 2
 
 
+@pytest.mark.long
 def test_unseeded_repeats_on_dask_differ():
     from distributed import Client
 
