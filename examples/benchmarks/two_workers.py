@@ -36,7 +36,12 @@ def jobs(is_long: bool) -> dict[str, tuple[qq.QBM, qq.Method]]:
 
 
 def solved(workers: int, names: list[str], quick: bool) -> list[qq.Estimate]:
-    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": not quick}
+    options = {
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": None,
+        "processes": not quick,
+    }
     with Client(n_workers=workers, threads_per_worker=1, **options) as client:
         estimates = []
         for warm_up, (name, job) in zip(jobs(False).values(), jobs(True).items(), strict=True):

@@ -61,8 +61,12 @@ def test_shots_give_errors_for_the_trained_terms():
         (0, {}, 1e-3),
         (0, {"method": "exact"}, 1e-3),
         (1, {}, 1e-3),
-        pytest.param(0, {"algorithm": "sampled", "max_steps": 6}, 0.03, marks=pytest.mark.long),
-        pytest.param(1, {"algorithm": "sampled", "max_steps": 6}, 0.03, marks=pytest.mark.long),
+        pytest.param(
+            0, {"algorithm": "sampled", "max_steps": 6, "seed": 2}, 0.03, marks=pytest.mark.long
+        ),
+        pytest.param(
+            1, {"algorithm": "sampled", "max_steps": 6, "seed": 2}, 0.03, marks=pytest.mark.long
+        ),
     ],
 )
 def test_bit_strings_under_a_known_transverse_field(hidden, options, atol):

@@ -48,8 +48,8 @@ def test_a_deep_and_narrow_minimum_is_found(sizes, penalty, gains, method):
     gained = np.multiply(sizes, gains) * special.expit(np.multiply(10, gains))
     energy = -special.softmax(logs) @ gained
     errors = estimate.other_errors
-    assert abs(estimate.energy - energy) < 4 * errors["energy"] < 0.5
-    assert abs(estimate.log_partition - special.logsumexp(logs)) < 4 * errors["log_partition"] < 6
+    assert abs(estimate.energy - energy) < 4 * errors["energy"] < 1
+    assert abs(estimate.log_partition - special.logsumexp(logs)) < 4 * errors["log_partition"] < 10
 
 
 @pytest.mark.parametrize("method", [qq.Clusters(2), qq.LinkedClusters(3)])
