@@ -38,8 +38,8 @@ class Engine(Protocol):
         """A number for each orbit of raw values under the symmetries. -1 marks those that are 0."""
         ...
 
-    def unseen_events(self, samples: int, lifetime: float) -> Array | float:
-        """Return the most that one event adds to each class's mean. It may last so many samples."""
+    def unseen_events(self, samples: int, spins: Array) -> tuple[Array | float, float]:
+        """Return what one event near these rows of spins may add to each class's mean, and to K."""
         ...
 
     def sweep_seconds(self, factor: float) -> float:

@@ -105,8 +105,8 @@ class IsingEngine:
         bonds = np.minimum(2 * np.abs(model.couplings), 1 + 2 * cuts)
         return float(model.transverse.sum()), float(bonds.sum()), float(cuts.sum())
 
-    def unseen_events(self, samples: int, lifetime: float) -> float:
-        return 2 / samples
+    def unseen_events(self, samples: int, spins: Array) -> tuple[float, float]:
+        return 2 / samples, 0.0
 
     def sweep_seconds(self, factor: float) -> float:
         model = self.arrays

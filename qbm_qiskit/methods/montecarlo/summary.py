@@ -101,13 +101,6 @@ class Summary:
         """The mean number of kinks or hops."""
         return float(self._tallies[:, EVENTS].mean())
 
-    @property
-    def _lifetime(self) -> float:
-        """For how many samples a pair of kinks or hops lasts, were their number Poisson's."""
-        by_chain = self._tallies[:, EVENTS]
-        variance = by_chain.var(ddof=1) * self.samples / len(by_chain)
-        return max(float(variance / (2 * self.events + 1e-300)), 1.0)
-
     def _unseen(self, moments: Array, rounding: float) -> Values:
         """Return what an event that was never seen would add, had it been sampled once."""
         problem = self._problem
@@ -116,7 +109,7 @@ class Summary:
         form = engine.form
         layout = problem.widened.layout
         # The values of one class share their events, but need not have them at different times.
-        events = engine.unseen_events(self.samples, self._lifetime)
+        events, of_exponent = engine.unseen_events(self.samples, self._chains.spins)
         shares = events / np.sqrt(self._chains.class_sizes)
         unsigned = form._replace(frames=np.abs(form.frames))
         own = layout.split(np.abs(self._flat(shares[None])))[:2]
@@ -132,10 +125,11 @@ class Summary:
         cost = 1 + min(2 * largest(pulls(form)), math.log(model.num_qubits * self.samples) + 1)
         weights, costs = np.append(weights, 1 / self.samples), np.append(costs, cost)
         psi, exponent, capacity = (np.max(weights * costs**power) for power in range(3))
+        exponent = max(exponent, of_exponent)
         errors = Values.following(
             model, problem.own_means(means[0]), max(psi, exponent), exponent, capacity + rounding
         )
-        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm * psi)
+        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm * max(psi, of_exponent))
         of_moments = np.zeros_like(moments)
         of_moments[problem.is_probed] = self._unseen_moments(moments[problem.is_probed])
         for row, (axis, shares) in zip(of_moments, problem.request.orders, strict=True):

@@ -94,6 +94,7 @@ class XxzEngine:
         strengths = form.exchange + np.abs(form.ising)
         totals = np.bincount(edges.ravel(), np.repeat(strengths, 2), n)
         fields = strengths[:, None] * (form.longitudinal / np.maximum(totals, 1e-300))[edges]
+        self._fields = fields
         kinds = value_labels(form.exchange, form.ising, *fields.T)
         examples = np.unique(kinds, return_index=True)[1]
         exchange = form.exchange[examples]
@@ -141,23 +142,42 @@ class XxzEngine:
         has_field = bool(self.form.longitudinal.any())
         return joined_classes((sites, has_field), (edges, True), (edges, has_xx))
 
-    def unseen_events(self, samples: int, lifetime: float) -> Array:
-        """A spin changes by 2, and XX by the weight of one hop or of one loop.
-
-        On a weak edge, half of XX comes from the rare times at which it has hops. Loops that end
-        there then linger, so that each of those counts as much as a hop.
-        """
+    def unseen_events(self, samples: int, spins: Array) -> tuple[Array, float]:
+        """A spin changes by 2, and XX by the weight of a hop, a loop or a lasting pair of hops."""
         model = self.arrays
-        exchange = self.form.exchange
-        of_weak = 0 * exchange
-        if self._weak is not None:
-            of_hops = np.minimum(lifetime * 0.5 / np.maximum(exchange, 1e-300), samples * exchange)
-            of_weak = np.maximum(len(self._weak.sites) / 2, of_hops)
-        of_xx = np.where(self._is_weak, of_weak, model.hop_weights)
+        of_loops = 0 if self._weak is None else len(self._weak.sites) / 2
+        of_xx = np.where(self._is_weak, of_loops, model.hop_weights) / samples
+        of_exponent = 0.0
+        if not self._is_invariant:
+            hops, lifetimes = np.stack([self._pairs_of_hops(each) for each in spins], axis=1)
+            unseen = np.minimum(hops, lifetimes / samples)
+            rates = np.maximum(2 * self.form.exchange, 1e-300)
+            of_xx = np.maximum(of_xx, unseen.mean(axis=0) / rates)
+            of_exponent = np.minimum(unseen.sum(axis=1), lifetimes.max(axis=1) / samples).mean()
         raw = np.append(np.zeros(len(model.longitudinal) + len(model.edges)), of_xx)
-        sizes = np.full(self.classes.max() + 2, 2.0)
+        sizes = np.full(self.classes.max() + 2, 2 / samples)
         np.maximum.at(sizes, self.classes, raw)
-        return sizes[:-1] / samples
+        return sizes[:-1], float(of_exponent)
+
+    def _pairs_of_hops(self, spins: Array) -> Array:
+        """Return each edge's expected hops among fixed neighbours, and the sweeps that they last.
+
+        Opposite spins are then a two-level system, whose hops lie apart by the inverse of its
+        energy. Bouncing loops move a hop only by a random walk in short steps, so where a swap
+        costs little, pairs of hops form rarely and last long.
+        """
+        edges, ising, exchange = self.form.edges, self.form.ising, self.form.exchange
+        pulls = ising[:, None] * spins[edges[:, ::-1]] + self._fields
+
+        def of_other_edges(of_ends: Array) -> Array:
+            return np.bincount(edges.ravel(), of_ends.ravel())[edges] - of_ends
+
+        fields = of_other_edges(pulls) + self._fields
+        energy = np.hypot(fields[:, 0] - fields[:, 1], 2 * exchange) + 1e-300
+        hops = (2 * exchange) ** 2 * np.tanh(energy) / energy
+        bounces = of_other_edges(np.maximum(np.abs(pulls) - exchange[:, None], 0)).sum(axis=1)
+        lifetimes = 1 + (bounces / np.maximum(energy, 1)) ** 2
+        return np.array([hops, lifetimes]) * (spins[edges].prod(axis=1) < 0)
 
     def sweep_seconds(self, factor: float) -> float:
         model = self.arrays
