@@ -169,7 +169,9 @@ def plefka_tensors(magnetization: ArrayLike, edges: ArrayLike) -> tuple[Array, A
     pairs = distinct_edges(edges, len(b))
     count = len(pairs)
     require_memory(
-        8.0 * (9 * count) ** 3, f"h_IJK on {count} edges", "Plefka uses these terms at any size"
+        8.0 * (9 * count) ** 3,
+        f"the tensor t of {count} edges",
+        "Plefka uses these terms at any size",
     )
     g = np.zeros((9 * count,) * 2)
     h = np.zeros((9 * count,) * 3)

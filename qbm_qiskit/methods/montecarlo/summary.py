@@ -129,7 +129,9 @@ class Summary:
         errors = Values.following(
             model, problem.own_means(means[0]), max(psi, exponent), exponent, capacity + rounding
         )
-        errors.scalars[ENERGY] = min(errors.scalars[ENERGY], 2 * model.energy_norm * max(psi, of_exponent))
+        errors.scalars[ENERGY] = min(
+            errors.scalars[ENERGY], 2 * model.energy_norm * max(psi, of_exponent)
+        )
         of_moments = np.zeros_like(moments)
         of_moments[problem.is_probed] = self._unseen_moments(moments[problem.is_probed])
         for row, (axis, shares) in zip(of_moments, problem.request.orders, strict=True):

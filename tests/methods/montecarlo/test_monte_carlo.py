@@ -244,3 +244,13 @@ def test_hops_that_are_too_rare_to_be_seen_are_in_the_error_of_xx(seed):
     estimate = qq.MonteCarlo(error=0.01, seed=seed, log_partition=False).solve(model)
     gaps = np.abs(estimate.correlations - qq.solve(model).correlations)
     assert (gaps <= 4 * estimate.other_errors["correlations"]).all()
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_swaps_that_cost_nothing_and_are_never_seen_are_in_the_errors(seed):
+    model = models.xyz(models.complete(3), 0.001, 0.001, -1, beta=10)
+    method = qq.MonteCarlo(error=0.005, budget=0.3, seed=seed, log_partition=False)
+    estimate, truth = method.solve(model), qq.solve(model)
+    errors = estimate.other_errors
+    assert (np.abs(estimate.correlations - truth.correlations) <= 3 * errors["correlations"]).all()
+    assert abs(estimate.energy - truth.energy) < 3 * errors["energy"] < 1e-3
