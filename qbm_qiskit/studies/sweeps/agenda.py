@@ -98,7 +98,8 @@ class Agenda:
         is_exact: dict[str, bool] = {}
         for place, point in curve:
             built = built_at(self._grid, point)
-            prints = fingerprint(point), model_print(built)
+            # Only a results file has keys.
+            prints = ("", "") if self.journal is None else (fingerprint(point), model_print(built))
             is_on_curve = False
             if len(curve) > 1 and isinstance(built, QBM) and built.beta == point["beta"]:
                 first = first or built
