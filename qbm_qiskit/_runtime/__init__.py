@@ -14,6 +14,7 @@ from .errors import (
 from .executors import (
     ExecutorLike,
     as_executor,
+    is_closed,
     is_spreading,
     spread_map,
     spread_width,

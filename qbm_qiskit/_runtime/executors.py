@@ -126,6 +126,11 @@ def _dask_client(executor: Executor) -> Any:
     return client if isinstance(client, Client) else None
 
 
+def is_closed(executor: Executor) -> bool:
+    """Tell a closed Dask client, some of whose futures may never end."""
+    return getattr(_dask_client(executor), "status", None) == "closed"
+
+
 def _worker_count(executor: Executor) -> int:
     """Ask Dask or a standard pool. A cluster may still be waiting for its workers."""
     count = getattr(executor, "_max_workers", 0)

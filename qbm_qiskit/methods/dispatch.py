@@ -81,8 +81,9 @@ def solve(
             labels, `OrderParameter`, `Correlations`, `StructureFactor` or `ReducedState`. Some
             methods give only those that are on sites, on edges or among the model's own terms.
         executor: A `concurrent.futures.Executor` or a Dask `Client`, over which `Exact`,
-            `Typicality`, `MonteCarlo` and `BlockClusters` spread their work. The result is that
-            of one machine. Work that the executor loses is done here, with a warning.
+            `Typicality`, `MonteCarlo`, `GibbsSampler` and `BlockClusters` spread their work. The
+            result is that of one machine. Work that the executor loses is done here, with a
+            warning.
 
     Returns:
         The estimate. The observables' results are in its `observables`, and their errors in

@@ -6,11 +6,12 @@ import math
 import sys
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor, Future
-from queue import SimpleQueue
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeAlias
 
-from ..._runtime import thread_count
+from ..._runtime import failure_reason, is_closed, thread_count
 from ..quantities import Row
 from .points import Work, failed, solve_points
 
@@ -66,6 +67,17 @@ def _results_of(future: Future[list[Row]], job: Job) -> list[Filed]:
         return job.lost(error)
 
 
+@contextmanager
+def _as_breakdown() -> Iterator[None]:
+    """Blame the executor for any error, since a point's own would be in its row."""
+    try:
+        yield
+    except BrokenExecutor:
+        raise
+    except Exception as error:
+        raise BrokenExecutor(failure_reason(error)) from error
+
+
 class InFlight:
     """The jobs that were given to an executor and have no rows yet, oldest first.
 
@@ -90,7 +102,8 @@ class InFlight:
         """Hand a job over. If the executor has broken down, the job still counts as in flight."""
         ticket = uuid.uuid4().hex
         self._jobs[ticket] = job
-        future = self._executor.submit(_solve_once, job.work, ticket)
+        with _as_breakdown():
+            future = self._executor.submit(_solve_once, job.work, ticket)
         self._tickets[future] = ticket
         future.add_done_callback(self._done.put)
 
@@ -98,13 +111,21 @@ class InFlight:
         """Return the newest job, whose result is no longer wanted from the executor."""
         return self._jobs.popitem()[1]
 
+    def _next_done(self) -> Future[list[Row]]:
+        while True:
+            with suppress(Empty):
+                return self._done.get(timeout=1)
+            if is_closed(self._executor):
+                raise BrokenExecutor("the Dask client is closed")
+
     def finished(self, most_left: float = math.inf) -> Iterator[Filed]:
         """Yield the rows that have come, and wait for more until at most so many jobs are left."""
         while len(self) > most_left or not self._done.empty():
-            future = self._done.get()
+            future = self._next_done()
             ticket = self._tickets.pop(future)
             if ticket in self._jobs:
-                rows = _results_of(future, self._jobs[ticket])
+                with _as_breakdown():
+                    rows = _results_of(future, self._jobs[ticket])
                 del self._jobs[ticket]
                 self.has_answered = True
                 yield from rows

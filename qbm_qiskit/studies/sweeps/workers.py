@@ -155,7 +155,12 @@ def _on_executor(jobs: Iterator[Job], executor: Executor, local_workers: int) ->
         yield from in_flight.run(jobs)
     except BrokenExecutor as error:
         warn_of_lost_work(error)
-        yield from _on_processes(chain(list(in_flight), jobs), local_workers)
+        left = chain(list(in_flight), jobs)
+        # What ran on threads may not be fit for another process.
+        if isinstance(executor, ThreadPoolExecutor):
+            yield from results(left, None, 1)
+        else:
+            yield from _on_processes(left, local_workers)
     finally:
         in_flight.cancel()
 

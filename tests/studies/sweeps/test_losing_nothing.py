@@ -266,6 +266,37 @@ def test_a_cancelled_task_gets_a_row_with_its_reason_until_a_rerun(out):
     assert len(stored(out)) == 2
 
 
+@pytest.mark.parametrize("is_late", [False, True], ids=["on submission", "in a result"])
+def test_any_failure_of_the_executor_leaves_its_points_to_this_machine(is_late):
+    class Failing(ThreadPoolExecutor):
+        def submit(self, function, work, ticket):
+            if work.model.beta == 1:
+                return super().submit(function, work, ticket)
+            if not is_late:
+                self.shutdown()
+            return super().submit(int, "no number")
+
+    with Failing(1) as executor, pytest.warns(UserWarning, match="the executor failed"):
+        table = qq.sweep(SPIN, {"beta": [1, 2, 3]}, "mean-field", executor=executor)
+    assert_allclose(table["mean_z"], np.tanh([1, 2, 3]))
+
+
+@pytest.mark.long
+def test_a_sweep_does_not_wait_for_a_closed_client():
+    from distributed import Client
+
+    class Silent(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            return Future()
+
+    executor = Silent()
+    with Client(n_workers=0, processes=False, dashboard_address=None) as executor._client:
+        pass
+    with pytest.warns(UserWarning, match="client is closed"):
+        table = qq.sweep(SPIN, {"beta": [1, 2]}, "mean-field", executor=executor)
+    assert_allclose(table["mean_z"], np.tanh([1, 2]))
+
+
 @pytest.mark.long
 def test_unseeded_repeats_on_dask_differ():
     from distributed import Client
