@@ -118,15 +118,19 @@ class Hopfield(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: 
         moving = np.arange(len(spins))
         # A field that is only rounding error must not flip a unit back and forth.
         negligible = 1e-12 * np.abs(self.weights_).max()
+
+        def aligned(current: Array, fields: Array) -> Array:
+            return np.where(np.where(np.abs(fields) > negligible, fields, current) < 0, -1.0, 1.0)
+
         for _ in range(checks.integer("max_iter", self.max_iter, 1)):
             rows = spins[moving]
             for unit in rng.permutation(len(self.weights_)):
                 field = rows @ self.weights_[unit] + self.fields_[unit]
-                current = np.where(rows[:, unit] < 0, -1, 1)
-                rows[:, unit] = np.where(np.abs(field) > negligible, np.sign(field), current)
-            changed = (rows != spins[moving]).any(axis=1)
+                rows[:, unit] = aligned(rows[:, unit], field)
             spins[moving] = rows
-            moving = moving[changed]
+            moving = moving[
+                (aligned(rows, rows @ self.weights_ + self.fields_) != rows).any(axis=1)
+            ]
             if len(moving) == 0:
                 return np.asarray(spins < 0, dtype=int)
         raise ConvergenceError(
