@@ -177,7 +177,7 @@ class XxzEngine:
         hops = (2 * exchange) ** 2 * np.tanh(energy) / energy
         bounces = of_other_edges(np.maximum(np.abs(pulls) - exchange[:, None], 0)).sum(axis=1)
         lifetimes = 1 + (bounces / np.maximum(energy, 1)) ** 2
-        return np.array([hops, lifetimes]) * (spins[edges].prod(axis=1) < 0)
+        return np.where(spins[edges].prod(axis=1) < 0, [hops, lifetimes], 0.0)
 
     def sweep_seconds(self, factor: float) -> float:
         model = self.arrays
