@@ -54,13 +54,7 @@ def exact(quick: bool, out: Path) -> str:
             race(make(sizes[0]), peer)  # Some compile on first use.
         for n in sizes:
             # At the largest size each peer runs only in the setting that was its best below.
-            skip = n > 10 and "complete" in family
-            timed = {
-                p: (np.nan, None)
-                if skip and p != "NumPy"
-                else race(make(n), p, best.get(p) if n > 10 else None)
-                for p in names
-            }
+            timed = {p: race(make(n), p, best.get(p) if n > 10 else None) for p in names}
             best = {peer: setting for peer, (_, setting) in timed.items()}
             ours, theirs = (
                 best_time(partial(qq.Exact().solve, make(n)), patience=3)[0],
