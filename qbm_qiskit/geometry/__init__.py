@@ -15,8 +15,6 @@ from .coordinates import (
     potential,
 )
 from .divergence import relative_entropy
-from .eigenbasis import Eigenbasis as Eigenbasis
-from .eigenbasis import pair_weights as pair_weights
 from .metrics import (
     alpha_z_metric,
     bkm_metric,

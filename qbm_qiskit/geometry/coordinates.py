@@ -20,9 +20,8 @@ from ..core import (
     model_at,
     require_model,
 )
-from ..methods.exact import Exact
+from ..methods.exact import Eigenbasis, Exact
 from ..methods.meanfield import Landscape
-from .eigenbasis import Eigenbasis
 
 _TOLERANCE = 1e-13
 _LOOSE_TOLERANCE = 1e-9

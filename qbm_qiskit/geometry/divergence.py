@@ -9,9 +9,8 @@ from qiskit.quantum_info import DensityMatrix, Statevector
 
 from .._runtime import Array
 from ..core import QBM, ProductState, flat_means, is_product, on_layout, row_dot
-from ..methods.exact import dense_state
+from ..methods.exact import Eigenbasis, dense_state
 from .coordinates import exact_state, potential
-from .eigenbasis import Eigenbasis
 
 _DENSE_UP_TO = 10
 # A given matrix cannot tell eigenvalues below this from zero.

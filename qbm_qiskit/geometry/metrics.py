@@ -7,11 +7,26 @@ from numpy.typing import ArrayLike
 
 from .._runtime import Array, UnsupportedError, checks
 from ..core import QBM, require_model
-from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
+from ..methods.exact import Eigenbasis, bkm_kernel
 
 # Matrix elements are rounded to about 1e-15, and enter squared. Weights that sum to this much
 # therefore leave an error of 1e-12.
 _LARGEST_WEIGHT = 1e18
+
+
+def chosen_terms(model: QBM, terms: ArrayLike | None) -> Array:
+    """Turn None, a mask or a list of indices into indices of parameters."""
+    count = len(model.layout)
+    if terms is None:
+        return np.arange(count)
+    given = np.ravel(terms)
+    if given.dtype == bool and len(given) == count:
+        return np.flatnonzero(given)
+    if given.dtype.kind not in "iu" or not ((given >= 0) & (given < count)).all():
+        raise ValueError(
+            f"terms must be a mask of {count} parameters, or indices from 0 to {count - 1}"
+        )
+    return given
 
 
 def alpha_z_metric(

@@ -20,9 +20,9 @@ from ..core import (
     require_model,
     sorted_edges,
 )
+from ..methods.exact import Eigenbasis
 from ..methods.meanfield import Landscape, MeanField, mean_field_solutions
 from .coordinates import exact_state, expectation_coordinates, match
-from .eigenbasis import Eigenbasis
 
 _STARTS = 4
 

@@ -19,8 +19,9 @@ from .._runtime import (
     require_memory,
 )
 from ..core import QBM, distinct_edges, require_model
+from ..methods.exact import Eigenbasis, bkm_kernel
 from .coordinates import product_fields
-from .eigenbasis import Eigenbasis, bkm_kernel, chosen_terms
+from .metrics import chosen_terms
 
 
 def exp_second_difference(x: Array, y: Array, z: Array) -> Array:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._runtime import Array, UnsupportedError
-from ..geometry import Eigenbasis
+from ..methods.exact import Eigenbasis
 from .data import Data, distinct_rows, state_indices
 from .family import Family
 from .ising import BitChains, Machine, Wiring

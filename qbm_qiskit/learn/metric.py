@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 
 from .._runtime import Array, costs, single_threaded_blas, threaded_map
 from ..core import Terms, model_at
-from ..geometry import Eigenbasis
+from ..methods.exact import Eigenbasis
 from .family import Family
 
 DENSE_UP_TO = 10

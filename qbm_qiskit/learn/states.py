@@ -13,8 +13,7 @@ from scipy import special
 
 from .._runtime import Array, ConvergenceError, TooLargeError, checks
 from ..core import GraphLike
-from ..geometry import Eigenbasis, pair_weights
-from ..methods.exact import dense_state
+from ..methods.exact import Eigenbasis, dense_state, pair_weights
 from .family import Family, edges_with_hidden
 from .fit import Fit
 from .likelihoods import MAX_DENSE_QUBITS

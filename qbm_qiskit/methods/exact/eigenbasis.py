@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
-from .._numerics import PauliSum, boltzmann_weights, signs
-from .._runtime import Array, progress, require_memory
-from ..core import QBM
-from ..methods.exact import batches, dense_spectrum
+from ..._numerics import PauliSum, boltzmann_weights, signs
+from ..._runtime import Array, progress, require_memory
+from ...core import QBM
+from . import batches
+from .functions import dense_spectrum
 
 Kernel = Callable[[Array], Array]
 
@@ -27,21 +27,6 @@ def pair_weights(log_probabilities: Array, kernel: Kernel = bkm_kernel) -> Array
     logs = log_probabilities
     larger = np.maximum.outer(np.exp(logs), np.exp(logs))
     return np.asarray(larger * kernel(np.abs(logs[:, None] - logs)))
-
-
-def chosen_terms(model: QBM, terms: ArrayLike | None) -> Array:
-    """Turn None, a mask or a list of indices into indices of parameters."""
-    count = len(model.layout)
-    if terms is None:
-        return np.arange(count)
-    given = np.ravel(terms)
-    if given.dtype == bool and len(given) == count:
-        return np.flatnonzero(given)
-    if given.dtype.kind not in "iu" or not ((given >= 0) & (given < count)).all():
-        raise ValueError(
-            f"terms must be a mask of {count} parameters, or indices from 0 to {count - 1}"
-        )
-    return given
 
 
 class Eigenbasis:
