@@ -22,6 +22,7 @@ from timing import best_time, parser, publish, table
 
 ROOT = Path(__file__).parents[2]
 RELEASE = "49aff2a"
+TURNS = 3
 # A job's seconds, or its ratio to a plain loop, and the largest error that it states.
 Figures = tuple[float, float | None]
 
@@ -134,9 +135,10 @@ def main() -> None:
         archive = subprocess.check_output(["git", "archive", RELEASE, "qbm_qiskit"], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
         for job in (name for name in JOBS if options.only in name):
-            (before, old_error), (now, error) = (
-                measured(source, Path(folder), job, options.seed) for source in (Path(folder), ROOT)
-            )
+            run = partial(measured, cache=Path(folder), job=job, seed=options.seed)
+            # The versions take turns, so that both meet the same load on the machine.
+            turns = [(run(Path(folder)), run(ROOT)) for _ in range(TURNS)]
+            (before, old_error), (now, error) = map(min, zip(*turns, strict=True))
             errors = "" if error is None else f"{old_error:.1e}, {error:.1e}"
             rows.append([job, before, now, before / now, errors])
             print(*rows[-1], sep=" | ", file=sys.stderr)
