@@ -1,7 +1,8 @@
 """The lowest states of Ising spins. A method that may have missed one is held against them.
 
 Descent alone ends in a wide minimum, as cooling does. A narrow one is reached by a *kick*: one spin
-is reversed and held while the others descend round it.
+is reversed and held while the others descend round it. One that is neither is reached by reversing
+all the spins on which the known minima agree.
 """
 
 from __future__ import annotations
@@ -57,9 +58,16 @@ class SpinSearch:
         fields = self._local_fields(spins)
         return spins, kick(self._rows, spins, fields, sites, self._rounding, is_forced)
 
+    def _settled(self, spins: Array, sites: Array) -> Array:
+        from .search_kernels import settle
+
+        spins = spins.astype(np.int8)
+        order = self._rng.permutation(sites)
+        settle(self._rows, spins, self._local_fields(spins), order, self._rounding)
+        return spins
+
     def _minima_from(self, spins: Array, kicks: int) -> list[Array]:
-        unstable = np.flatnonzero(spins * self._local_fields(spins) < 0)
-        first = spins = self._kicked(spins, self._rng.permutation(unstable)[:kicks])[0]
+        first = spins = self._settled(spins, np.arange(len(spins)))
         for _ in range(_MOST_PASSES):
             sites = self._rng.permutation(len(spins))[:kicks]
             spins, gains = self._kicked(spins, sites)
@@ -85,6 +93,13 @@ class SpinSearch:
         starts = *known, ordered, -ordered, np.where(self._fields < 0, -1, 1), *random
         found = [each for start in starts for each in self._minima_from(start, kicks)]
         states = self._ranked(found)
+        for _ in range(min(int(passes), _MOST_STATES)):
+            is_shared = (np.array(states) == states[0]).all(axis=0)
+            if not is_shared.any():
+                break
+            unlike = np.where(is_shared, -states[0], states[0])
+            start = self._settled(unlike, np.flatnonzero(~is_shared))
+            states = self._ranked(states + self._minima_from(start, kicks))
         for rank in range(min(further // 2, int(passes) + 1)):
             spins = states[min(rank, len(states) - 1)]
             sites = self._rng.permutation(n)[:kicks]

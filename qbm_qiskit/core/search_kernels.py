@@ -42,6 +42,18 @@ def _descend(
 
 
 @compiled
+def settle(rows: Rows, spins: Array, fields: Array, sites: Array, least: float) -> None:
+    """Reverse each of these spins that gains over `least`, until none does."""
+    is_moving = True
+    while is_moving:
+        is_moving = False
+        for site in sites:
+            if spins[site] * fields[site] < -least:
+                _flip(rows, spins, fields, site)
+                is_moving = True
+
+
+@compiled
 def kick(
     rows: Rows, spins: Array, fields: Array, sites: Array, least: float, is_forced: bool
 ) -> Array:

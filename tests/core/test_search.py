@@ -28,3 +28,14 @@ def test_a_narrow_minimum_is_found_beside_wide_ones():
     model = error_models.blocks([30, 12, 4, 25], 10, [1, 3, 8, 1])
     search = SpinSearch(model.h[:, 2], model.edges, model.w[:, 2, 2])
     assert model.offset + search.exponent(search.minima()[0]) == pytest.approx(36)
+
+
+def test_a_minimum_that_is_neither_wide_nor_narrow_is_found():
+    sizes = [23, 5, 13, 10]
+    model = error_models.large_qubo(7)[0]
+    search = SpinSearch(model.h[:, 2], model.edges, model.w[:, 2, 2])
+    found = {tuple(spins) for spins in search.minima(further=24)}
+    block = np.repeat(range(len(sizes)), sizes)
+    filled = [np.where(block == each, -1, 1) for each in range(len(sizes))]
+    for spins in sorted(filled, key=search.exponent)[-2:]:
+        assert tuple(spins) in found
