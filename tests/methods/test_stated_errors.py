@@ -52,6 +52,15 @@ def test_a_deep_and_narrow_minimum_is_found(sizes, penalty, gains, method):
     assert abs(estimate.log_partition - special.logsumexp(logs)) < 4 * errors["log_partition"] < 10
 
 
+@pytest.mark.long
+def test_a_rival_minimum_of_middling_width_is_weighed():
+    model, energy, psi = error_models.large_qubo(7)
+    estimate = qq.solve(model)
+    errors = estimate.other_errors
+    assert abs(estimate.energy - energy) < 4 * errors["energy"] < 1
+    assert abs(estimate.log_partition - psi) < 4 * errors["log_partition"] < 10
+
+
 @pytest.mark.parametrize("method", [qq.Clusters(2), qq.LinkedClusters(3)])
 def test_an_expansion_about_one_minimum_of_many_states_no_error(method):
     model = error_models.blocks([14, 6, 2, 12], 10, [1, 3, 8, 1]).with_beta(10)
