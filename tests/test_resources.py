@@ -7,8 +7,11 @@ import time
 from contextlib import nullcontext
 from threading import Event, get_ident
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
+import qbm_qiskit as qq
 from qbm_qiskit._numerics.compiled import inlined
 from qbm_qiskit._runtime import thread_count, threads
 from qbm_qiskit._runtime.memory import available_memory
@@ -138,6 +141,25 @@ def test_each_worker_thread_limits_its_own_blas(monkeypatch):
         threads, "single_threaded_blas", lambda: nullcontext(limited.add(get_ident()))
     )
     assert set(threads.threaded_map(lambda _: get_ident(), range(8))) < limited
+
+
+@pytest.mark.parametrize("job", [qq.solve, qq.thermal_state])
+@pytest.mark.parametrize(("qubits", "expected"), [(5, 1), (7, 1), (9, 2)])
+def test_only_a_large_matrix_is_diagonalised_on_several_threads(monkeypatch, job, qubits, expected):
+    def blas_threads():
+        return {library.num_threads for library in threads._blas_libraries()}
+
+    def watched_eigh(matrices, eigh=np.linalg.eigh):
+        if matrices.shape[-1] == 2**qubits:
+            seen.update(blas_threads())
+        return eigh(matrices)
+
+    seen = set()
+    monkeypatch.setattr(np.linalg, "eigh", watched_eigh)
+    with threadpool_limits(2):
+        job(qq.models.random_generic(qq.models.chain(qubits), beta=100, seed=0))
+        assert seen == {expected}
+        assert blas_threads() == {2}
 
 
 def test_a_worker_gives_up_a_compilation_that_is_no_longer_wanted(monkeypatch):

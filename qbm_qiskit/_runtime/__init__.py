@@ -27,6 +27,7 @@ from .memory import fits_in_memory, require_memory
 from .notebook import end_rows, html_notes, html_table, number_cell
 from .progress_bars import progress
 from .threads import (
+    blas_threads_for,
     checkpoint,
     interruptible,
     single_threaded,

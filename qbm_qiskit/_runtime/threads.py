@@ -19,6 +19,8 @@ from .thread_state import worker, works_alone
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_LARGEST_UNTHREADED = 256
+
 
 def thread_count() -> int:
     """Return the cores that this process may use, within any container's quota.
@@ -51,6 +53,14 @@ def single_threaded_blas() -> ExitStack:
             library.set_num_threads(1)
             undoing.callback(library.set_num_threads, before)
     return undoing
+
+
+def blas_threads_for(size: int) -> ExitStack:
+    """Keep BLAS to one thread if the matrices have few rows.
+
+    More threads gain nothing there, and on a busy machine each call waits for all of them.
+    """
+    return single_threaded_blas() if size <= _LARGEST_UNTHREADED else ExitStack()
 
 
 @contextmanager

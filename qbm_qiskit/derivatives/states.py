@@ -12,7 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from .._numerics import slices
-from .._runtime import Array, UnsupportedError, progress, require_memory, threaded_map
+from .._runtime import (
+    Array,
+    UnsupportedError,
+    blas_threads_for,
+    progress,
+    require_memory,
+    threaded_map,
+)
 from ..core import Method, method_name
 from ..methods.exact import batches
 from ..methods.montecarlo import MonteCarlo
@@ -80,7 +87,8 @@ class _Eigenbases:
                 self.means.scalars[part, column] = getattr(whole, name)
             return states
 
-        self._states = list(threaded_map(solve, self._parts))
+        with blas_threads_for(self._size):
+            self._states = list(threaded_map(solve, self._parts))
 
     def _matrices(self, coefficients: Array) -> Array:
         return np.reshape(coefficients[:, 1:] @ self._basis, (-1, self._size, self._size))
@@ -100,7 +108,9 @@ class _Eigenbases:
             changes[part, 1:] = self._traces(slopes)
 
         if pushes.any():
-            list(threaded_map(differentiate, list(zip(self._parts, self._states, strict=True))))
+            jobs = list(zip(self._parts, self._states, strict=True))
+            with blas_threads_for(self._size):
+                list(threaded_map(differentiate, jobs))
         change = readings.means(changes)
         return Response(change, *np.zeros((len(Response._fields) - 1, *change.shape)))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._numerics import PartialTrace, PauliSum, Spectrum, depths, signs
-from ..._runtime import Array, interruptible
+from ..._runtime import Array, blas_threads_for, interruptible
 from ...core import Sectors
 
 _NEGLIGIBLE_DEPTH = 50
@@ -22,7 +22,9 @@ def diagonalization_memory(size: float, is_real: bool) -> float:
 def eigh(matrices: Array) -> tuple[Array, Array]:
     """Diagonalise, and let Ctrl-C through if that takes more than a second or so."""
     work = partial(np.linalg.eigh, matrices)
-    return interruptible(work) if matrices.shape[-1] > 1024 else work()
+    size = matrices.shape[-1]
+    with blas_threads_for(size):
+        return interruptible(work) if size > 1024 else work()
 
 
 class Eigensystems(NamedTuple):

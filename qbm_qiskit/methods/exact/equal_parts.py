@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._numerics import PauliSum, boltzmann_weights, level_variance, slices
-from ..._runtime import Array, costs, progress, threaded_map
+from ..._runtime import Array, blas_threads_for, costs, progress, threaded_map
 from ...core import QBM, Order, Terms, cumulants_of
 from . import batches
 from .order_traces import OrderPlan
@@ -120,12 +120,14 @@ class EqualParts:
     def solve(self) -> list[Solved]:
         """Do the work, for each temperature."""
         count, size = self.sites.shape
-        if self._plans:
-            parts = progress(range(count), "exact") if count > 1 else range(count)
-            return [_joined(each) for each in zip(*map(self._solve_one, parts), strict=True)]
-        chunks = slices(count, batches.batch_length(size))
-        solved = threaded_map(self._solve_batch, chunks, "exact")
-        return [_joined(each) for each in zip(*solved, strict=True)]
+        with blas_threads_for(2**size):
+            if self._plans:
+                parts = progress(range(count), "exact") if count > 1 else range(count)
+                solved: Iterator[list[Solved]] = map(self._solve_one, parts)
+            else:
+                chunks = slices(count, batches.batch_length(size))
+                solved = threaded_map(self._solve_batch, chunks, "exact")
+            return [_joined(each) for each in zip(*solved, strict=True)]
 
     def _solve_one(self, part: int) -> list[Solved]:
         plan, order_plans = self._plans[part]

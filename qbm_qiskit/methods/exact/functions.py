@@ -9,7 +9,7 @@ import numpy as np
 from qiskit.quantum_info import DensityMatrix, Pauli, SparseObservable, SparsePauliOp, Statevector
 
 from ..._numerics import boltzmann_weights
-from ..._runtime import LONGEST_BUDGET, Array, TooLargeError, require_memory
+from ..._runtime import LONGEST_BUDGET, Array, TooLargeError, blas_threads_for, require_memory
 from ...core import QBM, QiskitOperator, Request, pauli_sum_of, require_model
 from .diagonalization import diagonalization_memory, eigh
 from .method import Exact
@@ -53,7 +53,8 @@ def thermal_state(model: QBM) -> DensityMatrix:
     """
     levels, vectors = dense_spectrum(model)
     vectors *= np.sqrt(boltzmann_weights(levels)[0])
-    return DensityMatrix(vectors @ vectors.conj().T)
+    with blas_threads_for(len(levels)):
+        return DensityMatrix(vectors @ vectors.conj().T)
 
 
 def thermal_expectation(
