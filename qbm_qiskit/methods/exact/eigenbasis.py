@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from ..._numerics import PauliSum, boltzmann_weights, signs
-from ..._runtime import Array, progress, require_memory
+from ..._runtime import Array, blas_threads_for, progress, require_memory
 from ...core import QBM
 from . import batches
 from .functions import dense_spectrum
@@ -83,8 +83,9 @@ class Eigenbasis:
         roots = np.sqrt(self.weights(kernel)).ravel()
         rows = np.empty((len(terms), size))
         roots[roots < 1e-150] = 0
-        for row, term in zip(rows, progress(terms, "metric"), strict=True):
-            np.multiply(self.operator(term, packed=True).ravel(), roots, out=row)
+        with blas_threads_for(len(self.levels)):
+            for row, term in zip(rows, progress(terms, "metric"), strict=True):
+                np.multiply(self.operator(term, packed=True).ravel(), roots, out=row)
         return np.asarray(rows @ rows.T)
 
     def metric_product(self, direction: Array) -> Array:
