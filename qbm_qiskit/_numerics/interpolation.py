@@ -14,6 +14,7 @@ import numpy as np
 from .._runtime import Array
 
 NEAREST_STOPS = 7
+_RIVAL_NODES = 3
 _LEAST_PLACE = 0.03
 _LEAST_SPAN = 0.3
 _TINY = 1e-100
@@ -30,11 +31,13 @@ class TemperatureAxis(NamedTuple):
     def stops(self, factors: Array, spacing: float, fewest: int) -> Array:
         """Return stops for these rising factors, or the factors themselves if they are no more.
 
-        The stops keep clear of each other and of zero, where slopes drown in rounding. So they may
-        begin below the first factor, or a little above it.
+        Other polynomials say least of the error in an end interval, so the stops begin one before
+        the first factor. But they keep clear of each other and of zero, where slopes drown in
+        rounding.
         """
         hottest, last = self._places(factors[[0, -1]])
-        first = np.clip(hottest, min(_LEAST_PLACE, last / 10), max(last - _LEAST_SPAN, last / 2))
+        bounds = min(_LEAST_PLACE, last / 10), max(last - _LEAST_SPAN, last / 2)
+        first = np.clip(hottest - spacing, *bounds)
         count = max(math.ceil((last - first) / spacing) + 1, fewest)
         if count >= len(factors):
             return factors
@@ -42,7 +45,6 @@ class TemperatureAxis(NamedTuple):
         even = np.linspace(0, 1, count)
         shares = even - 0.06 * np.sin(2 * np.pi * even)
         stops = self.unit * np.sinh(first + (last - first) * shares)
-        stops[0] = factors[0] if first == hottest else stops[0]
         stops[-1] = factors[-1]
         return np.asarray(stops)
 
@@ -73,30 +75,31 @@ class Stencil(NamedTuple):
 
     Attributes:
         sides: The stops on either side.
-        values: A row of weights for the value, and a row for each of two rougher polynomials.
+        values: A row of weights for the value, and a row for each rival polynomial.
         slopes: The same for the derivative by the factor.
-        nodes: How many each stop has.
     """
 
     sides: tuple[int, int]
     values: Array
     slopes: Array
-    nodes: int
 
     @classmethod
     def of(cls, axis: TemperatureAxis, stops: Array, factor: float) -> Stencil:
-        """Use the nearest stops, and leave out the furthest one or two for the rougher rows."""
-        nearest = min(len(stops), NEAREST_STOPS)
-        rows = np.array([axis.weights(stops, factor, nearest - fewer) for fewer in range(3)])
+        """Use the nearest stops, and a few less or more for the rivals."""
+        count, nodes = stops.shape
+        nearest = min(count, NEAREST_STOPS)
+        reach = math.ceil(_RIVAL_NODES / nodes)
+        rivals = set(range(nearest - reach, min(nearest + reach, count) + 1)) - {nearest}
+        rows = np.array([axis.weights(stops, factor, used) for used in [nearest, *rivals]])
         colder = int(np.searchsorted(stops[:, 0], factor))
         hotter = max(colder - int(stops[colder, 0] > factor), 0)
-        return cls((hotter, colder), rows[:, 0], rows[:, 1], stops.shape[1])
+        return cls((hotter, colder), rows[:, 0], rows[:, 1])
 
-    def bias(self, best: Array, rougher: Array, roughest: Array) -> Array:
-        """Return the last change, or the one before it if that shows the last to be luck.
+    @staticmethod
+    def bias(best: Array, *rivals: Array) -> Array:
+        """Return the distance of the furthest rival.
 
-        Between evenly spaced stops, each further node gains a factor of 2 to 4.
+        Near a peak, further nodes need not change the value less and less, and several changes in
+        a row can be small by luck.
         """
-        return np.asarray(
-            np.maximum(np.abs(best - rougher), np.abs(best - roughest) / 3**self.nodes)
-        )
+        return np.asarray(np.abs(np.subtract(rivals, best)).max(axis=0))

@@ -117,6 +117,24 @@ def test_typicality(name, betas):
         assert each.error.max() < (0.015 if "interpolated" in each.details else 0.01)
 
 
+@pytest.mark.parametrize(
+    ("model", "betas", "error"),
+    [
+        (
+            models.transverse_ising(models.complete(8), 1, 0.3, 0.5),
+            1 / np.linspace(0.05, 4, 60),
+            3e-3,
+        ),
+        (models.transverse_ising(ring(8), 1, 0.2, 1e-7), np.linspace(0.1, 30, 60), 0.01),
+    ],
+    ids=["peak at the hot end", "peak between stops"],
+)
+def test_interpolation_states_its_error_at_a_sharp_peak(model, betas, error):
+    scan = qq.temperature_scan(model, betas, qq.Typicality(error))
+    truth = qq.temperature_scan(model, betas, "exact")["heat_capacity"]
+    assert (abs(scan["heat_capacity"] - truth) < 4 * scan["heat_capacity_error"] + 1e-9).all()
+
+
 def test_typicality_averages_over_a_translation_with_a_flip():
     m = qq.solve(SYMMETRIC["staggered"], qq.Typicality(error=0.02)).magnetization
     assert_allclose(m[1:], m[:-1] * [1, 1, -1], atol=1e-14)

@@ -61,13 +61,13 @@ class CurveReader:
             hotter, colder = (stops[place].reading for place in stencil.sides)
             if factor not in level.stops:
                 rows = zip(stencil.values @ known, factor * stencil.slopes @ known, strict=True)
-                values, *rougher = (self._values(model, *row) for row in rows)
+                values, *rivals = (self._values(model, *row) for row in rows)
                 colder = colder._replace(
                     values=values,
                     errors=hotter.errors.map(np.maximum, colder.errors),
                     of_modes=max(hotter.of_modes, colder.of_modes),
                     may_lack_a_branch=hotter.may_lack_a_branch or colder.may_lack_a_branch,
-                    gaps=values.map(stencil.bias, *rougher),
+                    gaps=values.map(stencil.bias, *rivals),
                 )
             readings.append(colder._replace(model=model))
         return readings
