@@ -111,6 +111,15 @@ def test_a_cluster_without_workers_is_given_up(monkeypatch):
     assert_same(found, qq.solve(*JOBS["monte carlo"]))
 
 
+def test_a_scan_gives_up_a_failed_executor_once():
+    pool = ThreadPoolExecutor(1)
+    pool.shutdown()
+    model = qq.models.sherrington_kirkpatrick(8, 0, seed=1)
+    with pytest.warns(UserWarning, match="executor failed") as caught:
+        qq.temperature_scan(model, [0.2, 0.4, 0.6], qq.GibbsSampler(seed=0), executor=pool)
+    assert len(caught) == 1
+
+
 @pytest.mark.long
 def test_a_sweep_outlives_its_pool():
     with local_processes(1) as pool:

@@ -63,7 +63,10 @@ def as_executor(executor: ExecutorLike | None) -> Executor | None:
 @contextmanager
 def spreading_over(executor: ExecutorLike | None) -> Iterator[None]:
     """Have `spread_map` use this executor. None keeps that of an enclosing call."""
-    token = _current.set(as_executor(executor) or _current.get())
+    if executor is None:  # A reset would bring back an executor that has failed meanwhile.
+        yield
+        return
+    token = _current.set(as_executor(executor))
     try:
         yield
     finally:
