@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
@@ -76,14 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = "solve one Hamiltonian along a temperature curve, by one method or several"
     command = commands.add_parser("scan", help=summary, description=summary)
     command.set_defaults(run=_scan)
-    command.add_argument(
-        "--beta",
-        type=_betas,
-        nargs="+",
-        required=True,
-        metavar="B",
-        help="inverse temperatures, each a number or START:STOP:COUNT",
-    )
+    _add_betas(command)
     _add_shared_options(command, "auto")
     command.add_argument(
         "--order",
@@ -97,9 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = "solve one Hamiltonian at many temperatures, resuming from the results file"
     command = commands.add_parser("sweep", help=summary, description=summary)
     command.set_defaults(run=_sweep)
-    command.add_argument(
-        "--beta", type=float, nargs="+", required=True, metavar="B", help="inverse temperatures"
-    )
+    _add_betas(command)
     _add_shared_options(command, "auto")
     command.add_argument(
         "--out", required=True, metavar="RESULTS.csv", help="takes each result as it comes"
@@ -113,6 +105,17 @@ def _parser() -> argparse.ArgumentParser:
         "--workers", type=int, metavar="N", help="local processes (default: all cores)"
     )
     return parser
+
+
+def _add_betas(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--beta",
+        type=_betas,
+        nargs="+",
+        required=True,
+        metavar="B",
+        help="inverse temperatures, each a number or START:STOP:COUNT",
+    )
 
 
 def _betas(text: str) -> list[float]:
@@ -195,7 +198,7 @@ def _compare(options: argparse.Namespace) -> int:
 
 def _scan(options: argparse.Namespace) -> int:
     _check_outputs(options.file, options.csv, options.plot)
-    betas = read_betas([beta for listed in options.beta for beta in listed])
+    betas = read_betas(list(chain(*options.beta)))
     model = _model(options, betas.max())
     observables = {axis.lower(): OrderParameter(axis) for axis in options.order}
     methods = named_methods(list(dict.fromkeys(options.methods or ["auto"])), options.seed)
@@ -222,12 +225,13 @@ def _sweep(options: argparse.Namespace) -> int:
     if options.workers is not None and options.scheduler is not None:
         raise ValueError("--workers is not allowed with --scheduler")
     _check_outputs(options.file, options.out, options.plot, resumes=True)
-    model = _model(options, max(options.beta))
+    betas = list(chain(*options.beta))
+    model = _model(options, max(betas))
     with dask_cluster(options.scheduler) as executor:
         seeds = None if options.seed is None else [options.seed]
         table = sweep(
             model,
-            {"beta": options.beta},
+            {"beta": betas},
             list(dict.fromkeys(options.methods or ["auto"])),
             seeds=seeds,
             out=options.out,

@@ -69,7 +69,7 @@ def test_sweep_resumes_and_keeps_to_its_own_file(tmp_path, capsys, monkeypatch):
     command = ["sweep", "h.txt", "--out", "out.csv", "--plot", "out.png", "--beta", "0.5"]
     assert main(command) == 0
     before = (tmp_path / "out.csv").read_text()
-    assert main([*command, "1"]) == 0
+    assert main([*command[:-1], "0.5:1:2"]) == 0
     assert "0.761594" in capsys.readouterr().out
     assert (after := (tmp_path / "out.csv").read_text()).startswith(before)
     assert after.count("\n") == 3
