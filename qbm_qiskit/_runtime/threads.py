@@ -19,7 +19,7 @@ from .thread_state import worker, works_alone
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LARGEST_UNTHREADED = 256
+_LARGEST_UNTHREADED = 128
 
 
 def thread_count() -> int:
